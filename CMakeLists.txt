@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.25)
+project(assay VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "A reference ONNX runtime with correctly rounded outputs")
+
+option(ASSAY_BUILD_TESTS "Build the tests (needs GoogleTest)" OFF)
+option(ASSAY_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS ON) # For __int128 and vector types.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(third_party/dependencies.cmake)
+include(cmake/layers.cmake)
+
+# Each layer may use only those before it.
+assay_add_layer(base fmt::fmt)
+assay_add_layer(kernels assay_base TBB::tbb PkgConfig::Exact)
+assay_add_layer(formats assay_kernels onnx_proto protobuf::libprotobuf
+  nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::Zip)
+assay_add_layer(runtime assay_formats onnx)
+assay_add_layer(analysis assay_runtime Eigen3::Eigen)
+assay_add_layer(cli assay_analysis CLI11::CLI11)
+
+add_executable(assay_program cli/main.cc)
+set_target_properties(assay_program PROPERTIES OUTPUT_NAME assay)
+target_link_libraries(assay_program PRIVATE assay_cli)
+
+if(ASSAY_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(ASSAY_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+#include "assay/error.h"
+
+namespace assay {
+
+[[noreturn]] void ThrowError(fmt::string_view format, fmt::format_args args);
+
+template <class... Args>
+[[noreturn]] void Fail(fmt::format_string<const Args&...> format, const Args&... args) {
+  ThrowError(format, fmt::make_format_args(args...));
+}
+
+// Runs `body`, and puts "<where>: " in front of any Error that it throws.
+template <class Body>
+auto WithErrorContext(std::string_view where, const Body& body) {
+  try {
+    return body();
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Error& error) {
+    Fail("{}: {}", where, error.what());
+  }
+}
+
+}  // namespace assay
+
+// A macro, so that the message's arguments cost nothing while the rule holds.
+#define ASSAY_REQUIRE(condition, ...) ((condition) ? void() : ::assay::Fail(__VA_ARGS__))

@@ -1,0 +1,111 @@
+#include "base/shape.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/fail.h"
+
+namespace assay {
+
+int64_t CheckedAdd(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  ASSAY_REQUIRE(!__builtin_add_overflow(a, b, &sum), "the size {} + {} overflows 64 bits", a, b);
+  return sum;
+}
+
+int64_t CheckedMul(int64_t a, int64_t b) {
+  int64_t product = 0;
+  ASSAY_REQUIRE(!__builtin_mul_overflow(a, b, &product), "the size {} x {} overflows 64 bits", a,
+                b);
+  return product;
+}
+
+int64_t ElementCount(const Shape& shape) {
+  // Leaves room to count bytes, and to add a few sizes, without overflow.
+  constexpr int64_t kMaxElements = int64_t{1} << 56;
+  int64_t nonzero_product = 1;
+  bool empty = false;
+  for (const int64_t length : shape) {
+    ASSAY_REQUIRE(length >= 0, "the shape {} has a negative dimension", ListText(shape));
+    empty |= length == 0;
+    const bool overflows =
+        __builtin_mul_overflow(nonzero_product, std::max<int64_t>(length, 1), &nonzero_product);
+    ASSAY_REQUIRE(!overflows && nonzero_product <= kMaxElements,
+                  "the shape {} is too large: its size overflows", ShapeText(shape));
+  }
+  return empty ? 0 : nonzero_product;
+}
+
+int64_t ElementCount(const Shape& shape, int first, int last) {
+  return ElementCount(SubShape(shape, first, last));
+}
+
+Shape RowMajorStrides(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis > 1; --axis) {
+    strides[axis - 2] = CheckedMul(strides[axis - 1], shape[axis - 1]);
+  }
+  return strides;
+}
+
+Shape Unravel(int64_t index, const Shape& shape) {
+  Shape position(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    position[axis] = index % shape[axis];
+    index /= shape[axis];
+  }
+  return position;
+}
+
+bool NextPosition(Shape& position, const Shape& shape) {
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (++position[axis] < shape[axis]) return true;
+    position[axis] = 0;
+  }
+  return false;
+}
+
+int64_t Dot(const Shape& position, const Shape& strides) {
+  return std::inner_product(position.begin(), position.end(), strides.begin(), int64_t{0});
+}
+
+Shape BroadcastShapes(const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  const Shape& shorter = a.size() >= b.size() ? b : a;
+  for (size_t i = 0; i < shorter.size(); ++i) {
+    int64_t& length = result[result.size() - shorter.size() + i];
+    ASSAY_REQUIRE(length == shorter[i] || length == 1 || shorter[i] == 1,
+                  "the shapes {} and {} do not broadcast", ShapeText(a), ShapeText(b));
+    if (length == 1) length = shorter[i];
+  }
+  return result;
+}
+
+Shape SubShape(const Shape& shape, int first, int last) {
+  return {shape.begin() + first, shape.begin() + last};
+}
+
+Shape Joined(Shape front, const Shape& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+Shape Iota(int64_t first, int64_t last) {
+  Shape values(std::max<int64_t>(last - first, 0));
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+std::string ShapeText(const Shape& shape) {
+  return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
+}
+
+std::string TypeText(const TensorType& type) {
+  return fmt::format("{} {}", NameOf(type.type), ShapeText(type.shape));
+}
+
+std::string ListText(const Shape& values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
+
+}  // namespace assay

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "assay/data_type.h"
+
+namespace assay {
+
+enum class TypeKind { kFloat, kSigned, kUnsigned, kBool };
+
+struct TypeInfo {
+  DataType type;
+  std::string_view name;
+  TypeKind kind;
+  size_t size;
+  int precision;  // Significant bits; for integers, the bits of the magnitude.
+};
+
+std::span<const TypeInfo> AllTypes();
+const TypeInfo& InfoOf(DataType type);
+std::optional<DataType> TypeNamed(std::string_view name);
+
+// The type of an ONNX element type code. Fails, with its name, on one that assay lacks.
+DataType TypeFromOnnx(int64_t code);
+
+// The unsigned integer type as wide as `type`.
+DataType BitsTypeOf(DataType type);
+
+bool IsFloat(DataType type);
+
+// Whether float32 holds every value of the type, so that products of two are exact in float64.
+bool FitsFloat32(DataType type);
+
+// Calls `body` with a value of the unsigned integer type that is `size` bytes wide.
+template <class Body>
+void WithBitsOfSize(size_t size, const Body& body) {
+  switch (size) {
+    case 1:
+      return body(uint8_t{});
+    case 2:
+      return body(uint16_t{});
+    case 4:
+      return body(uint32_t{});
+    default:
+      return body(uint64_t{});
+  }
+}
+
+// Calls `body` with a value of the C++ type of an integer or bool DataType.
+template <class Body>
+void WithIntegerType(DataType type, const Body& body) {
+  WithBitsOfSize(SizeOf(type), [&]<class Bits>(Bits bits) {
+    if (InfoOf(type).kind == TypeKind::kSigned) return body(std::make_signed_t<Bits>{});
+    body(bits);
+  });
+}
+
+}  // namespace assay

@@ -1,0 +1,39 @@
+# Flags for all of assay's own code. Exactness needs every product and sum rounded as written.
+add_library(assay_options INTERFACE)
+target_compile_features(assay_options INTERFACE cxx_std_20)
+target_include_directories(assay_options INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(assay_options INTERFACE
+  -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+target_compile_definitions(assay_options INTERFACE ASSAY_VERSION="${PROJECT_VERSION}")
+
+# The one list of instruction sets, with their flags. Portable comes first, so that the linker
+# prefers its copy of any inline function.
+set(ASSAY_ISAS portable)
+set(ASSAY_FLAGS_portable -DASSAY_ISA_IS_PORTABLE)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND ASSAY_ISAS avx2 avx512)
+  set(ASSAY_FLAGS_avx2 -mavx2 -mfma -mf16c)
+  set(ASSAY_FLAGS_avx512 ${ASSAY_FLAGS_avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  list(APPEND ASSAY_ISAS neon)
+endif()
+
+# Makes the static library assay_<folder> from a folder's sources, linked to the other arguments.
+# Its *.simd.cc files are compiled once per instruction set.
+function(assay_add_layer folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc)
+  set(simd_sources ${sources})
+  list(FILTER simd_sources INCLUDE REGEX "\\.simd\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "(\\.simd|/main)\\.cc$")
+  add_library(assay_${folder} STATIC ${sources})
+  target_link_libraries(assay_${folder} PUBLIC assay_options ${ARGN})
+  if(simd_sources)
+    foreach(isa IN LISTS ASSAY_ISAS)
+      add_library(assay_${folder}_${isa} OBJECT ${simd_sources})
+      target_link_libraries(assay_${folder}_${isa} PRIVATE assay_options xsimd)
+      target_compile_options(assay_${folder}_${isa} PRIVATE -DASSAY_ISA=${isa} ${ASSAY_FLAGS_${isa}})
+      target_sources(assay_${folder} PRIVATE $<TARGET_OBJECTS:assay_${folder}_${isa}>)
+    endforeach()
+  endif()
+endfunction()

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "assay/export.h"
+
+namespace assay {
+
+/// Element types, numbered as in ONNX's TensorProto.
+enum class DataType : int {
+  kFloat32 = 1,
+  kUint8 = 2,
+  kInt8 = 3,
+  kUint16 = 4,
+  kInt16 = 5,
+  kInt32 = 6,
+  kInt64 = 7,
+  kBool = 9,
+  kFloat16 = 10,
+  kFloat64 = 11,
+  kUint32 = 12,
+  kUint64 = 13,
+  kBfloat16 = 16,
+};
+
+/// The bits of an IEEE binary16 number.
+struct Float16 {
+  uint16_t bits;
+};
+
+/// The upper 16 bits of a float32 number.
+struct Bfloat16 {
+  uint16_t bits;
+};
+
+/// Bytes per element.
+ASSAY_API size_t SizeOf(DataType type);
+
+/// NumPy's name for the type, such as "float32".
+ASSAY_API std::string_view NameOf(DataType type);
+
+/// The DataType of a C++ element type.
+template <class T>
+constexpr DataType DataTypeOf() {
+  using enum DataType;
+  if constexpr (std::is_same_v<T, float>) {
+    return kFloat32;
+  } else if constexpr (std::is_same_v<T, double>) {
+    return kFloat64;
+  } else if constexpr (std::is_same_v<T, Float16>) {
+    return kFloat16;
+  } else if constexpr (std::is_same_v<T, Bfloat16>) {
+    return kBfloat16;
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return kBool;
+  } else if constexpr (std::is_signed_v<T>) {
+    static_assert(std::is_integral_v<T> && sizeof(T) <= 8, "not a tensor element type");
+    return sizeof(T) == 1 ? kInt8 : sizeof(T) == 2 ? kInt16 : sizeof(T) == 4 ? kInt32 : kInt64;
+  } else {
+    static_assert(std::is_integral_v<T> && sizeof(T) <= 8, "not a tensor element type");
+    return sizeof(T) == 1 ? kUint8 : sizeof(T) == 2 ? kUint16 : sizeof(T) == 4 ? kUint32 : kUint64;
+  }
+}
+
+}  // namespace assay
