@@ -1,0 +1,81 @@
+#include "kernels/context.h"
+
+#include <tbb/global_control.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include "base/fail.h"
+#include "base/memory.h"
+#include "base/shape.h"
+
+namespace assay::kernels {
+
+void Context::ThrowIfCancelled() const {
+  if (cancelled && cancelled()) throw Cancelled();
+}
+
+DefaultFloatingPoint::DefaultFloatingPoint() {
+  std::fegetenv(&saved_);
+  std::fesetenv(FE_DFL_ENV);
+}
+
+DefaultFloatingPoint::~DefaultFloatingPoint() { std::fesetenv(&saved_); }
+
+struct ThreadPool::Arena : tbb::task_arena {
+  using task_arena::task_arena;
+};
+
+ThreadPool::ThreadPool(int threads) {
+  ASSAY_REQUIRE(threads >= 0, "the number of threads must not be negative, got {}", threads);
+  const auto allowed = static_cast<int>(
+      tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism));
+  arena_ = std::make_unique<Arena>(threads == 0 ? allowed : std::min(threads, allowed));
+}
+
+ThreadPool::~ThreadPool() = default;
+
+int ThreadPool::threads() const { return arena_->max_concurrency(); }
+
+void ThreadPool::Execute(const std::function<void()>& body) const {
+  // A full arena hands the call to another thread, so the thread's state is set inside.
+  const std::shared_ptr<MemoryBudget> budget = BudgetScope::Current();
+  const DefaultFloatingPoint callers_state;
+  arena_->execute([&] {
+    const DefaultFloatingPoint floating_point;
+    const BudgetScope scope(budget);
+    body();
+  });
+}
+
+int ThreadCount() { return tbb::this_task_arena::max_concurrency(); }
+
+void ParallelFor(const Context& context, int64_t count, int64_t grain,
+                 const std::function<void(int64_t, int64_t)>& body) {
+  if (count <= 0) return;
+  grain = std::max<int64_t>(grain, 1);
+  if (count <= grain) return body(0, count);
+
+  // Enough tasks to balance the load and to notice cancellation; few enough that the working
+  // memory which each sets up is reused.
+  const int64_t grains = CeilDiv(count, grain);
+  const int64_t tasks = std::min(grains, std::max(int64_t{8} * ThreadCount(), grains / 64));
+  const auto boundary = [&](int64_t task) {
+    return std::min(count, (grains / tasks * task + std::min(task, grains % tasks)) * grain);
+  };
+  const std::shared_ptr<MemoryBudget> budget = BudgetScope::Current();
+  // Isolation keeps another run's tasks, and a cancelled host task group, out of this loop.
+  tbb::task_group_context group(tbb::task_group_context::isolated);
+  tbb::this_task_arena::isolate([&] {
+    tbb::parallel_for(
+        tbb::blocked_range<int64_t>(0, tasks),
+        [&](const tbb::blocked_range<int64_t>& range) {
+          context.ThrowIfCancelled();
+          const DefaultFloatingPoint floating_point;
+          const BudgetScope scope(budget);
+          body(boundary(range.begin()), boundary(range.end()));
+        },
+        tbb::simple_partitioner(), group);
+  });
+}
+
+}  // namespace assay::kernels

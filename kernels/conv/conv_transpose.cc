@@ -1,0 +1,72 @@
+// Outputs that are a whole number of strides apart use the same taps, so each such phase is an
+// ordinary convolution with some of the taps, reversed.
+
+#include <numeric>
+
+#include "base/shape.h"
+#include "kernels/conv/conv.h"
+#include "kernels/layout/copy.h"
+
+namespace assay::kernels {
+namespace {
+
+struct Phase {
+  WindowAxis window;
+  int64_t last_tap;
+  int64_t tap_step;
+};
+
+Phase PhaseOf(const WindowAxis& axis, int64_t first_output) {
+  const int64_t common = std::gcd(axis.stride, axis.dilation);
+  Phase phase{{.taps = 0,
+               .stride = 1,
+               .dilation = axis.dilation / common,
+               .pad_before = 0,
+               .outputs = CeilDiv(axis.outputs - first_output, axis.stride)},
+              0,
+              axis.stride / common};
+  for (int64_t tap = 0; tap < axis.taps; ++tap) {
+    const int64_t distance = axis.Source(0, tap) - first_output;
+    if (distance % axis.stride != 0) continue;
+    ++phase.window.taps;
+    phase.window.pad_before = distance / axis.stride;
+    phase.last_tap = tap;
+  }
+  return phase;
+}
+
+}  // namespace
+
+Tensor ConvTranspose(const ConvOperands& conv, Context& context) {
+  const Shape& shape = conv.weights.shape();
+  const int64_t channels = shape[0] / conv.groups;
+  const int64_t filters = shape[1] * conv.groups;
+  const int rank = conv.weights.rank();
+  const View by_filter =
+      View(conv.weights.Reshaped(Joined({conv.groups, channels}, SubShape(shape, 1, rank))))
+          .Permuted(Joined({0, 2, 1}, Iota(3, rank + 1)));
+  Tensor out(conv.x.type(), Joined({conv.x.shape()[0], filters}, OutputsOf(conv.window)));
+  if (out.size() == 0) return out;
+
+  Shape phases;
+  for (const WindowAxis& axis : conv.window) phases.push_back(std::min(axis.stride, axis.outputs));
+  Shape first_output(phases.size(), 0);
+  do {
+    context.ThrowIfCancelled();
+    View weights = by_filter;
+    View to = out;
+    Window window;
+    for (int a = 0; a < rank - 2; ++a) {
+      const Phase phase = PhaseOf(conv.window[a], first_output[a]);
+      weights = weights.Sliced(3 + a, phase.last_tap, phase.window.taps, -phase.tap_step);
+      to = to.Sliced(2 + a, first_output[a], phase.window.outputs, conv.window[a].stride);
+      window.push_back(phase.window);
+    }
+    const Tensor taps =
+        Dense(weights, context).Reshaped(Joined({filters, channels}, TapsOf(window)));
+    Copy(Conv({conv.x, taps, conv.bias, conv.groups, window}, out.type(), context), to, context);
+  } while (NextPosition(first_output, phases));
+  return out;
+}
+
+}  // namespace assay::kernels

@@ -1,0 +1,171 @@
+#include "kernels/elementwise/elementwise.h"
+
+#include <cmath>
+#include <cstring>
+
+#include "base/fail.h"
+#include "base/types.h"
+#include "kernels/elementwise/carrier.h"
+#include "kernels/layout/copy.h"
+#include "kernels/layout/reduction.h"
+#include "kernels/rounding/element.h"
+
+namespace assay::kernels {
+namespace {
+
+using enum DataType;
+
+constexpr int64_t kGrain = int64_t{128} * kBlock;
+
+// An accumulator for Reduce.
+class Folder {
+ public:
+  Folder(Native operation, const View& terms, const Tensor& identity, Isa isa, Tensor& result)
+      : terms_(terms, CarrierOf(terms.type()), isa),
+        identity_(View(identity).BroadcastTo({kBlock}), CarrierOf(terms.type()), isa),
+        operation_(operation),
+        carrier_(CarrierOf(terms.type())),
+        isa_(isa),
+        result_(result) {}
+
+  void Start(int lanes) {
+    std::memcpy(state_.bytes, identity_.Read(0, lanes), lanes * SizeOf(carrier_));
+  }
+  void Add(int64_t first, int count) { Combine(terms_.Read(first, count), count); }
+  void Close(int /*lanes*/) {}
+  void Merge(int half) { Combine(state_.bytes + half * SizeOf(carrier_), half); }
+  void Finish(int64_t group, int count) {
+    WriteCarrier(carrier_, state_.bytes, count, result_.type(), MutableElementAt(result_, group),
+                 isa_);
+  }
+
+ private:
+  void Combine(const void* other, int count) {
+    RoutinesFor<NativeRoutines>(isa_).apply(operation_, carrier_, state_.bytes, other, count,
+                                            state_.bytes);
+  }
+
+  CarrierBlock state_{};
+  CarrierReader terms_;
+  CarrierReader identity_;
+  Native operation_;
+  DataType carrier_;
+  Isa isa_;
+  Tensor& result_;
+};
+
+// Rounding to nearest in float64 and again in a narrower float would round twice.
+template <class T>
+void CastWideIntegers(const Tensor& x, Tensor& out) {
+  for (int64_t i = 0; const T value : x.values<T>()) {
+    const auto nearest = static_cast<double>(value);
+    const auto error =
+        static_cast<double>(static_cast<__int128>(value) - static_cast<__int128>(nearest));
+    WriteDouble({out.type()}, RoundToOdd(nearest, error), MutableElementAt(out, i++));
+  }
+}
+
+}  // namespace
+
+DataType ResultTypeOf(Native operation, DataType type) {
+  using enum Native;
+  return operation == kEqual || operation == kLess || operation == kLessOrEqual ? kBool : type;
+}
+
+Tensor Apply(Native operation, const View& a, const View& b, Context& context) {
+  Tensor out(ResultTypeOf(operation, a.type()), BroadcastShapes(a.shape, b.shape));
+  const DataType carrier = CarrierOf(a.type());
+  const NativeRoutines& routines = RoutinesFor<NativeRoutines>(context.isa);
+  const View left = a.BroadcastTo(out.shape());
+  const View right = b.BroadcastTo(out.shape());
+  ParallelFor(context, out.size(), kGrain, [&](int64_t first, int64_t last) {
+    CarrierReader x(left, carrier, context.isa);
+    CarrierReader y(right, carrier, context.isa);
+    CarrierBlock block{};
+    for (; first < last; first += kBlock) {
+      const int count = BlockLength(first, last);
+      void* to = MutableElementAt(out, first);
+      void* result = carrier == out.type() ? to : block.bytes;
+      ASSAY_REQUIRE(routines.apply(operation, carrier, x.Read(first, count), y.Read(first, count),
+                                   count, result),
+                    "integer division by zero");
+      if (result != to) WriteCarrier(carrier, result, count, out.type(), to, context.isa);
+    }
+  });
+  return out;
+}
+
+Tensor IdentityOf(Native operation, DataType type) {
+  if (operation == Native::kMax) return ScalarOf(type, type == kBool ? 0 : -INFINITY);
+  return ScalarOf(type, operation == Native::kMin ? INFINITY : operation == Native::kAdd ? 0 : 1);
+}
+
+Tensor Fold(Native operation, const View& x, const Shape& axes, Context& context) {
+  const Reduction reduction(x.shape, axes);
+  Tensor out(x.type(), reduction.result_shape);
+  const View terms = x.Permuted(reduction.order);
+  const Tensor identity = IdentityOf(operation, x.type());
+  Reduce(reduction, context, [&] { return Folder(operation, terms, identity, context.isa, out); });
+  return out;
+}
+
+Tensor Cast(const Tensor& x, DataType type, Context& context) {
+  if (x.type() == type) return x;
+  Tensor out(type, x.shape());
+  if (IsFloat(type) && type != kFloat64 && InfoOf(x.type()).precision > 53) {
+    x.type() == kInt64 ? CastWideIntegers<int64_t>(x, out) : CastWideIntegers<uint64_t>(x, out);
+    return out;
+  }
+  const DataType carrier = IsFloat(x.type()) || IsFloat(type) ? kFloat64 : CarrierOf(x.type());
+  const View view = x;
+  ParallelFor(context, out.size(), kGrain, [&](int64_t first, int64_t last) {
+    CarrierReader reader(view, carrier, context.isa);
+    CarrierBlock block{};
+    for (; first < last; first += kBlock) {
+      const int count = BlockLength(first, last);
+      const void* values = reader.Read(first, count);
+      // Narrowing reads whole vectors, which the end of the tensor itself has no room for.
+      if (count < kBlock) values = std::memcpy(block.bytes, values, count * SizeOf(carrier));
+      WriteCarrier(carrier, values, count, type, MutableElementAt(out, first), context.isa);
+    }
+  });
+  return out;
+}
+
+Tensor Where(const View& condition, const View& then, const View& otherwise, Context& context) {
+  const Shape shape =
+      BroadcastShapes(condition.shape, BroadcastShapes(then.shape, otherwise.shape));
+  Tensor out(then.type(), shape);
+  const View views[] = {condition.BroadcastTo(shape), then.BroadcastTo(shape),
+                        otherwise.BroadcastTo(shape)};
+  const Walk<3> walk({&views[0], &views[1], &views[2]});
+  WithBitsOfSize(SizeOf(out.type()), [&]<class Bits>(Bits) {
+    ParallelFor(context, out.size(), kGrain, [&](int64_t first, int64_t last) {
+      walk.Runs(first, last - first, [&](const Walk<3>::Offsets& at, int64_t length, int64_t done) {
+        for (int64_t i = 0; i < length; ++i) {
+          const int from =
+              condition.tensor.bytes()[at[0] + i * walk.stride(0)] != std::byte{0} ? 1 : 2;
+          std::memcpy(
+              out.mutable_bytes() + (first + done + i) * sizeof(Bits),
+              views[from].tensor.bytes() + (at[from] + i * walk.stride(from)) * sizeof(Bits),
+              sizeof(Bits));
+        }
+      });
+    });
+  });
+  return out;
+}
+
+void KeepNegativeZeros(const Tensor& x, Tensor& y, Context& context) {
+  WithBitsOfSize(SizeOf(x.type()), [&]<class Bits>(Bits) {
+    constexpr auto kNegativeZero = static_cast<Bits>(Bits{1} << (8 * sizeof(Bits) - 1));
+    const auto* from = reinterpret_cast<const Bits*>(x.bytes());
+    auto* to = reinterpret_cast<Bits*>(y.mutable_bytes());
+    ParallelFor(context, x.size(), kGrain, [=](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i)
+        to[i] = from[i] == kNegativeZero ? kNegativeZero : to[i];
+    });
+  });
+}
+
+}  // namespace assay::kernels

@@ -1,0 +1,154 @@
+#include "kernels/grid_sample/point.h"
+
+#include <cmath>
+
+#include "base/shape.h"
+#include "base/types.h"
+#include "kernels/grid_sample/sample_routines.h"
+#include "kernels/layout/copy.h"
+#include "kernels/rounding/double_double.h"
+#include "kernels/rounding/element.h"
+#include "kernels/rounding/real.h"
+
+namespace assay::kernels {
+namespace {
+
+using Mode = SamplingRules::Mode;
+using Padding = SamplingRules::Padding;
+
+// The coordinate nearest + direction * distance. Far outside, `nearest` is moved to a place that
+// pads alike.
+template <class Number>
+struct Place {
+  int64_t nearest;
+  int direction;
+  Number distance;
+};
+
+struct Axis {
+  int64_t length;
+  const SamplingRules& rules;
+
+  double Centre() const { return static_cast<double>(length - 1) / 2; }
+  double Half() const { return rules.align_corners ? Centre() : static_cast<double>(length) / 2; }
+  int64_t Period() const {
+    return std::max<int64_t>(2, rules.align_corners ? 2 * length - 2 : 2 * length);
+  }
+
+  // -1 for a tap that adds no term.
+  int64_t Padded(int64_t index) const {
+    if (rules.padding == Padding::kReflection) return Reflect(index, length, rules.align_corners);
+    if (rules.padding == Padding::kBorder) return std::clamp<int64_t>(index, 0, length - 1);
+    return index >= 0 && index < length ? index : -1;
+  }
+
+  bool GivesNan(double g) const {
+    return std::isnan(g) || (std::isinf(g) && rules.padding == Padding::kReflection);
+  }
+
+  mpq_class Coordinate(double g) const {
+    if (std::isinf(g)) return g < 0 ? -4 : length + 4;
+    if (rules.clamps_point && std::abs(g) > 1) return g < 0 ? 0 : length - 1;
+    return mpq_class(g) * Half() + Centre();
+  }
+
+  Place<Real> ExactPlace(double g) const {
+    mpq_class p = Coordinate(g);
+    if (rules.padding == Padding::kReflection) {
+      // The period is even, so taking it away changes no tie.
+      const mpq_class lowest(rules.align_corners ? 0 : -0.5);
+      p -= Floor((p - lowest) / Period()) * Period();
+      if (rules.reflects_before_rounding && 2 * (p - lowest) > Period())
+        p = Period() + 2 * lowest - p;
+    }
+    mpz_class nearest = Floor(p + 0.5);
+    if (nearest == p + 0.5 && nearest % 2 != 0) --nearest;
+    const mpq_class offset = p - nearest;
+    const int64_t beyond = 2 * length + 4;
+    return {nearest < -4       ? -4
+            : nearest > beyond ? beyond
+                               : nearest.get_si(),
+            sgn(offset), mpq_class(abs(offset))};
+  }
+
+  // For a grid value that the vector code accepts, and whose product with Half() is exact.
+  Place<DoubleDouble> QuickPlace(double g) const {
+    const double from_centre =
+        rules.clamps_point && std::abs(g) > 1 ? std::copysign(Centre(), g) : g * Half();
+    const double nearest = std::rint(from_centre + Centre());
+    const DoubleDouble offset = DoubleDouble::Sum(from_centre, Centre() - nearest);
+    const int direction = offset.high > 0 ? 1 : offset.high < 0 ? -1 : 0;
+    return {static_cast<int64_t>(nearest), direction, direction < 0 ? -offset : offset};
+  }
+};
+
+// The sum over the spatial axes from `a` on.
+template <class Number, class Read>
+Number SumFrom(const Sampler& sampler, const std::vector<Place<Number>>& places, size_t a,
+               int64_t offset, const Read& read) {
+  if (a == places.size()) return read(offset);
+  const Axis axis{sampler.x.shape()[2 + a], sampler.rules};
+  const Place<Number>& place = places[a];
+  const bool cubic = sampler.rules.mode == Mode::kCubic;
+  Number weights[4];
+  TapWeights(cubic, place.distance, weights);
+  Number sum;
+  for (int t = 0; t < (place.direction == 0 ? 1 : cubic ? 4 : 2); ++t) {
+    const int64_t index = axis.Padded(place.nearest + int64_t{kTapSteps[t]} * place.direction);
+    if (index >= 0)
+      sum += weights[t] * SumFrom(sampler, places, a + 1, offset * axis.length + index, read);
+  }
+  return sum;
+}
+
+// A point's grid values, outermost axis first.
+std::vector<double> GridValues(const Tensor& grid, int64_t image, int64_t point) {
+  const int64_t rank = grid.shape()[2];
+  std::vector<double> values(rank);
+  for (int64_t a = 0; a < rank; ++a)
+    values[a] = ReadDouble(grid, (image * grid.shape()[1] + point + 1) * rank - 1 - a);
+  return values;
+}
+
+}  // namespace
+
+int64_t Sampler::NearestPixel(int64_t image, int64_t point) const {
+  int64_t pixel = 0;
+  for (size_t a = 0; const double g : GridValues(grid, image, point)) {
+    const Axis axis{x.shape()[2 + a++], rules};
+    if (axis.GivesNan(g)) return kNotANumber;
+    const int64_t index = axis.Padded(axis.ExactPlace(g).nearest);
+    pixel = pixel < 0 || index < 0 ? kOutside : pixel * axis.length + index;
+  }
+  return pixel;
+}
+
+void Sampler::Refine(int64_t image, int64_t channel, int64_t point, void* to,
+                     Context& context) const {
+  const std::vector<double> values = GridValues(grid, image, point);
+  const auto places = [&]<class Number>(Place<Number> (Axis::*place)(double) const) {
+    std::vector<Place<Number>> result;
+    for (size_t a = 0; a < values.size(); ++a)
+      result.push_back((Axis{x.shape()[2 + a], rules}.*place)(values[a]));
+    return result;
+  };
+  bool is_quick = FitsFloat32(x.type()) && FitsFloat32(grid.type());
+  for (size_t a = 0; a < values.size(); ++a) {
+    const Axis axis{x.shape()[2 + a], rules};
+    if (axis.GivesNan(values[a])) return WriteDouble({x.type()}, NAN, to);
+    is_quick = is_quick && axis.length < kLongestAxis &&
+               std::abs(values[a] * axis.Half()) < kFarthestCoordinate;
+  }
+  const int64_t plane = image * x.shape()[1] + channel;
+  const auto read_quickly = [&](int64_t offset) { return DoubleDouble{ReadDouble(x, offset)}; };
+  if (is_quick &&
+      TryRound(SumFrom(*this, places(&Axis::QuickPlace), 0, plane, read_quickly), {x.type()}, to)) {
+    ++context.counters.second_tier;
+    return;
+  }
+  const auto read = [&](int64_t offset) { return Real::At(x, offset); };
+  RoundExactly([&] { return SumFrom(*this, places(&Axis::ExactPlace), 0, plane, read); },
+               {x.type()}, to, context);
+}
+
+}  // namespace assay::kernels

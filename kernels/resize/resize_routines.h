@@ -1,0 +1,51 @@
+#pragma once
+
+#include "kernels/rounding/target.h"
+#include "kernels/simd/isa.h"
+
+namespace assay::kernels {
+
+// Output i is the sum over t in [starts[i], starts[i + 1]) of weights[t] * input[positions[t]].
+struct TapTable {
+  const int64_t* starts;
+  const int32_t* positions;
+  const double* weights;
+};
+
+// A weighted sum of whole rows, which lie `stride` apart.
+struct RowMix {
+  const double* rows;
+  int64_t stride;
+  const int32_t* positions;
+  const double* weights;
+  int64_t taps;
+};
+
+// How sums of whole-number weights become results, and what is known of their error.
+struct Finishing {
+  double denominator;
+  // Sums are exact where their magnitude is below `exact_below`, and elsewhere within
+  // `relative_error` of it.
+  double relative_error;
+  double exact_below;
+  double largest_magnitude;
+};
+
+// Rows are padded to whole vectors, and come in whole vectors' worth for `along_rows`.
+struct ResizeRoutines {
+  void (*across_rows)(const RowMix& mix, int64_t count, double* to);
+
+  // `transposed` has room for one vector per input.
+  void (*along_rows)(const double* from, int64_t from_stride, int64_t rows, const TapTable& taps,
+                     int64_t outputs, double* transposed, double* to, int64_t to_stride);
+
+  // Mixes and settles a row. `magnitudes` is the same mix of absolute values, or null to use the
+  // largest for every element. `spill` has room for two rows.
+  int (*finish)(const RowMix& mix, const RowMix* magnitudes, const Finishing& finishing, int count,
+                Target target, void* to, int* unsettled, double* spill);
+
+  template <Isa>
+  static const ResizeRoutines& For();
+};
+
+}  // namespace assay::kernels

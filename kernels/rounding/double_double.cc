@@ -1,0 +1,63 @@
+#include "kernels/rounding/double_double.h"
+
+#include <cstring>
+
+#include "base/types.h"
+#include "kernels/rounding/element.h"
+
+namespace assay::kernels {
+namespace {
+
+// Below this a product's error term may underflow, and is then not measured exactly.
+constexpr double kSafeMagnitude = 0x1p-900;
+
+DoubleDouble SafeProduct(double a, double b) {
+  if (a == 0 || b == 0) return {a * b};
+  DoubleDouble product = DoubleDouble::Product(a, b);
+  if (std::abs(product.high) < kSafeMagnitude) product.radius = kSafeMagnitude;
+  return product;
+}
+
+}  // namespace
+
+DoubleDouble operator*(const DoubleDouble& a, const DoubleDouble& b) {
+  DoubleDouble product = SafeProduct(a.high, b.high);
+  if (b.low != 0) product += SafeProduct(a.high, b.low);
+  if (a.low != 0) product += SafeProduct(a.low, b.high) + SafeProduct(a.low, b.low);
+  const double a_size = std::abs(a.high) + std::abs(a.low) + a.radius;
+  const double b_size = std::abs(b.high) + std::abs(b.low) + b.radius;
+  if ((a.radius != 0 && b_size != 0) || (b.radius != 0 && a_size != 0)) {
+    product.radius += a.radius * b_size + b.radius * a_size + kSafeMagnitude;
+  }
+  return product;
+}
+
+// a / b = q + (a - q b) / b. The remainder is computed with measured errors; its division, and the
+// sum before that, add 2u of it.
+DoubleDouble operator/(const DoubleDouble& a, double b) {
+  const double quotient = (a.high + a.low) / b;
+  const DoubleDouble remainder = a + -SafeProduct(quotient, b);
+  const double rest = (remainder.high + remainder.low) / b;
+  return {quotient, rest, remainder.radius / std::abs(b) + 4 * kRoundoff * std::abs(rest)};
+}
+
+bool TryRound(const DoubleDouble& value, Target target, void* to) {
+  if (InfoOf(target.type).precision > 32) return false;
+  // Doubling covers the roundings inside the radius, and that of low +- radius below.
+  const DoubleDouble centre = DoubleDouble::Sum(value.high, value.low);
+  const double radius =
+      value.radius == 0 ? 0 : 2 * (value.radius + kRoundoff * std::abs(centre.low));
+  if (!std::isfinite(centre.high + centre.low + radius)) return false;
+  const auto round_end = [&](double offset) {
+    const DoubleDouble end = DoubleDouble::Sum(centre.high, centre.low + offset);
+    uint64_t bits = 0;
+    WriteDouble(target, RoundToOdd(end.high + 0.0, end.low), &bits);
+    return bits;
+  };
+  const uint64_t bits = round_end(radius);
+  if (radius != 0 && bits != round_end(-radius)) return false;
+  std::memcpy(to, &bits, SizeOf(target.type));
+  return true;
+}
+
+}  // namespace assay::kernels

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cmath>
+
+#include "kernels/rounding/target.h"
+
+namespace assay::kernels {
+
+// The second tier: a number within `radius` of high + low. Every rounding error is measured, not
+// bounded beforehand, so the radius stays zero while the arithmetic is exact and ties are decided.
+//
+// Operands must be far from overflow and underflow: products of a few float32 values and weights.
+struct DoubleDouble {
+  double high = 0;
+  double low = 0;
+  double radius = 0;
+
+  // Knuth's TwoSum.
+  static DoubleDouble Sum(double a, double b) {
+    const double sum = a + b;
+    const double b_part = sum - a;
+    return {sum, (a - (sum - b_part)) + (b - b_part)};
+  }
+
+  static DoubleDouble Product(double a, double b) {
+    const double product = a * b;
+    return {product, std::fma(a, b, -product)};
+  }
+
+  void AddToLow(double term) {
+    const DoubleDouble sum = Sum(low, term);
+    low = sum.high;
+    radius += std::abs(sum.low);
+  }
+
+  DoubleDouble& operator+=(const DoubleDouble& other) {
+    const DoubleDouble sum = Sum(high, other.high);
+    high = sum.high;
+    radius += other.radius;
+    AddToLow(sum.low);
+    AddToLow(other.low);
+    return *this;
+  }
+
+  friend DoubleDouble operator+(DoubleDouble a, const DoubleDouble& b) { return a += b; }
+  DoubleDouble operator-() const { return {-high, -low, radius}; }
+  friend DoubleDouble operator*(const DoubleDouble& a, const DoubleDouble& b);
+  friend DoubleDouble operator/(const DoubleDouble& a, double b);
+};
+
+// Stores the rounded value and returns true, if the whole interval rounds alike.
+bool TryRound(const DoubleDouble& value, Target target, void* to);
+
+}  // namespace assay::kernels

@@ -1,0 +1,128 @@
+#pragma once
+
+// The settle test of RowRoutines::settle, for kernels that make their estimates in registers.
+
+#include "kernels/rounding/convert.simd.h"
+#include "kernels/rounding/rows.h"
+
+namespace assay::kernels::ASSAY_ISA {
+
+struct Estimate {
+  Vec value;
+  Vec radius;
+};
+
+// Zero where the sum is proved exact, since no positive radius settles an exact tie.
+inline Vec RadiusUnlessExact(Vec magnitude, Vec relative_error, Vec exact_below) {
+  return Select(magnitude < exact_below, Vec(0.0), magnitude * relative_error);
+}
+
+// Appends first + i to `list` for each lane i below `lanes` that is missing from `settled`.
+inline int* ListUnsettled(unsigned settled, int lanes, int first, int* list) {
+  for (unsigned open = ~settled & ((1U << lanes) - 1); open != 0; open &= open - 1) {
+    *list++ = first + __builtin_ctz(open);
+  }
+  return list;
+}
+
+// The interval's ends. A non-finite estimate is exact, so it is both.
+inline void Ends(Estimate estimate, Vec& low, Vec& high) {
+  const Mask finite = IsFinite(estimate.value);
+  const Vec radius = Select(IsNan(estimate.radius), Vec(kInfinity), estimate.radius);
+  low = Select(finite, estimate.value - radius, estimate.value);
+  high = Select(finite, estimate.value + radius, estimate.value);
+}
+
+// The careful form of the test, for vectors that failed the quick one or end a row.
+inline int* SettleFloatLanes(Estimate estimate, int first, int lanes, float* to, int* list) {
+  Vec low;
+  Vec high;
+  Ends(estimate, low, high);
+  float rounded[kLanes];
+  const unsigned settled = StoreAndCompareFloats(rounded, low, CanonicalNan(high));
+  if (lanes == kLanes) {
+    __builtin_memcpy(to + first, rounded, sizeof(rounded));
+  } else {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (lane < lanes) to[first + lane] = rounded[lane];
+    }
+  }
+  return ListUnsettled(settled | LaneBits(IsNan(high)), lanes, first, list);
+}
+
+// `estimate_at(i)` gives the estimates of elements i to i + kLanes - 1.
+template <class EstimateAt>
+inline int SettleRow(const EstimateAt& estimate_at, int count, ToInteger /*to_integer*/, float* to,
+                     int* unsettled) {
+  int* list = unsettled;
+  int i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const Estimate e = estimate_at(i);
+    if (StoreAndCompareFloats(to + i, e.value - e.radius, e.value + e.radius) != kAllLanes)
+        [[unlikely]] {
+      list = SettleFloatLanes(e, i, kLanes, to, list);
+    }
+  }
+  if (i < count) list = SettleFloatLanes(estimate_at(i), i, count - i, to, list);
+  return static_cast<int>(list - unsettled);
+}
+
+template <class EstimateAt, class T>
+inline int SettleRow(const EstimateAt& estimate_at, int count, ToInteger to_integer, T* to,
+                     int* unsettled) {
+  constexpr int kChunk = 128;
+  int* list = unsettled;
+  for (int first = 0; first < count; first += kChunk) {
+    const int length = static_cast<int>(Least(kChunk, count - first));
+    double snapped[kChunk];
+    for (int i = 0; i < length; i += kLanes) {
+      Vec low;
+      Vec high;
+      Ends(estimate_at(first + i), low, high);
+      low = Snap<T>(low, to_integer);
+      high = Snap<T>(high, to_integer);
+      Store(snapped + i, high);
+      // Equal values have equal bits unless they are zeros, whose signs are compared apart.
+      const Mask same = (low == high) & (CopySign(Vec(1.0), low) == CopySign(Vec(1.0), high));
+      const unsigned settled = LaneBits(same | IsNan(high));
+      if (settled != kAllLanes) [[unlikely]] {
+        list = ListUnsettled(settled, static_cast<int>(Least(kLanes, length - i)), first + i, list);
+      }
+    }
+    for (int i = 0; i < length; ++i) to[first + i] = FromSnapped<T>(snapped[i]);
+  }
+  return static_cast<int>(list - unsettled);
+}
+
+// Settles float32 in registers, and hands other types to the shared routine through `spill`, which
+// has room for twice `count` rounded up to whole vectors.
+template <class EstimateAt>
+inline int Settle(const EstimateAt& estimate_at, int count, Target target, void* to, int* unsettled,
+                  double* spill) {
+  if (target.type == DataType::kFloat32) {
+    return SettleRow(estimate_at, count, target.to_integer, static_cast<float*>(to), unsettled);
+  }
+  double* radii = spill + (count + kLanes - 1) / kLanes * kLanes;
+  for (int i = 0; i < count; i += kLanes) {
+    const Estimate estimate = estimate_at(i);
+    Store(spill + i, estimate.value);
+    Store(radii + i, estimate.radius);
+  }
+  return RowRoutines::For<kIsa>().settle(target, spill, radii, count, to, unsettled);
+}
+
+// Rounds values that are exact, or that round as the exact ones do.
+template <class ValueAt>
+inline void StoreExact(const ValueAt& value_at, int count, Target target, void* to, double* spill) {
+  int done = 0;
+  auto* floats = static_cast<float*>(to);
+  if (target.type == DataType::kFloat32) {
+    for (; done + kLanes <= count; done += kLanes)
+      StoreFloats(floats + done, CanonicalNan(value_at(done)));
+  }
+  if (done == count) return;
+  for (int i = done; i < count; i += kLanes) Store(spill + i, value_at(i));
+  RowRoutines::For<kIsa>().narrow(target, spill + done, count - done, floats + done);
+}
+
+}  // namespace assay::kernels::ASSAY_ISA
