@@ -1,0 +1,44 @@
+#include "formats/tensor_file.h"
+
+#include "base/text.h"
+#include "formats/npy.h"
+#include "formats/npz.h"
+#include "formats/sha256.h"
+#include "formats/tensor_proto.h"
+
+namespace assay::formats {
+namespace {
+
+using Tensors = std::vector<StoredTensor>;
+
+struct Reader {
+  std::string_view extension;
+  Tensors (*open)(const fs::path& path);
+};
+
+constexpr Reader kReaders[] = {
+    {".npy", [](const fs::path& path) { return Tensors{OpenNpy(StoredRaw(path))}; }},
+    {".npz", OpenNpz},
+    {".pb", [](const fs::path& path) { return Tensors{OpenPb(path)}; }},
+};
+
+}  // namespace
+
+std::string ExtensionOf(const fs::path& path) { return Lowercase(path.extension().string()); }
+
+Tensors OpenTensorFile(const fs::path& path) {
+  for (const Reader& reader : kReaders) {
+    if (reader.extension == ExtensionOf(path)) return reader.open(path);
+  }
+  return {StoredRaw(path)};
+}
+
+void WriteTensorFile(const fs::path& path, const std::string& name, const Tensor& tensor) {
+  const std::string extension = ExtensionOf(path);
+  const std::string header = extension == ".npy"  ? NpyHeader(TypeOf(tensor))
+                             : extension == ".pb" ? PbHeader(name, TypeOf(tensor))
+                                                  : "";
+  WriteFile(path, {header, BytesOf(tensor)});
+}
+
+}  // namespace assay::formats

@@ -1,0 +1,89 @@
+#pragma once
+
+// assay's own form of a model. Functions are inlined, nodes are in an order that can run, and no
+// two tensors share a name, not even in different subgraphs.
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "assay/tensor.h"
+
+namespace assay::runtime {
+
+constexpr int kLatestOpset = 26;
+constexpr int kDeepestNesting = 64;
+
+struct Graph;
+
+using Attribute = std::variant<int64_t, float, std::string, Shape, std::vector<float>,
+                               std::vector<std::string>, Tensor, std::shared_ptr<const Graph>>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+struct Node {
+  std::string name;  // As in the model, so it may be empty.
+  std::string op_type;
+  std::string domain;  // Empty for ONNX's own.
+  int opset = kLatestOpset;
+  std::vector<std::string> inputs;  // Empty where an optional one is left out.
+  std::vector<std::string> outputs;
+  Attributes attributes;
+  std::string problem;  // Why it cannot be run, if loading found a reason.
+
+  // "com.microsoft.QLinearAdd".
+  std::string QualifiedType() const;
+  // The name, or else that of the first output.
+  const std::string& Label() const;
+  // "Conv node 'conv1'".
+  std::string Description() const;
+
+  std::vector<const Graph*> Subgraphs() const;
+  // The inputs, and what its subgraphs take from outside.
+  std::vector<std::string> Reads() const;
+};
+
+struct Dimension {
+  std::optional<int64_t> length;
+  std::string symbol;
+};
+
+// What a model declares about an input or output.
+struct ValueInfo {
+  std::string name;
+  std::optional<DataType> type;
+  std::optional<std::vector<Dimension>> dimensions;
+  std::string problem;  // Set for a type that assay lacks.
+
+  // "float32 <batch>x3x224x224".
+  std::string TypeText() const;
+};
+
+struct Graph {
+  std::vector<ValueInfo> inputs;  // An initializer that is listed here is a default.
+  std::vector<ValueInfo> outputs;
+  TensorMap initializers;
+  std::vector<Node> nodes;
+  std::vector<std::string> captures;  // Tensors of enclosing graphs that it reads.
+};
+
+struct Model {
+  Graph graph;
+  std::map<std::string, int> opsets;         // By domain.
+  std::vector<std::filesystem::path> files;  // The model's own, then those of its external data.
+};
+
+// Subgraphs included.
+void ForEachNode(const Graph& graph, const std::function<void(const Node&)>& visit);
+// Subgraphs are copied, so that other holders of them see no change.
+void EditNodes(Graph& graph, const std::function<void(Node&)>& edit);
+
+// Orders the nodes, as little as possible, so that each follows what it reads, and finds the
+// captures. Fails on a cycle.
+void SortNodes(Graph& graph);
+
+}  // namespace assay::runtime
