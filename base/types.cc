@@ -9,21 +9,20 @@ namespace assay {
 namespace {
 
 using enum DataType;
-using enum TypeKind;
 
 constexpr TypeInfo kTypes[] = {
-    {kFloat32, "float32", kFloat, 4, 24},
-    {kFloat16, "float16", kFloat, 2, 11},
-    {kBfloat16, "bfloat16", kFloat, 2, 8},
-    {kFloat64, "float64", kFloat, 8, 53},
-    {kInt64, "int64", kSigned, 8, 63},
-    {kInt32, "int32", kSigned, 4, 31},
-    {kInt16, "int16", kSigned, 2, 15},
-    {kInt8, "int8", kSigned, 1, 7},
-    {kUint64, "uint64", kUnsigned, 8, 64},
-    {kUint32, "uint32", kUnsigned, 4, 32},
-    {kUint16, "uint16", kUnsigned, 2, 16},
-    {kUint8, "uint8", kUnsigned, 1, 8},
+    {kFloat32, "float32", TypeKind::kFloat, 4, 24},
+    {kFloat16, "float16", TypeKind::kFloat, 2, 11},
+    {kBfloat16, "bfloat16", TypeKind::kFloat, 2, 8},
+    {kFloat64, "float64", TypeKind::kFloat, 8, 53},
+    {kInt64, "int64", TypeKind::kSigned, 8, 63},
+    {kInt32, "int32", TypeKind::kSigned, 4, 31},
+    {kInt16, "int16", TypeKind::kSigned, 2, 15},
+    {kInt8, "int8", TypeKind::kSigned, 1, 7},
+    {kUint64, "uint64", TypeKind::kUnsigned, 8, 64},
+    {kUint32, "uint32", TypeKind::kUnsigned, 4, 32},
+    {kUint16, "uint16", TypeKind::kUnsigned, 2, 16},
+    {kUint8, "uint8", TypeKind::kUnsigned, 1, 8},
     {DataType::kBool, "bool", TypeKind::kBool, 1, 1},
 };
 
@@ -55,7 +54,7 @@ const TypeInfo& InfoOf(DataType type) { return InfoOfCode(static_cast<int>(type)
 size_t SizeOf(DataType type) { return InfoOf(type).size; }
 std::string_view NameOf(DataType type) { return InfoOf(type).name; }
 DataType TypeFromOnnx(int64_t code) { return InfoOfCode(code).type; }
-bool IsFloat(DataType type) { return InfoOf(type).kind == kFloat; }
+bool IsFloat(DataType type) { return InfoOf(type).kind == TypeKind::kFloat; }
 bool FitsFloat32(DataType type) { return InfoOf(type).precision <= 24; }
 
 std::optional<DataType> TypeNamed(std::string_view name) {

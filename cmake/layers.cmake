@@ -14,7 +14,8 @@ set(ASSAY_FLAGS_portable -DASSAY_ISA_IS_PORTABLE)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND ASSAY_ISAS avx2 avx512)
   set(ASSAY_FLAGS_avx2 -mavx2 -mfma -mf16c)
-  set(ASSAY_FLAGS_avx512 ${ASSAY_FLAGS_avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
+  set(ASSAY_FLAGS_avx512 ${ASSAY_FLAGS_avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl
+    -Wno-uninitialized -Wno-maybe-uninitialized) # GCC 12 warns about its own intrinsics.
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND ASSAY_ISAS neon)
 endif()

@@ -89,7 +89,7 @@ struct Clamped {
 inline Clamped Clamp(BallVec x, double low, double high) {
   const Vec mid = Min(Max(Select(IsNan(x.mid), Vec(0.0), x.mid), Vec(low)), Vec(high));
   const Vec radius = Where(!(Abs(x.mid - mid) > Vec(2.0) * x.radius), x.radius);
-  return {mid, radius, (radius < Vec(kNarrow)) & IsFinite(x.mid)};
+  return {mid, radius, Mask((radius < Vec(kNarrow)) & IsFinite(x.mid))};
 }
 
 inline BallVec Exp(BallVec x) {

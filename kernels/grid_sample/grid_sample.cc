@@ -3,6 +3,7 @@
 
 #include "kernels/grid_sample/grid_sample.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 

@@ -22,16 +22,16 @@ struct SamplingRules {
 constexpr int kWeightRoundings = 16;
 template <class Number>
 [[gnu::always_inline]] inline void TapWeights(bool cubic, const Number& s, Number* weights) {
-  const Number one{1.0};
+  const Number one(1.0);
   const Number rest = one + -s;
   if (!cubic) {
     weights[0] = rest;
     weights[1] = s;
     return;
   }
-  const Number outer = Number{-0.75} * s * rest;
-  weights[0] = rest * (one + s * (one + Number{-1.25} * s));
-  weights[1] = s * (one + rest * (one + Number{-1.25} * rest));
+  const Number outer = Number(-0.75) * s * rest;
+  weights[0] = rest * (one + s * (one + Number(-1.25) * s));
+  weights[1] = s * (one + rest * (one + Number(-1.25) * rest));
   weights[2] = outer * rest;
   weights[3] = outer * s;
 }
