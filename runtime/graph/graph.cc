@@ -1,5 +1,7 @@
 #include "runtime/graph/graph.h"
 
+#include <algorithm>
+
 #include <queue>
 #include <set>
 #include <unordered_map>

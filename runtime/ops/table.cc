@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/types.h"
+#include "runtime/ops/conventions.h"
 
 namespace assay::runtime {
 namespace {
@@ -14,8 +15,8 @@ constexpr Operators (*kFamilies[])() = {
     ElementaryOperators, GatherOperators,        LogicOperators,     MatrixOperators,
     MovementOperators,   NormalizationOperators, OrderOperators,     PoolOperators,
     QuantizeOperators,   QuantizedOperators,     RecurrentOperators, ReductionOperators,
-    ResizeOperators,     SamplingOperators,      ScatterOperators,   ShapeOperators,
-    SignalOperators};
+    RegionOperators,     ResizeOperators,        SamplingOperators,  ScatterOperators,
+    ShapeOperators,      SignalOperators};
 
 bool IsCapital(char letter) { return letter < 'a'; }
 
@@ -96,6 +97,9 @@ std::string_view TypesOf(const Operator& op) {
 }
 
 bool HasAttribute(const Operator& op, std::string_view name) {
+  for (const Convention* convention : kConventions) {
+    if (convention->name == name) return AppliesTo(*convention, op.name);
+  }
   const std::vector<std::string> names = Split(op.attributes, " ");
   return !name.empty() && std::ranges::find(names, name) != names.end();
 }

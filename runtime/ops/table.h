@@ -72,6 +72,7 @@ Operators QuantizeOperators();
 Operators QuantizedOperators();
 Operators RecurrentOperators();
 Operators ReductionOperators();
+Operators RegionOperators();
 Operators ResizeOperators();
 Operators SamplingOperators();
 Operators ScatterOperators();

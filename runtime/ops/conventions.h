@@ -1,0 +1,51 @@
+#pragma once
+
+// The places where ONNX's text, its tests and the runtimes disagree. A convention is chosen with an
+// attribute of its name.
+
+#include <array>
+
+#include "runtime/ops/call.h"
+
+namespace assay::runtime {
+
+struct Convention {
+  std::string_view op_type;  // Resize's also apply to Upsample.
+  std::string_view name;
+  std::string_view standard;
+  std::string_view other;
+  std::string_view other_is_from;
+};
+
+inline constexpr Convention kCoordinateScale{"Resize", "coordinate_scale", "given", "lengths",
+                                             "ncnn, TFLite"};
+inline constexpr Convention kOutputLength{"Resize", "output_length", "float32", "exact",
+                                          "ONNX's Python reference"};
+inline constexpr Convention kAlignCornersDivisor{"Resize", "align_corners_divisor", "scaled_length",
+                                                 "output_length", "ONNX Runtime, PyTorch"};
+inline constexpr Convention kCropDivisor{"Resize", "crop_divisor", "output_length", "scaled_length",
+                                         "ONNX's Python reference"};
+inline constexpr Convention kSingleOutput{"Resize", "single_output", "zero", "minus_half",
+                                          "ONNX's Python reference"};
+inline constexpr Convention kUntouchedAxis{"Resize", "untouched_axis", "unit_scale", "same_shape",
+                                           "ONNX Runtime"};
+inline constexpr Convention kNearestTies{"Resize", "nearest_ties", "exact", "float32",
+                                         "ONNX Runtime"};
+inline constexpr Convention kIntegerRounding{"Resize", "integer_rounding", "nearest", "truncate",
+                                             "ONNX Runtime"};
+inline constexpr Convention kCubicBorder{"GridSample", "cubic_border", "pad_taps", "clamp_point",
+                                         "ONNX's Python reference"};
+inline constexpr Convention kNearestReflection{"GridSample", "nearest_reflection", "round_first",
+                                               "reflect_first", "PyTorch"};
+
+inline constexpr std::array kConventions = {
+    &kCoordinateScale, &kOutputLength, &kAlignCornersDivisor, &kCropDivisor, &kSingleOutput,
+    &kUntouchedAxis,   &kNearestTies,  &kIntegerRounding,     &kCubicBorder, &kNearestReflection};
+
+bool AppliesTo(const Convention& convention, std::string_view op_type);
+bool TakesOtherReading(const Call& call, const Convention& convention);
+
+// Warns once, of all the conventions that the node leaves open and for which `matters` holds.
+void WarnOfReadings(const Call& call, const std::function<bool(const Convention&)>& matters);
+
+}  // namespace assay::runtime

@@ -1,0 +1,32 @@
+#pragma once
+
+// Definitions that several families share.
+
+#include "kernels/conv/conv.h"
+#include "runtime/ops/call.h"
+
+namespace assay::runtime {
+
+// The p-norm over `axes`, for p of 1 or more.
+kernels::Expr Norm(const kernels::Expr& x, int64_t p, const Shape& axes);
+
+// The axes that Softmax and its kin work on: from `axis` on before opset 13, later `axis` alone.
+Shape SoftmaxAxes(const Call& call, int64_t opset);
+// The softmax of x * scale.
+kernels::Expr SoftmaxOf(const Call& call, const Tensor& x, const Shape& axes,
+                        const std::optional<kernels::Expr>& scale = std::nullopt);
+
+// Rounds `finish`(the window averages of `x`), by the node's attributes.
+Tensor RoundAverages(const Call& call, const Tensor& x, kernels::Target target,
+                     const std::function<kernels::Expr(const kernels::Expr&)>& finish);
+
+// Checks the operands against the node's attributes.
+kernels::ConvOperands ReadConv(const Call& call, const Tensor& x, const Tensor& weights,
+                               const Tensor& bias);
+Shape ResultShapeOf(const kernels::ConvOperands& conv);
+Tensor Convolve(const Call& call, const kernels::ConvOperands& conv, DataType type);
+
+// NumPy's matmul, rounded to `type`.
+Tensor MatrixProduct(const Call& call, const Tensor& a, const Tensor& b, DataType type);
+
+}  // namespace assay::runtime

@@ -1,0 +1,62 @@
+#include "runtime/ops/indexing.h"
+
+#include "base/memory.h"
+
+namespace assay::runtime {
+
+Indexing ElementIndexing(const Call& call) {
+  const Shape& data = call[0].shape();
+  const Shape& shape = call.OfRank(1, "indices", call[0].rank(), call[0].rank()).shape();
+  const int axis = NormalizedAxis(call.Int("axis", 0), call[0].rank());
+  for (int i = 0; i < call[0].rank(); ++i) {
+    ASSAY_REQUIRE(i == axis || shape[i] <= data[i],
+                  "the indices {} exceed the data {} along axis {}", ShapeText(shape),
+                  ShapeText(data), i);
+  }
+  return {shape, 1, [&call, &data, &shape, axis] {
+            RequireMemory(call[1].size(), sizeof(int64_t));
+            Shape rows = call.Integers(1);
+            Shape strides = RowMajorStrides(data);
+            const int64_t stride = std::exchange(strides[axis], 0);
+            Shape position(shape.size());
+            for (int64_t& row : rows) {
+              row = CheckedIndex(row, data[axis]) * stride + Dot(position, strides);
+              NextPosition(position, shape);
+            }
+            return rows;
+          }};
+}
+
+Indexing TupleIndexing(const Call& call) {
+  const Shape& data = call[0].shape();
+  const Tensor& indices = call.OfRank(1, "indices", 1, kMaxRank);
+  const int rank = call[0].rank();
+  const int64_t batch_dims = call.Int("batch_dims", 0);
+  const int64_t width = indices.shape().back();
+  ASSAY_REQUIRE(batch_dims >= 0 && batch_dims < indices.rank() && width <= rank - batch_dims,
+                "the indices {} do not fit the data {} with {} batch axes",
+                ShapeText(indices.shape()), ShapeText(data), batch_dims);
+  const auto first = static_cast<int>(batch_dims);
+  const auto last = static_cast<int>(first + width);
+  ASSAY_REQUIRE(SubShape(data, 0, first) == SubShape(indices.shape(), 0, first),
+                "expected the data {} and the indices {} to share {} batch axes", ShapeText(data),
+                ShapeText(indices.shape()), first);
+  const Shape tuples = SubShape(indices.shape(), 0, indices.rank() - 1);
+  return {Joined(tuples, SubShape(data, last, rank)), ElementCount(data, last, rank),
+          [&call, &data, tuples, first, last] {
+            const Shape values = call.Integers(1);
+            const int64_t per_batch = ElementCount(tuples, first, static_cast<int>(tuples.size()));
+            RequireMemory(ElementCount(tuples), sizeof(int64_t));
+            Shape rows(ElementCount(tuples));
+            auto index = values.begin();
+            for (int64_t i = 0; i < std::ssize(rows); ++i) {
+              rows[i] = i / per_batch;
+              for (int axis = first; axis < last; ++axis) {
+                rows[i] = rows[i] * data[axis] + CheckedIndex(*index++, data[axis]);
+              }
+            }
+            return rows;
+          }};
+}
+
+}  // namespace assay::runtime

@@ -1,0 +1,138 @@
+// Reductions, Softmax and running totals.
+
+#include "kernels/sequence/prefix.h"
+#include "runtime/ops/family.h"
+#include "runtime/ops/formulas.h"
+
+namespace assay::runtime {
+namespace {
+
+using Reducer = Tensor (*)(const Call&, const Shape& axes);
+
+template <Reducer kReducer>
+Tensor Reduce(const Call& call) {
+  const int rank = call[0].rank();
+  Shape axes = NormalizedAxes(call.InputOrInts(1, "axes").value_or(Shape()), rank);
+  if (axes.empty() && !call.Flag("noop_with_empty_axes")) axes = Iota(0, rank);
+  std::ranges::sort(axes);
+  const Tensor result = kReducer(call, axes);
+  if (call.Flag("keepdims", true)) return result;
+  Shape kept;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (!std::ranges::binary_search(axes, axis)) kept.push_back(result.shape()[axis]);
+  }
+  return result.Reshaped(kept);
+}
+
+template <Native kOperation>
+Tensor Folded(const Call& call, const Shape& axes) {
+  return call.Fold(kOperation, call[0], axes);
+}
+
+bool Wraps(const Call& call) { return !IsFloat(call[0].type()); }
+
+Tensor Total(const Call& call, const Shape& axes) {
+  if (axes.empty()) return call[0];
+  return Wraps(call) ? Folded<Native::kAdd>(call, axes) : call.Round(kernels::Sum(call[0], axes));
+}
+
+Tensor Product(const Call& call, const Shape& axes) {
+  return Wraps(call) ? Folded<Native::kMultiply>(call, axes)
+                     : call.Round(kernels::Product(call[0], axes));
+}
+
+Tensor SumSquare(const Call& call, const Shape& axes) {
+  const Expr x = call[0];
+  return Wraps(call)
+             ? call.Fold(Native::kAdd, call.Apply(Native::kMultiply, call[0], call[0]), axes)
+             : call.Round(Sum(x * x, axes));
+}
+
+Tensor L1(const Call& call, const Shape& axes) {
+  return Wraps(call) ? call.Fold(Native::kAdd, Unary<Native::kAbs>(call), axes)
+                     : call.Round(Norm(call[0], 1, axes));
+}
+
+Tensor L2(const Call& call, const Shape& axes) { return call.Round(Norm(call[0], 2, axes)); }
+Tensor Average(const Call& call, const Shape& axes) {
+  return call.Round(kernels::Mean(call[0], axes));
+}
+Tensor LogSum(const Call& call, const Shape& axes) {
+  return call.Round(Log(kernels::Sum(call[0], axes)));
+}
+
+// log(sum of exp(x - peak)). The peak's own 1 stays out of the sum, so a tiny rest keeps its
+// digits.
+Expr LogSumExpAbove(const Expr& x, const Expr& peak, const Shape& axes) {
+  return Log1p(Sum(IfLess(x, peak, Exp(x - peak), 0.0), axes) +
+               (Sum(IfLess(x, peak, 0.0, 1.0), axes) - 1.0));
+}
+
+Tensor LogSumExp(const Call& call, const Shape& axes) {
+  const Expr peak = Folded<Native::kMax>(call, axes);
+  return call.Round(peak + LogSumExpAbove(call[0], peak, axes));
+}
+
+Tensor Softmax(const Call& call) {
+  return call.Round(SoftmaxOf(call, call[0], SoftmaxAxes(call, call.opset())));
+}
+
+Tensor LogSoftmax(const Call& call) {
+  const Shape axes = SoftmaxAxes(call, call.opset());
+  const Expr peak = Folded<Native::kMax>(call, axes);
+  return call.Round((call[0] - peak) - LogSumExpAbove(call[0], peak, axes));
+}
+
+template <bool kMultiplies>
+Tensor Cumulative(const Call& call) {
+  const int axis = NormalizedAxis(call.Integer(1, "axis"), call[0].rank());
+  const kernels::PrefixRule rule{kMultiplies, call.Flag("exclusive"), call.Flag("reverse")};
+  return call.Produce(TypeOf(call[0]), [&](Context& context) {
+    return PrefixTotals(call[0].Reshaped(AroundAxis(call[0].shape(), axis)), rule, context);
+  });
+}
+
+constexpr std::string_view kAxes = "axes keepdims noop_with_empty_axes";
+
+constexpr Operator kTable[] = {
+    {"CumProd", 1, kOnce, "ni", Cumulative<true>, "exclusive reverse"},
+    {"CumSum", 1, kOnce, "ni", Cumulative<false>, "exclusive reverse"},
+    {"LogSoftmax", 1, kOnce, "f", LogSoftmax, "axis"},
+    {"ReduceL1", 1, kOnce, "ni?", Reduce<L1>, kAxes},
+    {"ReduceL2", 1, kOnce, "ni?", Reduce<L2>, kAxes},
+    {"ReduceLogSum", 1, kOnce, "ni?", Reduce<LogSum>, kAxes},
+    {"ReduceLogSumExp", 1, kOnce, "ni?", Reduce<LogSumExp>, kAxes},
+    {"ReduceMax", 1, kExact, "ti?", Reduce<Folded<Native::kMax>>, kAxes},
+    {"ReduceMean", 1, kOnce, "ni?", Reduce<Average>, kAxes},
+    {"ReduceMin", 1, kExact, "ti?", Reduce<Folded<Native::kMin>>, kAxes},
+    {"ReduceProd", 1, kOnce, "ni?", Reduce<Product>, kAxes},
+    {"ReduceSum", 1, kOnce, "ni?", Reduce<Total>, kAxes},
+    {"ReduceSumSquare", 1, kOnce, "ni?", Reduce<SumSquare>, kAxes},
+    {"Softmax", 1, kOnce, "f", Softmax, "axis"},
+};
+
+}  // namespace
+
+Expr Norm(const Expr& x, int64_t p, const Shape& axes) {
+  ASSAY_REQUIRE(p >= 1, "expected p to be 1 or more, got {}", p);
+  if (p == 1) return Sum(Abs(x), axes);
+  if (p == 2) return Sqrt(Sum(x * x, axes));
+  const Expr power = static_cast<double>(p);
+  return Pow(Sum(Pow(Abs(x), power), axes), 1.0 / power);
+}
+
+Shape SoftmaxAxes(const Call& call, int64_t opset) {
+  const int axis = NormalizedAxis(call.Int("axis", opset < 13 ? 1 : -1), call[0].rank());
+  return Iota(axis, opset < 13 ? call[0].rank() : axis + 1);
+}
+
+Expr SoftmaxOf(const Call& call, const Tensor& x, const Shape& axes,
+               const std::optional<Expr>& scale) {
+  const Expr shifted = Expr(x) - call.Fold(Native::kMax, x, axes);
+  const Expr weight = Exp(scale ? shifted * *scale : shifted);
+  return weight * (1.0 / Sum(weight, axes));
+}
+
+Operators ReductionOperators() { return kTable; }
+
+}  // namespace assay::runtime

@@ -1,0 +1,25 @@
+#pragma once
+
+// What the attributes and small inputs of a Resize or Upsample node mean, under its conventions.
+
+#include "kernels/resize/resize.h"
+#include "runtime/ops/conventions.h"
+
+namespace assay::runtime {
+
+struct ResizePlan {
+  Shape shape;
+  kernels::ResizeAxes axes;
+  bool nearest;
+  std::vector<kernels::AxisMap> picks;  // For nearest.
+  kernels::ResizeFilter filter;
+  kernels::ToInteger to_integer;
+  bool extrapolates;
+};
+
+// `flipped` names a convention to read the other way than the node does.
+ResizePlan PlanResize(const Call& call, const Convention* flipped = nullptr);
+
+bool SameResult(const ResizePlan& a, const ResizePlan& b);
+
+}  // namespace assay::runtime

@@ -1,0 +1,107 @@
+#include "runtime/ops/sliding.h"
+
+#include <algorithm>
+
+namespace assay::runtime {
+namespace {
+
+// Keeps every product of two settings, and a few sums of those, within 64 bits.
+constexpr int64_t kLargestSetting = int64_t{1} << 30;
+
+Shape Checked(const Shape& values, std::string_view name, size_t count, int64_t lowest) {
+  ASSAY_REQUIRE(values.size() == count, "expected {} values in {}, got {}", count, name,
+                ListText(values));
+  for (const int64_t value : values) {
+    ASSAY_REQUIRE(value >= lowest && value <= kLargestSetting, "expected {} in [{}, {}], got {}",
+                  name, lowest, kLargestSetting, ListText(values));
+  }
+  return values;
+}
+
+Shape Setting(const Call& call, std::string_view name, size_t count, int64_t lowest) {
+  const Shape values = call.Ints(name, Shape());
+  return values.empty() ? Shape(count, lowest) : Checked(values, name, count, lowest);
+}
+
+std::string_view AutoPad(const Call& call) {
+  return call.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"});
+}
+
+int64_t Span(const kernels::WindowAxis& axis) { return (axis.taps - 1) * axis.dilation + 1; }
+
+// With the explicit pads, and no outputs yet.
+Sliding ReadSettings(const Call& call, size_t rank, const Shape& taps) {
+  ASSAY_REQUIRE(2 * rank + 2 <= kMaxRank, "expected at most {} spatial axes, got {}",
+                kMaxRank / 2 - 1, rank);
+  Checked(taps, "kernel_shape", rank, 1);
+  const Shape strides = Setting(call, "strides", rank, 1);
+  const Shape dilations = Setting(call, "dilations", rank, 1);
+  const Shape pads =
+      AutoPad(call) == "NOTSET" ? Setting(call, "pads", 2 * rank, 0) : Shape(2 * rank);
+  Sliding sliding;
+  for (size_t i = 0; i < rank; ++i) {
+    sliding.window.push_back({taps[i], strides[i], dilations[i], pads[i], 0});
+    sliding.pads_after.push_back(pads[rank + i]);
+  }
+  return sliding;
+}
+
+int64_t ShareBefore(int64_t total, std::string_view auto_pad) {
+  return auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+}
+
+}  // namespace
+
+Shape SpatialShape(const Tensor& x) { return SubShape(x.shape(), 2, x.rank()); }
+
+Sliding ReadSliding(const Call& call, const Shape& lengths, const Shape& taps) {
+  Sliding sliding = ReadSettings(call, lengths.size(), taps);
+  const std::string_view auto_pad = AutoPad(call);
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    kernels::WindowAxis& axis = sliding.window[i];
+    if (auto_pad.starts_with("SAME")) {
+      axis.outputs = CeilDiv(lengths[i], axis.stride);
+      const int64_t total =
+          std::max<int64_t>(0, (axis.outputs - 1) * axis.stride - lengths[i] + Span(axis));
+      axis.pad_before = ShareBefore(total, auto_pad);
+      sliding.pads_after[i] = total - axis.pad_before;
+      continue;
+    }
+    const int64_t padded = CheckedAdd(lengths[i], axis.pad_before + sliding.pads_after[i]);
+    axis.outputs = FloorDiv(padded - Span(axis), axis.stride) + 1;
+    if (auto_pad == "NOTSET" && call.Flag("ceil_mode")) {
+      axis.outputs = CeilDiv(padded - Span(axis), axis.stride) + 1;
+      // No window starts in the padding at the end.
+      if (axis.Source(axis.outputs - 1, 0) >= lengths[i]) --axis.outputs;
+    }
+    ASSAY_REQUIRE(axis.outputs >= 0,
+                  "a window of {} does not fit spatial axis {}, which is {} with its pads",
+                  Span(axis), i, padded);
+  }
+  return sliding;
+}
+
+kernels::Window ReadTransposedSliding(const Call& call, const Shape& lengths, const Shape& taps) {
+  const size_t rank = lengths.size();
+  Sliding sliding = ReadSettings(call, rank, taps);
+  const std::string_view auto_pad = AutoPad(call);
+  const Shape extra = Setting(call, "output_padding", rank, 0);
+  Shape wanted = call.Ints("output_shape", Shape());
+  if (wanted.size() == rank + 2) wanted.erase(wanted.begin(), wanted.begin() + 2);
+  if (!wanted.empty()) Checked(wanted, "output_shape", rank, 0);
+  for (size_t i = 0; i < rank; ++i) {
+    kernels::WindowAxis& axis = sliding.window[i];
+    const int64_t full = CheckedAdd(CheckedMul(lengths[i] - 1, axis.stride), Span(axis) + extra[i]);
+    if (wanted.empty() && !auto_pad.starts_with("SAME")) {
+      axis.outputs = full - axis.pad_before - sliding.pads_after[i];
+      ASSAY_REQUIRE(axis.outputs >= 0,
+                    "the pads remove more than the {} outputs of spatial axis {}", full, i);
+    } else {
+      axis.outputs = wanted.empty() ? CheckedMul(lengths[i], axis.stride) : wanted[i];
+      axis.pad_before = ShareBefore(std::max<int64_t>(0, full - axis.outputs), auto_pad);
+    }
+  }
+  return sliding.window;
+}
+
+}  // namespace assay::runtime

@@ -1,0 +1,24 @@
+#pragma once
+
+// The attributes of sliding windows: strides, dilations, pads, auto_pad and ceil_mode.
+
+#include "kernels/layout/window.h"
+#include "runtime/ops/call.h"
+
+namespace assay::runtime {
+
+struct Sliding {
+  kernels::Window window;
+  Shape pads_after;
+};
+
+// The axes after batch and channels.
+Shape SpatialShape(const Tensor& x);
+
+// Windows of `taps` that slide over `lengths`.
+Sliding ReadSliding(const Call& call, const Shape& lengths, const Shape& taps);
+
+// The transpose: a window for each of `lengths`. `outputs` are the lengths that they cover.
+kernels::Window ReadTransposedSliding(const Call& call, const Shape& lengths, const Shape& taps);
+
+}  // namespace assay::runtime
