@@ -58,13 +58,7 @@ Json ToJson(const Manifest& manifest) {
 Manifest ReadManifest(const fs::path& folder) {
   const fs::path path = folder / kManifestName;
   const Json json = ReadJson(path);
-  return WithErrorContext(PathText(path), [&] {
-    try {
-      return ManifestFrom(json);
-    } catch (const Json::exception& error) {
-      Fail("the manifest is damaged: {}", Printable(error.what()));
-    }
-  });
+  return InterpretJson(PathText(path), "a golden's manifest", [&] { return ManifestFrom(json); });
 }
 
 }  // namespace assay::formats

@@ -76,16 +76,6 @@ std::pair<std::string, uint64_t> HeaderAndDataOffset(const StoredTensor& bytes) 
           prefix + length};
 }
 
-StoredTensor ByteSwapped(StoredTensor stored, size_t size) {
-  stored.open = [open = stored.open, size]() -> ByteReader {
-    return [read = open(), size](uint64_t offset, size_t count, std::byte* to) {
-      read(offset, count, to);
-      for (size_t i = 0; i < count; i += size) std::reverse(to + i, to + i + size);
-    };
-  };
-  return stored;
-}
-
 StoredTensor FromFortranOrder(StoredTensor stored, const TensorType& type) {
   stored.open = [reversed = stored.As({type.type, {type.shape.rbegin(), type.shape.rend()}})] {
     const Tensor tensor = reversed.Load();

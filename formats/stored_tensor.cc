@@ -1,6 +1,6 @@
 #include "formats/stored_tensor.h"
 
-#include <cstring>
+#include <algorithm>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -70,12 +70,30 @@ StoredTensor StoredTensor::As(const TensorType& given) const {
   return typed;
 }
 
+StoredTensor StoredBytes(std::string name, std::string origin, std::string_view bytes) {
+  StoredTensor stored = StoredInMemory(
+      std::move(name), std::move(origin),
+      Tensor::FromBytes(DataType::kUint8, {std::ssize(bytes)}, bytes.data(), bytes.size()));
+  stored.type.reset();
+  return stored;
+}
+
 StoredTensor StoredInMemory(std::string name, std::string origin, const Tensor& tensor) {
   const ByteReader read = [tensor](uint64_t offset, size_t count, std::byte* to) {
     std::copy_n(tensor.bytes() + offset, count, to);
   };
   return {std::move(name), std::move(origin), TypeOf(tensor), tensor.byte_size(),
           [read] { return read; }};
+}
+
+StoredTensor ByteSwapped(StoredTensor stored, size_t size) {
+  stored.open = [open = stored.open, size]() -> ByteReader {
+    return [read = open(), size](uint64_t offset, size_t count, std::byte* to) {
+      read(offset, count, to);
+      for (size_t i = 0; i < count; i += size) std::reverse(to + i, to + i + size);
+    };
+  };
+  return stored;
 }
 
 StoredTensor StoredRaw(const fs::path& path) {

@@ -38,10 +38,19 @@ inline constexpr Convention kCubicBorder{"GridSample", "cubic_border", "pad_taps
 inline constexpr Convention kNearestReflection{"GridSample", "nearest_reflection", "round_first",
                                                "reflect_first", "PyTorch"};
 
-inline constexpr std::array kConventions = {
-    &kCoordinateScale, &kOutputLength, &kAlignCornersDivisor, &kCropDivisor, &kSingleOutput,
-    &kUntouchedAxis,   &kNearestTies,  &kIntegerRounding,     &kCubicBorder, &kNearestReflection};
+// Faults that were seen often enough to have a name. No run warns of them.
+inline constexpr Convention kGridOrder{"GridSample", "grid_order", "innermost_first",
+                                       "outermost_first", ""};
+inline constexpr Convention kPoolDivisor{"AveragePool", "divisor", "within_pads", "full_kernel",
+                                         ""};
 
+inline constexpr std::array kConventions = {
+    &kGridOrder,           &kPoolDivisor,     &kCoordinateScale, &kOutputLength,
+    &kAlignCornersDivisor, &kCropDivisor,     &kSingleOutput,    &kUntouchedAxis,
+    &kNearestTies,         &kIntegerRounding, &kCubicBorder,     &kNearestReflection};
+
+// Null if there is none.
+const Convention* FindConvention(std::string_view name);
 bool AppliesTo(const Convention& convention, std::string_view op_type);
 bool TakesOtherReading(const Call& call, const Convention& convention);
 

@@ -18,6 +18,7 @@ using enum DataType;
 using enum Rounding;
 using kernels::Context;
 using kernels::Expr;
+using kernels::IfLess;
 using kernels::Native;
 using kernels::ScalarOf;
 using kernels::View;

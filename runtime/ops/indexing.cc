@@ -1,5 +1,7 @@
 #include "runtime/ops/indexing.h"
 
+#include <utility>
+
 #include "base/memory.h"
 
 namespace assay::runtime {

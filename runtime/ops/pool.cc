@@ -1,6 +1,7 @@
 // Pooling over any number of spatial axes.
 
 #include "kernels/formula/evaluate.h"
+#include "runtime/ops/conventions.h"
 #include "runtime/ops/family.h"
 #include "runtime/ops/formulas.h"
 #include "runtime/ops/sliding.h"
@@ -159,6 +160,7 @@ Tensor RoundAverages(const Call& call, const Tensor& x, kernels::Target target,
                                       x.shape()[2 + i] + (with_pads ? sliding.pads_after[i] : 0));
       count = count * AlongAxis(counts, i, x.rank() - 2);
     }
+    if (TakesOtherReading(call, kPoolDivisor)) count = ListTensor({ElementCount(TapsOf(window))});
     const View taps = Windows(x, window, ScalarOf(x.type(), 0), context);
     return Evaluate(finish(kernels::Sum(taps, SpatialAxes(x)) / count), target, context);
   });

@@ -48,7 +48,10 @@ Tensor GridSample(const Call& call) {
   const Shape shape = Joined(SubShape(x.shape(), 0, 2), SubShape(grid.shape(), 1, grid.rank() - 1));
   return call.Produce({x.type(), shape}, [&](Context& context) {
     ASSAY_REQUIRE(x.size() > 0, "cannot sample the empty input {}", ShapeText(x.shape()));
-    return kernels::GridSample(x, grid, rules, context);
+    const int64_t axes = grid.shape().back();
+    const View reversed = View(grid).Sliced(grid.rank() - 1, axes - 1, axes, -1);
+    return kernels::GridSample(
+        x, TakesOtherReading(call, kGridOrder) ? Dense(reversed, context) : grid, rules, context);
   });
 }
 

@@ -97,9 +97,7 @@ std::string_view TypesOf(const Operator& op) {
 }
 
 bool HasAttribute(const Operator& op, std::string_view name) {
-  for (const Convention* convention : kConventions) {
-    if (convention->name == name) return AppliesTo(*convention, op.name);
-  }
+  if (const Convention* convention = FindConvention(name)) return AppliesTo(*convention, op.name);
   const std::vector<std::string> names = Split(op.attributes, " ");
   return !name.empty() && std::ranges::find(names, name) != names.end();
 }

@@ -1,0 +1,88 @@
+#include "formats/golden_reader.h"
+
+#include "formats/sha256.h"
+#include "formats/tensor_file.h"
+
+namespace assay::formats {
+
+bool IsGolden(const fs::path& folder) { return fs::exists(folder / kManifestName); }
+
+std::vector<GoldenTensor> OpenGolden(const fs::path& folder) {
+  ASSAY_REQUIRE(IsGolden(folder), "{} is not a golden folder: it has no {}", PathText(folder),
+                kManifestName);
+  std::map<std::string, std::map<std::string, StoredTensor>> files;  // An npz holds many.
+  std::vector<GoldenTensor> tensors;
+  for (const ManifestEntry& entry : ReadManifest(folder).tensors) {
+    const auto [file, is_new] = files.try_emplace(entry.file);
+    if (is_new) {
+      for (const StoredTensor& stored : OpenTensorFile(InsideFolder(folder, entry.file)))
+        file->second[stored.name] = stored;
+    }
+    const auto found =
+        file->second.size() == 1 ? file->second.begin() : file->second.find(entry.name);
+    ASSAY_REQUIRE(
+        found != file->second.end() && found->second.type.value_or(entry.type) == entry.type,
+        "{} does not hold {} as the manifest lists it ({}); make the golden again",
+        PathText(folder / entry.file), Quoted(entry.name), TypeText(entry.type));
+    tensors.push_back({found->second.As(entry.type), entry.role, entry.sha256});
+    tensors.back().stored.name = entry.name;
+  }
+  return tensors;
+}
+
+std::vector<StoredTensor> OpenGoldenInputs(const fs::path& folder) {
+  std::vector<StoredTensor> inputs;
+  for (const GoldenTensor& tensor : OpenGolden(folder)) {
+    if (tensor.role != "input") continue;
+    VerifyHash(tensor);
+    inputs.push_back(tensor.stored);
+  }
+  return inputs;
+}
+
+void VerifyHash(const GoldenTensor& tensor) {
+  if (tensor.sha256.empty()) return;
+  const ByteReader read = tensor.stored.open();
+  Sha256 hash;
+  std::string chunk;
+  for (uint64_t done = 0; done < tensor.stored.byte_count; done += chunk.size()) {
+    chunk.resize(std::min<uint64_t>(1 << 18, tensor.stored.byte_count - done));
+    read(done, chunk.size(), reinterpret_cast<std::byte*>(chunk.data()));
+    hash.Add(chunk);
+  }
+  ASSAY_REQUIRE(hash.Finish() == tensor.sha256,
+                "{} no longer matches its hash in the manifest; make the golden again",
+                tensor.stored.origin);
+}
+
+std::string SampleFolderName(int64_t index) { return fmt::format("sample_{}", index); }
+
+std::vector<fs::path> GoldensOfDataset(const fs::path& folder) {
+  const fs::path path = folder / kDatasetName;
+  if (!fs::exists(path)) {
+    ASSAY_REQUIRE(IsGolden(folder) || !IsGolden(folder / SampleFolderName(0)),
+                  "the data set in {} is unfinished; repeat its `assay run` command to resume",
+                  PathText(folder));
+    return {};
+  }
+  const Json index = ReadJson(path);
+  return InterpretJson(PathText(path), "the index of a data set", [&] {
+    ASSAY_REQUIRE(index.at("format_version") <= kManifestVersion,
+                  "its format is newer than this assay; upgrade assay");
+    std::vector<fs::path> goldens;
+    for (const Json& sample : index.at("samples"))
+      goldens.push_back(InsideFolder(folder, sample.at("folder")));
+    return goldens;
+  });
+}
+
+void WriteDatasetIndex(const fs::path& folder, const std::vector<std::string>& sources) {
+  Json samples = Json::array();
+  for (const std::string& source : sources)
+    samples.push_back({{"folder", SampleFolderName(std::ssize(samples))}, {"source", source}});
+  WriteFile(folder / kDatasetName, {JsonText({{"format", "assay-dataset"},
+                                              {"format_version", kManifestVersion},
+                                              {"samples", samples}})});
+}
+
+}  // namespace assay::formats

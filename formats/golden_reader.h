@@ -1,0 +1,28 @@
+#pragma once
+
+#include "formats/manifest.h"
+
+namespace assay::formats {
+
+// Lists the goldens of a data set, and is written when all are there.
+constexpr std::string_view kDatasetName = "dataset.json";
+
+struct GoldenTensor {
+  StoredTensor stored;
+  std::string role;    // As in the manifest.
+  std::string sha256;  // Empty if it is not from a golden folder.
+};
+
+bool IsGolden(const fs::path& folder);
+// In the order of the graph.
+std::vector<GoldenTensor> OpenGolden(const fs::path& folder);
+std::vector<StoredTensor> OpenGoldenInputs(const fs::path& folder);
+// Reads the tensor, and fails unless it has its hash.
+void VerifyHash(const GoldenTensor& tensor);
+
+// The golden folders of a data set; none if the folder is not one.
+std::vector<fs::path> GoldensOfDataset(const fs::path& folder);
+std::string SampleFolderName(int64_t index);
+void WriteDatasetIndex(const fs::path& folder, const std::vector<std::string>& sources);
+
+}  // namespace assay::formats

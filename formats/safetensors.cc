@@ -1,0 +1,48 @@
+#include "formats/safetensors.h"
+
+#include "base/types.h"
+#include "formats/json.h"
+
+namespace assay::formats {
+namespace {
+
+DataType TypeOfCode(const std::string& code) {
+  for (const TypeInfo& info : AllTypes()) {
+    const char* kind = info.type == DataType::kBfloat16 ? "BF"
+                       : info.kind == TypeKind::kFloat  ? "F"
+                       : info.kind == TypeKind::kSigned ? "I"
+                                                        : "U";
+    if (code == (info.kind == TypeKind::kBool ? "BOOL" : kind + std::to_string(8 * info.size)))
+      return info.type;
+  }
+  Fail("the type {} is not supported", Quoted(code));
+}
+
+}  // namespace
+
+std::vector<StoredTensor> OpenSafetensors(const fs::path& path) {
+  const InputFile file(path);
+  uint64_t length = 0;
+  file.Read(0, sizeof(length), &length);
+  return InterpretJson(PathText(path), "a safetensors header", [&] {
+    ASSAY_REQUIRE(length <= file.size() - sizeof(length),
+                  "expected a safetensors file, but its header of {} bytes does not fit in it",
+                  length);
+    const Json header = ParseJson(file.ReadUpTo(sizeof(length), length));
+    std::vector<StoredTensor> tensors;
+    for (const auto& [name, entry] : header.items()) {
+      if (name == "__metadata__") continue;
+      const std::array<uint64_t, 2> offsets = entry.at("data_offsets");
+      const TensorType type{TypeOfCode(entry.at("dtype")), entry.at("shape").get<Shape>()};
+      StoredTensor stored = StoredPart(
+          StoredRaw(path), sizeof(length) + length + std::min(offsets[0], file.size()), type);
+      ASSAY_REQUIRE(offsets[1] - offsets[0] == stored.byte_count, "{}: {}", Quoted(name),
+                    ByteCountProblem(type, offsets[1] - offsets[0]));
+      stored.name = name;
+      tensors.push_back(std::move(stored));
+    }
+    return tensors;
+  });
+}
+
+}  // namespace assay::formats

@@ -1,0 +1,84 @@
+#include "runtime/inputs/declared.h"
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "runtime/executor.h"
+
+namespace assay::runtime {
+
+Shape ParseShape(const std::string& text) {
+  Shape shape;
+  if (text == "scalar") return shape;
+  for (const std::string& part : Split(text, "xX,")) {
+    const std::optional<int64_t> length = ParseInteger(Trimmed(part));
+    ASSAY_REQUIRE(length.value_or(-1) >= 0, "expected a shape such as 1x3x8x8, got {}",
+                  Quoted(text));
+    shape.push_back(*length);
+  }
+  ElementCount(shape);
+  return shape;
+}
+
+DeclaredInputs::DeclaredInputs(const Graph& graph, const std::vector<std::string>& shapes) {
+  for (const ValueInfo& input : graph.inputs) {
+    inputs_[input.name] = input;
+    if (!graph.initializers.contains(input.name)) names_.push_back(input.name);
+  }
+  for (const std::string& text : shapes) {
+    const auto [name, value] = NameAndValue(text, "--shape");
+    ValueInfo& input = inputs_[name];
+    const Shape shape = ParseShape(value);
+    WithErrorContext("--shape", [&] {
+      CheckInput(input, {input.type.value_or(DataType::kFloat32), shape});
+    });
+    input.dimensions.emplace();
+    for (const int64_t length : shape) input.dimensions->push_back({length});
+  }
+}
+
+const ValueInfo& DeclaredInputs::operator[](const std::string& name) const {
+  ASSAY_REQUIRE(Has(name), "the model has no input {}; its inputs are {}{}", Quoted(name),
+                QuotedList(names_), Suggestion(name, names_));
+  return inputs_.at(name);
+}
+
+std::optional<TensorType> DeclaredInputs::KnownType(const std::string& name) const {
+  const ValueInfo& input = (*this)[name];
+  if (!input.type || !input.dimensions) return std::nullopt;
+  TensorType type{*input.type};
+  for (const Dimension& dimension : *input.dimensions) {
+    if (!dimension.length) return std::nullopt;
+    type.shape.push_back(*dimension.length);
+  }
+  return type;
+}
+
+TensorType DeclaredInputs::RequiredType(const std::string& name) const {
+  if (const std::optional<TensorType> type = KnownType(name)) return *type;
+  Shape example;
+  for (const Dimension& dimension : (*this)[name].dimensions.value_or(std::vector<Dimension>(1))) {
+    example.push_back(dimension.length.value_or(example.empty() ? 1 : 64));
+  }
+  Fail("the input {} ({}) has dynamic axes; give their lengths, as in --shape {}={}", Quoted(name),
+       (*this)[name].TypeText(), Printable(name), ShapeText(example));
+}
+
+std::pair<std::string, std::string> DeclaredInputs::SplitAtName(const std::string& text) const {
+  for (size_t at = text.rfind('='); at != std::string::npos && at > 0;
+       at = text.rfind('=', at - 1)) {
+    if (Has(text.substr(0, at))) return {text.substr(0, at), text.substr(at + 1)};
+  }
+  return {"", text};
+}
+
+std::pair<std::string, std::string> DeclaredInputs::NameAndValue(const std::string& text,
+                                                                 std::string_view flag) const {
+  if (auto split = SplitAtName(text); !split.first.empty()) return split;
+  const size_t equals = text.rfind('=');
+  if (equals != std::string::npos) WithErrorContext(flag, [&] { (*this)[text.substr(0, equals)]; });
+  ASSAY_REQUIRE(names_.size() == 1, "expected {} NAME={}, with one of the inputs {}", flag,
+                Printable(text), QuotedList(names_));
+  return {names_[0], text};
+}
+
+}  // namespace assay::runtime
