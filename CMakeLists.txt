@@ -25,6 +25,7 @@ assay_add_layer(formats assay_kernels onnx_proto protobuf::libprotobuf
 target_include_directories(assay_formats SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 assay_add_layer(runtime assay_formats onnx)
 assay_add_layer(analysis assay_runtime Eigen3::Eigen)
+assay_embed_text(assay_analysis analysis/report/page.html report_page.inc)
 assay_add_layer(cli assay_analysis CLI11::CLI11)
 
 add_executable(assay_program cli/main.cc)

@@ -38,3 +38,11 @@ function(assay_add_layer folder)
     endforeach()
   endif()
 endfunction()
+
+# Lets a target #include the text of a file as a string literal.
+function(assay_embed_text target file include_name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT embedded/${include_name} CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+endfunction()

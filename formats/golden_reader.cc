@@ -40,6 +40,12 @@ std::vector<StoredTensor> OpenGoldenInputs(const fs::path& folder) {
   return inputs;
 }
 
+std::vector<std::string> OutputOrder(const fs::path& folder) {
+  const Json model = ReadManifest(folder).model;
+  return InterpretJson(PathText(folder / kManifestName), "a list of outputs",
+                       [&] { return model.value("outputs", std::vector<std::string>()); });
+}
+
 void VerifyHash(const GoldenTensor& tensor) {
   if (tensor.sha256.empty()) return;
   const ByteReader read = tensor.stored.open();

@@ -17,6 +17,8 @@ bool IsGolden(const fs::path& folder);
 // In the order of the graph.
 std::vector<GoldenTensor> OpenGolden(const fs::path& folder);
 std::vector<StoredTensor> OpenGoldenInputs(const fs::path& folder);
+// The names of the outputs, in the order in which the model returns them.
+std::vector<std::string> OutputOrder(const fs::path& folder);
 // Reads the tensor, and fails unless it has its hash.
 void VerifyHash(const GoldenTensor& tensor);
 

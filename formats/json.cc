@@ -12,7 +12,7 @@ std::string JsonText(const Json& json) {
 
 Json ParseJson(std::string_view text) {
   // Copying and printing a value recurse.
-  constexpr int kDeepest = 64;
+  static constexpr int kDeepest = 64;
   const auto check_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
     ASSAY_REQUIRE(depth <= kDeepest, "the JSON is nested more than {} deep", kDeepest);
     return true;

@@ -115,6 +115,7 @@ formats::Json DescribeModel(const Model& model) {
     json.empty() ? json.update(file) : json["external_data"].push_back(file);
   }
   json["opsets"] = model.opsets;
+  for (const ValueInfo& output : model.graph.outputs) json["outputs"].push_back(output.name);
   return json;
 }
 

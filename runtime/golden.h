@@ -29,7 +29,7 @@ struct Golden {
   std::vector<std::string> next_commands;
 };
 
-// The file's name, hash and opsets.
+// The file's name and hash, the opsets, and the order of the outputs.
 formats::Json DescribeModel(const Model& model);
 
 // What `options` need computed.

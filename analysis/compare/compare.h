@@ -1,0 +1,48 @@
+#pragma once
+
+// Goldens against a vendor's files.
+
+#include "analysis/compare/reading.h"
+#include "formats/golden_reader.h"
+
+namespace assay::analysis {
+
+// For class scores: the share of rows with the same best class, and of the best k that are shared.
+struct TopAgreement {
+  int64_t k;
+  double top_1;
+  double top_k;
+};
+
+struct TensorReport {
+  std::string sample;  // Empty unless a data set is compared.
+  formats::GoldenTensor golden;
+  std::optional<Reading> reading;  // Nothing without a partner.
+  std::string vendor_name;
+  Comparison comparison;
+  std::optional<TopAgreement> top;
+
+  bool Fails() const { return reading ? !comparison.passed : golden.role == "output"; }
+  // "identical", "passed", "failed" or "missing".
+  std::string Status() const;
+};
+
+struct CompareReport {
+  std::vector<TensorReport> tensors;
+  std::vector<std::string> left_over;
+
+  // Null if there is none.
+  const TensorReport* FirstFailure() const;
+  bool Passed() const;
+};
+
+CompareReport CompareDumps(const std::filesystem::path& golden, const std::filesystem::path& vendor,
+                           const CompareOptions& options);
+
+// Fills in the comparison of a report that has a golden and a reading.
+void Measure(TensorReport& report, const Tolerance& tolerance);
+
+// The one sample that `options` mean.
+formats::Sample OpenOneSample(const std::filesystem::path& vendor, const VendorOptions& options);
+
+}  // namespace assay::analysis

@@ -1,0 +1,30 @@
+#pragma once
+
+// The one comparison of two tensors. It streams, so neither needs to fit in memory.
+
+#include "assay/compare.h"
+#include "formats/stored_tensor.h"
+
+namespace assay::analysis {
+
+// Both have a type, and the same number of elements.
+Comparison CompareStored(const formats::StoredTensor& golden, const formats::StoredTensor& actual,
+                         const Tolerance& tolerance);
+
+struct BlockPair {
+  int64_t first;
+  int count;
+  // As float64, padded with zeros to whole vectors.
+  double* golden;
+  double* actual;
+  const std::byte* golden_bytes;
+  const std::byte* actual_bytes;
+};
+
+void ForEachBlock(const formats::StoredTensor& golden, const formats::StoredTensor& actual,
+                  const std::function<void(const BlockPair&)>& visit);
+
+// The shortest text that tells the value apart, as float32 if it is one.
+std::string NumberText(double value);
+
+}  // namespace assay::analysis

@@ -1,0 +1,130 @@
+#include "analysis/compare/pairing.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "formats/vendor_names.h"
+
+namespace assay::analysis {
+namespace {
+
+using formats::StoredTensor;
+
+struct Mangling {
+  std::string (*apply)(const std::string&);
+  const char* how;
+};
+
+constexpr Mangling kManglings[] = {
+    {[](const std::string& name) { return name; }, ""},
+    {formats::SnpeName, "SNPE's file name"},
+    {formats::QnnName, "QNN's file name"},
+    {formats::TrtexecName, "trtexec's file name"},
+    {formats::RknnName, "RKNN's file name"},
+    {formats::BareName, "its letters and digits"},
+};
+
+// Without what tools add: "_native", and trtexec's "0007_" and "_to_float".
+std::string Undecorated(std::string name) {
+  for (const std::string_view suffix : {"_native", "_to_float"}) {
+    if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+  }
+  return name.size() > 5 && name.find_first_not_of("0123456789") == 4 && name[4] == '_'
+             ? name.substr(5)
+             : name;
+}
+
+class Pairer {
+ public:
+  Pairer(const std::vector<std::string>& names, const std::vector<StoredTensor>& vendor)
+      : names_(names) {
+    for (const StoredTensor& stored : vendor) {
+      const auto [entry, is_new] = open_.emplace(stored.name, stored);
+      ASSAY_REQUIRE(is_new, "{} and {} both hold {}; compare one of them", entry->second.origin,
+                    stored.origin, Quoted(stored.name));
+    }
+  }
+
+  void ByMap(const std::map<std::string, std::string>& name_map) {
+    const auto is_own = [&](const std::string& name) {
+      return std::ranges::count(names_, name) > 0;
+    };
+    for (const auto& [left, right] : name_map) {
+      const bool is_reversed = !is_own(left) && is_own(right);
+      const std::string& theirs = is_reversed ? left : right;
+      const auto found = std::ranges::find_if(open_, [&](const auto& entry) {
+        return entry.first == theirs ||
+               (!open_.contains(theirs) &&
+                formats::BareName(entry.first) == formats::BareName(theirs));
+      });
+      if (found != open_.end() && (is_reversed || is_own(left)))
+        Join(is_reversed ? right : left, found->first, "the name map");
+    }
+  }
+
+  void ByMangling(const Mangling& mangling, bool undecorates) {
+    std::multimap<std::string, std::string> mangled;
+    for (const std::string& name : names_) {
+      if (!pairing_.partners.contains(name)) mangled.emplace(mangling.apply(name), name);
+    }
+    for (const std::string& theirs : OpenNames()) {
+      const std::string plain = undecorates ? Undecorated(theirs) : theirs;
+      const auto [first, last] = mangled.equal_range(
+          mangling.apply == formats::BareName ? formats::BareName(plain) : plain);
+      if (first == last || first->first.empty()) continue;
+      ASSAY_REQUIRE(std::next(first) == last,
+                    "the vendor's {} may be {} or {}; say which with --name-map", Quoted(theirs),
+                    Quoted(first->second), Quoted(std::next(first)->second));
+      Join(first->second, theirs,
+           undecorates && *mangling.how == '\0' ? "its file name" : mangling.how);
+    }
+  }
+
+  void ByPosition(const std::vector<std::string>& outputs) {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      for (const char* prefix : {"Output_", "output_", "arr_"})
+        Join(outputs[i], prefix + std::to_string(i), "its position among the outputs");
+    }
+    if (outputs.size() == 1 && open_.size() == 1 && pairing_.partners.empty())
+      Join(outputs[0], open_.begin()->first, "being the only one");
+  }
+
+  Pairing Result() {
+    pairing_.left_over = OpenNames();
+    return pairing_;
+  }
+
+ private:
+  std::vector<std::string> OpenNames() const {
+    std::vector<std::string> names;
+    for (const auto& entry : open_) names.push_back(entry.first);
+    return names;
+  }
+
+  void Join(const std::string& own, const std::string& theirs, const std::string& how) {
+    const auto found = open_.find(theirs);
+    if (found != open_.end() && pairing_.partners.emplace(own, Partner{found->second, how}).second)
+      open_.erase(found);
+  }
+
+  const std::vector<std::string>& names_;
+  std::map<std::string, StoredTensor> open_;
+  Pairing pairing_;
+};
+
+}  // namespace
+
+Pairing PairTensors(const std::vector<std::string>& names, const std::vector<std::string>& outputs,
+                    const std::vector<StoredTensor>& vendor,
+                    const std::map<std::string, std::string>& name_map) {
+  Pairer pairer(names, vendor);
+  pairer.ByMap(name_map);
+  for (const Mangling& mangling : kManglings) {
+    for (const bool undecorates : {false, true}) pairer.ByMangling(mangling, undecorates);
+  }
+  pairer.ByPosition(outputs);
+  return pairer.Result();
+}
+
+}  // namespace assay::analysis

@@ -1,0 +1,43 @@
+#pragma once
+
+// Where the time of runs goes, and how many elements needed more than their float64 estimate.
+
+#include <unordered_map>
+
+#include "base/table.h"
+#include "formats/json.h"
+#include "runtime/executor.h"
+
+namespace assay::analysis {
+
+class Profile {
+ public:
+  void Add(const runtime::NodeRun& run);
+  // Makes the figures those of one run, out of `runs` equal ones.
+  void Average(int64_t runs);
+
+  Table ByNode() const;
+  Table ByOperator() const;
+  formats::Json ToJson() const;
+
+ private:
+  struct Entry {
+    std::string label;
+    std::string op_type;
+    std::string shape;
+    double seconds = 0;
+    int64_t elements = 0;
+    int64_t second_tier = 0;
+    int64_t exact_tier = 0;
+    int64_t assumed_ties = 0;
+
+    void Add(const Entry& other);
+  };
+
+  static Table TableOf(const std::vector<Entry>& entries);
+
+  std::vector<Entry> entries_;
+  std::unordered_map<const runtime::Node*, size_t> places_;
+};
+
+}  // namespace assay::analysis

@@ -1,0 +1,214 @@
+#include "analysis/report/compare_report.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/compare/metrics.h"
+#include "base/table.h"
+
+namespace assay::analysis {
+namespace {
+
+using formats::Json;
+
+std::string Label(const TensorReport& tensor) {
+  return (tensor.sample.empty() ? "" : tensor.sample + ": ") + tensor.golden.stored.name;
+}
+bool IsMeasured(const TensorReport& tensor) {
+  return tensor.reading && tensor.reading->problem.empty();
+}
+
+std::string Explanation(const TensorReport& tensor) {
+  return tensor.reading ? tensor.comparison.Summary()
+                        : "the vendor has no such tensor; --name-map pairs other names";
+}
+
+std::string XmlText(const std::string& text) {
+  std::string escaped;
+  for (const char c : Printable(text)) {
+    escaped += std::string_view("<>&\"'").find(c) == std::string_view::npos
+                   ? std::string(1, c)
+                   : fmt::format("&#{};", int{c});
+  }
+  return escaped;
+}
+
+Json ToJson(const TensorReport& tensor) {
+  const TensorType& type = *tensor.golden.stored.type;
+  Json json = {{"name", tensor.golden.stored.name},
+               {"role", tensor.golden.role},
+               {"dtype", NameOf(type.type)},
+               {"shape", type.shape},
+               {"status", tensor.Status()}};
+  if (!tensor.sample.empty()) json["sample"] = tensor.sample;
+  if (!tensor.reading) return json;
+  const Comparison& c = tensor.comparison;
+  json.update({{"vendor_name", tensor.vendor_name},
+               {"inferences", tensor.reading->notes},
+               {"message", c.Summary()}});
+  if (!IsMeasured(tensor)) return json;
+  json.update({{"identical", c.identical},
+               {"tolerance", c.tolerance},
+               {"count", c.count},
+               {"mismatches", c.mismatches},
+               {"nan_mismatches", c.nan_mismatches},
+               {"inf_mismatches", c.inf_mismatches}});
+  for (const auto& [key, value] : {std::pair{"max_abs_error", c.max_abs_error},
+                                   {"mean_abs_error", c.mean_abs_error},
+                                   {"max_rel_error", c.max_rel_error},
+                                   {"mean_rel_error", c.mean_rel_error},
+                                   {"max_ulps", c.max_ulps},
+                                   {"cosine", c.cosine},
+                                   {"sqnr", c.sqnr},
+                                   {"rms", c.rms}}) {
+    json[key] = JsonNumber(value);
+  }
+  json["worst"] = {{"index", c.worst_index},
+                   {"golden", JsonNumber(c.worst_golden)},
+                   {"vendor", JsonNumber(c.worst_actual)}};
+  if (tensor.top)
+    json["top_k"] = {{"k", tensor.top->k},
+                     {"top_1_agreement", tensor.top->top_1},
+                     {"top_k_agreement", tensor.top->top_k}};
+  return json;
+}
+
+Table::Row RowOf(const TensorReport& tensor, bool is_first_failure) {
+  const Comparison& c = tensor.comparison;
+  Table::Row row = {(is_first_failure ? "> " : "  ") + tensor.Status(), Label(tensor),
+                    ShapeText(tensor.golden.stored.type->shape)};
+  if (!IsMeasured(tensor) || c.identical) return row;
+  for (const double error :
+       {c.max_abs_error, c.mean_abs_error, c.max_rel_error, c.mean_rel_error, c.max_ulps})
+    row.push_back(fmt::format("{:.3g}", error));
+  row.insert(row.end(), {fmt::format("{:.7f}", c.cosine), fmt::format("{:.1f}", c.sqnr),
+                         std::to_string(c.mismatches),
+                         fmt::format("{} {} vs {}", ListText(c.worst_index),
+                                     NumberText(c.worst_golden), NumberText(c.worst_actual))});
+  if (c.nan_mismatches + c.inf_mismatches > 0)
+    row.back() +=
+        fmt::format("; {} NaN and {} infinite mismatches", c.nan_mismatches, c.inf_mismatches);
+  if (tensor.top)
+    row.back() += fmt::format("; top-1 agrees {:.0f}%, top-{} {:.0f}%", 100 * tensor.top->top_1,
+                              tensor.top->k, 100 * tensor.top->top_k);
+  return row;
+}
+
+}  // namespace
+
+Json JsonNumber(double value) {
+  if (std::isfinite(value)) return value;
+  return std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf";
+}
+
+std::string VerdictOf(const CompareReport& report) {
+  const auto count = [&](const char* status) {
+    return std::ranges::count(report.tensors, status, &TensorReport::Status);
+  };
+  const int64_t compared = std::ssize(report.tensors) - count("missing");
+  if (report.Passed())
+    return fmt::format("PASSED: {} compared, {} identical", compared, count("identical"));
+  const TensorReport* first = report.FirstFailure();
+  if (compared == 0 || first == nullptr)
+    return "FAILED: nothing was compared; --name-map pairs the vendor's names with the model's";
+  return fmt::format("FAILED: {} of {} compared. The first failure is {}: {}", count("failed"),
+                     compared, Quoted(Label(*first)), Explanation(*first));
+}
+
+std::string ToText(const CompareReport& report) {
+  Table table({"  status", "tensor", "shape", "max abs", "mean abs", "max rel", "mean rel", "ULPs",
+               "cosine", "SQNR", "mismatches", "worst: golden vs vendor"});
+  std::map<std::string, std::vector<std::string>> remarks;  // The tensors that each holds for.
+  const TensorReport* first_failure = report.FirstFailure();
+  for (const TensorReport& tensor : report.tensors) {
+    if (tensor.reading || tensor.Fails()) table.Add(RowOf(tensor, &tensor == first_failure));
+    if (!tensor.reading) remarks["Without a partner"].push_back(Label(tensor));
+    if (!tensor.reading) continue;
+    for (const std::string& note : tensor.reading->notes)
+      remarks["Inferred, " + note].push_back(Label(tensor));
+    remarks[IsMeasured(tensor) ? "Tolerance, " + tensor.comparison.tolerance
+                               : "Not compared, " + tensor.comparison.problem]
+        .push_back(Label(tensor));
+  }
+  if (!report.left_over.empty()) remarks["The vendor's, without a partner"] = report.left_over;
+  std::string text = table.Text() + '\n';
+  for (const auto& [remark, names] : remarks)
+    text += fmt::format("{}: {}\n", remark, QuotedList(names));
+  return text + VerdictOf(report) + '\n';
+}
+
+Json ToJson(const CompareReport& report) {
+  const TensorReport* first = report.FirstFailure();
+  Json json = {{"passed", report.Passed()},
+               {"summary", VerdictOf(report)},
+               {"first_failure", first != nullptr ? Json(first->golden.stored.name) : Json()},
+               {"tensors", Json::array()},
+               {"unpaired_vendor_tensors", report.left_over}};
+  for (const TensorReport& tensor : report.tensors) json["tensors"].push_back(ToJson(tensor));
+  return json;
+}
+
+std::string ToCsv(const CompareReport& report) {
+  const Table::Row columns = {"sample",
+                              "name",
+                              "status",
+                              "vendor_name",
+                              "dtype",
+                              "shape",
+                              "count",
+                              "mismatches",
+                              "nan_mismatches",
+                              "inf_mismatches",
+                              "max_abs_error",
+                              "mean_abs_error",
+                              "max_rel_error",
+                              "mean_rel_error",
+                              "max_ulps",
+                              "cosine",
+                              "sqnr",
+                              "worst/index",
+                              "worst/golden",
+                              "worst/vendor",
+                              "top_k/top_1_agreement",
+                              "top_k/top_k_agreement"};
+  Table table(columns);
+  for (const TensorReport& tensor : report.tensors) {
+    const Json json = ToJson(tensor);
+    Table::Row row;
+    for (const std::string& column : columns) {
+      const Json::json_pointer place('/' + column);
+      row.push_back(!json.contains(place)     ? ""
+                    : json[place].is_string() ? json[place].get<std::string>()
+                                              : json[place].dump());
+    }
+    table.Add(row);
+  }
+  return table.Csv();
+}
+
+std::string ToJunit(const CompareReport& report) {
+  std::string cases;
+  int64_t tests = 0;
+  int64_t failures = 0;
+  const auto add = [&](const std::string& name, std::string_view outcome,
+                       const std::string& message) {
+    ++tests;
+    failures += outcome == "failure" ? 1 : 0;
+    cases += fmt::format(
+        "  <testcase classname=\"assay.compare\" name=\"{}\">{}</testcase>\n", XmlText(name),
+        outcome.empty() ? "" : fmt::format("<{} message=\"{}\"/>", outcome, XmlText(message)));
+  };
+  for (const TensorReport& tensor : report.tensors)
+    add(Label(tensor),
+        tensor.Fails()   ? "failure"
+        : tensor.reading ? ""
+                         : "skipped",
+        Explanation(tensor));
+  if (failures == 0 && !report.Passed()) add("comparison", "failure", VerdictOf(report));
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"assay compare\" tests=\"{}\" "
+      "failures=\"{}\">\n{}</testsuite>\n",
+      tests, failures, cases);
+}
+
+}  // namespace assay::analysis

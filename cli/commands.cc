@@ -1,0 +1,40 @@
+#include "cli/commands.h"
+
+#include <csignal>
+#include <cstdio>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "cli/console.h"
+#include "kernels/context.h"
+
+namespace assay::cli {
+namespace {
+
+void DeclareCommands(Flags& flags) {
+  flags.Command("run", "Run a model and write its golden outputs", DeclareRun);
+  flags.Command("compare", "Compare goldens with a vendor's files", DeclareCompare);
+  flags.Command("check", "Run folders of ONNX test data", DeclareCheck);
+  flags.Command("ops", "List the operators", DeclareOps);
+}
+
+}  // namespace
+
+int Main(const std::vector<std::string>& arguments) {
+  const kernels::DefaultFloatingPoint modes;
+  std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then an error like a full disk.
+  std::string message;
+  try {
+    return ParseArguments(arguments, DeclareCommands)();
+  } catch (const Error& error) {
+    message = error.what();
+  } catch (const std::bad_alloc&) {
+    message = "there is not enough memory";
+  } catch (const std::exception& error) {
+    message = Printable(error.what());
+  }
+  Note("error: " + message);
+  return 2;
+}
+
+}  // namespace assay::cli

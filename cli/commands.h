@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/flags.h"
+
+namespace assay::cli {
+
+Action DeclareRun(Flags& flags);
+Action DeclareCheck(Flags& flags);
+Action DeclareCompare(Flags& flags);
+Action DeclareOps(Flags& flags);
+
+// The whole program. `arguments` do not include its name.
+int Main(const std::vector<std::string>& arguments);
+
+}  // namespace assay::cli

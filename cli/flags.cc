@@ -1,0 +1,96 @@
+#include "cli/flags.h"
+
+#include <CLI/CLI.hpp>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace assay::cli {
+namespace {
+
+void Assign(const std::string& text, std::string& value) { value = text; }
+
+void Assign(const std::string& text, int64_t& value) {
+  ASSAY_REQUIRE(ParseInteger(text).value_or(-1) >= 0,
+                "expected a whole number of 0 or more, got {}", Quoted(text));
+  value = *ParseInteger(text);
+}
+
+void Assign(const std::string& text, double& value) {
+  ASSAY_REQUIRE(ParseDouble(text).value_or(-1) >= 0, "expected a number of 0 or more, got {}",
+                Quoted(text));
+  value = *ParseDouble(text);
+}
+
+template <class T>
+void Assign(const std::string& text, std::optional<T>& value) {
+  Assign(text, value.emplace());
+}
+
+template <class T>
+void Assign(const std::string& text, std::vector<T>& values) {
+  Assign(text, values.emplace_back());
+}
+
+}  // namespace
+
+template <class T>
+void Flags::Add(const std::string& names, const std::string& placeholder, T& value,
+                const std::string& help) {
+  const auto assign = [&value, names](const CLI::results_t& texts) {
+    for (const std::string& text : texts) WithErrorContext(names, [&] { Assign(text, value); });
+    return true;
+  };
+  CLI::Option* option =
+      app_.add_option(names, assign, help)->option_text(placeholder.empty() ? " " : placeholder);
+  if (std::is_same_v<T, std::vector<std::string>>)
+    option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  if (placeholder.ends_with("...")) option->expected(1, -1)->allow_extra_args();
+  if (!names.starts_with('-')) option->required();
+}
+
+template void Flags::Add(const std::string&, const std::string&, std::string&, const std::string&);
+template void Flags::Add(const std::string&, const std::string&, int64_t&, const std::string&);
+template void Flags::Add(const std::string&, const std::string&, double&, const std::string&);
+template void Flags::Add(const std::string&, const std::string&, std::optional<int64_t>&,
+                         const std::string&);
+template void Flags::Add(const std::string&, const std::string&, std::vector<std::string>&,
+                         const std::string&);
+
+void Flags::Switch(const std::string& names, bool& value, const std::string& help) {
+  app_.add_flag_callback(
+      names, [&value] { value = true; }, help);
+}
+
+void Flags::Command(const std::string& name, const std::string& summary,
+                    const std::function<Action(Flags&)>& declare) {
+  CLI::App& command = *app_.require_subcommand(0, 1)->add_subcommand(name, summary);
+  Flags flags(command, chosen_);
+  // An inner command's callback comes first.
+  command.callback([&chosen = chosen_, action = declare(flags)] {
+    if (!chosen) chosen = action;
+  });
+}
+
+Action ParseArguments(const std::vector<std::string>& arguments,
+                      const std::function<void(Flags&)>& declare) {
+  CLI::App app("Correctly rounded golden outputs for ONNX models, and why a vendor's differ.",
+               "assay");
+  app.set_version_flag("--version", "assay " ASSAY_VERSION);
+  app.footer("Exit status: 0 success or match, 1 mismatch, 2 anything else.");
+  Action chosen;
+  Flags flags(app, chosen);
+  declare(flags);
+  try {
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return [] { return 0; };
+  } catch (const CLI::ParseError& error) {
+    Fail("{}; --help lists the arguments", Printable(error.what()));
+  }
+  ASSAY_REQUIRE(static_cast<bool>(chosen), "expected a command\n\n{}", app.help());
+  return chosen;
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,44 @@
+#pragma once
+
+// How a command declares its arguments. It keeps CLI11's large header in one file.
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace assay::cli {
+
+// Returns the exit status.
+using Action = std::function<int()>;
+
+class Flags {
+ public:
+  Flags(CLI::App& app, Action& chosen) : app_(app), chosen_(chosen) {}
+
+  // A name without a dash is a required argument. A list takes a value each time its flag is given,
+  // or several at once if `placeholder` ends in "...". For std::string, int64_t, double and their
+  // vectors and optionals.
+  template <class T>
+  void Add(const std::string& names, const std::string& placeholder, T& value,
+           const std::string& help);
+  void Switch(const std::string& names, bool& value, const std::string& help);
+
+  // `declare` declares the command's flags, and returns what it does.
+  void Command(const std::string& name, const std::string& summary,
+               const std::function<Action(Flags&)>& declare);
+
+ private:
+  CLI::App& app_;
+  Action& chosen_;
+};
+
+// Prints help or the version itself, and then returns an action that does nothing.
+Action ParseArguments(const std::vector<std::string>& arguments,
+                      const std::function<void(Flags&)>& declare);
+
+}  // namespace assay::cli
