@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(assay VERSION 0.1.0 LANGUAGES CXX
+project(assay VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "A reference ONNX runtime with correctly rounded outputs")
 
 option(ASSAY_BUILD_TESTS "Build the tests (needs GoogleTest)" OFF)
+option(ASSAY_BUILD_PYTHON "Build the Python package in the build folder (needs nanobind)" OFF)
 option(ASSAY_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -26,12 +27,15 @@ target_include_directories(assay_formats SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 assay_add_layer(runtime assay_formats onnx)
 assay_add_layer(analysis assay_runtime Eigen3::Eigen)
 assay_embed_text(assay_analysis analysis/report/page.html report_page.inc)
+assay_add_layer(api assay_analysis)
 assay_add_layer(cli assay_analysis CLI11::CLI11)
 
-add_executable(assay_program cli/main.cc)
-set_target_properties(assay_program PROPERTIES OUTPUT_NAME assay)
-target_link_libraries(assay_program PRIVATE assay_cli)
-
+if(NOT SKBUILD)
+  include(cmake/products.cmake)
+endif()
+if(SKBUILD OR ASSAY_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 if(ASSAY_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -19,10 +19,10 @@ bool IsNumber(const std::string& cell) {
 std::string CsvCell(const std::string& cell) {
   // A spreadsheet would run these as formulas.
   const bool is_formula = cell.find_first_of("=+-@") == 0 && !ParseDouble(cell);
-  const std::string text = (is_formula ? "'" : "") + Printable(cell);
+  const std::string text = fmt::format("{}{}", is_formula ? "'" : "", Printable(cell));
   return text.find_first_of(",;\"") == std::string::npos
              ? text
-             : '"' + Join(Split(text, "\""), "\"\"") + '"';
+             : fmt::format("\"{}\"", Join(Split(text, "\""), "\"\""));
 }
 
 }  // namespace

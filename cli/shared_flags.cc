@@ -59,8 +59,8 @@ runtime::ExecutorOptions MachineFlags::Options() const {
           max_loop_iterations};
 }
 
-void ModelFlags::Declare(Flags& flags) {
-  flags.Add("MODEL", "", path, "An ONNX model, or ONNX's text syntax in *.onnxtxt");
+void ModelFlags::Declare(Flags& flags, const std::string& help) {
+  flags.Add("MODEL", "", path, help);
   flags.Add("--set", "NODE.NAME=VALUE", settings,
             "Change an attribute or convention of a node, or of every node of a type");
   flags.Add(

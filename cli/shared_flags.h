@@ -35,7 +35,7 @@ struct ModelFlags {
   std::vector<std::string> settings;
   std::string conventions;
 
-  void Declare(Flags& flags);
+  void Declare(Flags& flags, const std::string& help = "An ONNX model, or ONNX's text syntax in *.onnxtxt");
   runtime::Model Load() const;
 };
 

@@ -4,7 +4,8 @@ target_compile_features(assay_options INTERFACE cxx_std_20)
 target_include_directories(assay_options INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(assay_options INTERFACE
   -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math
-  -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>) # GCC 12 misreads std::string concatenation.
 target_compile_definitions(assay_options INTERFACE ASSAY_VERSION="${PROJECT_VERSION}")
 
 # The one list of instruction sets, with their flags. Portable comes first, so that the linker

@@ -103,6 +103,7 @@ class Run : public Environment {
   void Take(const Step& step) {
     Tensors inputs;
     for (const int slot : step.inputs) inputs.push_back(slot == kNoSlot ? Tensor() : values_[slot]);
+    if (request_.before_node && step.reads_data) request_.before_node(*step.node, inputs);
     const auto start = std::chrono::steady_clock::now();
     Tensors outputs = Compute(step, inputs);
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;

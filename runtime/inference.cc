@@ -77,13 +77,14 @@ Inference InferShapes(const Graph& graph, const std::map<std::string, TensorType
   return result;
 }
 
-Tensors RunNode(const Node& node, Tensors inputs, kernels::Isa isa) {
+Tensors RunNode(const Node& node, Tensors inputs, kernels::Isa isa, const std::function<bool()>& cancelled) {
   const kernels::DefaultFloatingPoint modes;
   return WithErrorContext(node.op_type, [&] {
     const std::string problem = WhyUnsupported(node);
     ASSAY_REQUIRE(problem.empty(), "{}", problem);
     LoneNode environment;
     environment.context.isa = isa;
+    environment.context.cancelled = cancelled;
     return Invoke(*FindOperator(node.QualifiedType()), node, std::move(inputs), environment);
   });
 }

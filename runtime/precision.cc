@@ -17,14 +17,6 @@ float ToTf32(float value) {
   return std::bit_cast<float>((bits + 0xFFFU + (bits >> 13 & 1U)) & ~0x1FFFU);
 }
 
-// Scales, regions and thresholds configure a layer, and are not stored with its data.
-size_t DataInputs(const Node& node) {
-  const std::string& type = node.op_type;
-  const bool configured = type == "Resize" || type == "Upsample" ||
-                          type.find("uantize") != std::string::npos || type.starts_with("Q");
-  return configured ? 1 : type == "NonMaxSuppression" ? 2 : node.inputs.size();
-}
-
 int64_t CountInfinities(const Tensor& x) {
   return std::ranges::count_if(x.values<float>(), [](float value) { return std::isinf(value); });
 }
@@ -51,11 +43,21 @@ Tensor Narrowed(const Tensor& x, Precision precision, Context& context) {
   return out;
 }
 
-void NarrowInputs(const Node& node, Tensors& inputs, Precision precision, Context& context) {
+size_t DataInputs(const Node& node) {
   const std::string& type = node.op_type;
-  const bool multiplies = type == "Conv" || type == "ConvTranspose" || type == "MatMul" ||
+  const bool configured = type == "Resize" || type == "Upsample" ||
+                          type.find("uantize") != std::string::npos || type.starts_with("Q");
+  return configured ? 1 : type == "NonMaxSuppression" ? 2 : node.inputs.size();
+}
+
+bool Multiplies(const Node& node) {
+ const std::string& type = node.op_type;
+ return  type == "Conv" || type == "ConvTranspose" || type == "MatMul" ||
                           type == "Gemm" || type == "Einsum";
-  const size_t count = precision != Precision::kTf32 ? DataInputs(node) : multiplies ? 2 : 0;
+}
+
+void NarrowInputs(const Node& node, Tensors& inputs, Precision precision, Context& context) {
+  const size_t count = precision != Precision::kTf32 ? DataInputs(node) : Multiplies(node) ? 2 : 0;
   for (size_t i = 0; i < std::min(count, inputs.size()); ++i)
     inputs[i] = Narrowed(inputs[i], precision, context);
 }

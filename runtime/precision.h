@@ -16,6 +16,11 @@ Precision PrecisionNamed(std::string_view name);
 // A float32 tensor with its values rounded to the precision. Other tensors stay as they are.
 Tensor Narrowed(const Tensor& x, Precision precision, kernels::Context& context);
 
+// How many of the first inputs are data. Scales, regions and thresholds only configure a layer.
+size_t DataInputs(const Node& node);
+// Convolutions and matrix products.
+bool Multiplies(const Node& node);
+
 // tf32 touches only the factors of convolutions and matrix products.
 void NarrowInputs(const Node& node, Tensors& inputs, Precision precision,
                   kernels::Context& context);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "runtime/ops/conventions.h"
 #include "runtime/ops/table.h"
+#include "runtime/slips.h"
 
 namespace assay::runtime {
 namespace {
@@ -20,6 +21,7 @@ bool IsAmong(const std::string& name, std::string_view names) {
 Attribute ExampleOf(const Node& node, const std::string& name) {
   if (const auto found = node.attributes.find(name); found != node.attributes.end())
     return found->second;
+  if (node.op_type.empty() && SlipExample(name)) return *SlipExample(name);
   if (IsAmong(name,
               "alpha beta bias clip cubic_coeff_a epsilon extrapolation_value gamma lambd max min "
               "momentum "
@@ -97,6 +99,8 @@ void Apply(const Setting& setting, Graph& graph) {
     types.push_back(node.op_type);
   });
   WithErrorContext("the setting " + Quoted(setting.Text()), [&] {
+    // Recurrent operators have a `layout` of their own, which is a number.
+    if (SlipExample(setting.name) && (setting.name != "layout" || !ParseInteger(setting.value))) return ApplySlip(setting, graph);
     const bool by_type = std::ranges::count(types, setting.target) > 0;
     labels.insert(labels.end(), types.begin(), types.end());
     ASSAY_REQUIRE(std::ranges::count(labels, setting.target) > 0,
@@ -140,6 +144,18 @@ Attribute ParseAttribute(const Node& node, const std::string& name, const std::s
   if (std::holds_alternative<std::vector<std::string>>(example)) return Split(text, ",");
   ASSAY_REQUIRE(std::holds_alternative<std::string>(example), "a tensor or a graph cannot be set");
   return text;
+}
+
+Attributes ParseAttributes(const std::string& op_type, const std::string& text) {
+  Node node{.op_type = op_type};
+  for (const std::string& item : Split(text, " ")) {
+    const size_t equals = item.find('=');
+    if (item.empty()) continue;
+    ASSAY_REQUIRE(equals != std::string::npos, "expected an attribute as NAME=VALUE, got {}", Quoted(item));
+    const std::string name = item.substr(0, equals);
+    node.attributes[name] = ParseAttribute(node, name, item.substr(equals + 1));
+  }
+  return node.attributes;
 }
 
 std::string AttributeText(const Attribute& value) {

@@ -75,6 +75,12 @@ std::string ValueInfo::TypeText() const {
   return element + ' ' + (parts.empty() ? "scalar" : Join(parts, "x"));
 }
 
+ValueInfo Declared(const std::string& name, const TensorType& type) {
+  std::vector<Dimension> dimensions;
+  for (const int64_t length : type.shape) dimensions.push_back({length});
+  return {name, type.type, dimensions};
+}
+
 void ForEachNode(const Graph& graph, const std::function<void(const Node&)>& visit) {
   for (const Node& node : graph.nodes) {
     for (const Graph* subgraph : node.Subgraphs()) ForEachNode(*subgraph, visit);

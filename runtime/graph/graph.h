@@ -12,7 +12,7 @@
 #include <variant>
 #include <vector>
 
-#include "assay/tensor.h"
+#include "base/shape.h"
 
 namespace assay::runtime {
 
@@ -62,6 +62,9 @@ struct ValueInfo {
   // "float32 <batch>x3x224x224".
   std::string TypeText() const;
 };
+
+// With every length fixed.
+ValueInfo Declared(const std::string& name, const TensorType& type);
 
 struct Graph {
   std::vector<ValueInfo> inputs;  // An initializer that is listed here is a default.

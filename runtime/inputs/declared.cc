@@ -53,6 +53,14 @@ std::optional<TensorType> DeclaredInputs::KnownType(const std::string& name) con
   return type;
 }
 
+std::map<std::string, TensorType> DeclaredInputs::KnownTypes() const {
+  std::map<std::string, TensorType> types;
+  for (const std::string& name : names_) {
+    if (const std::optional<TensorType> type = KnownType(name)) types[name] = *type;
+  }
+  return types;
+}
+
 TensorType DeclaredInputs::RequiredType(const std::string& name) const {
   if (const std::optional<TensorType> type = KnownType(name)) return *type;
   Shape example;

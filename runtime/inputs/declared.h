@@ -23,6 +23,7 @@ class DeclaredInputs {
 
   // Nothing while an axis is dynamic.
   std::optional<TensorType> KnownType(const std::string& name) const;
+  std::map<std::string, TensorType> KnownTypes() const;
   // Fails while an axis is dynamic.
   TensorType RequiredType(const std::string& name) const;
 

@@ -4,17 +4,12 @@
 #include "runtime/ops/family.h"
 
 namespace assay::runtime {
-namespace {
-
-// Steele, Lea and Flood's SplitMix64.
 uint64_t NextRandom(uint64_t& state) {
   uint64_t bits = state += 0x9E3779B97F4A7C15U;
   bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9U;
   bits = (bits ^ bits >> 27) * 0x94D049BB133111EBU;
   return bits ^ bits >> 31;
 }
-
-}  // namespace
 
 ValueRange ParseRange(const std::string& text) {
   const std::vector<std::string> parts = Split(text, ":,");

@@ -6,6 +6,9 @@
 
 namespace assay::runtime {
 
+// Steele, Lea and Flood's SplitMix64.
+uint64_t NextRandom(uint64_t& state);
+
 // Floats lie in [low, high) before they are rounded to their type, and integers in [low, high].
 struct ValueRange {
   double low;

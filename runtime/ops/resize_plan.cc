@@ -185,10 +185,17 @@ class Planner {
   }
 
   kernels::ResizeAxis AxisOf(const Request& request) const {
-    const auto first = Coordinate<mpq_class>(request, 0, request.scale);
+    auto first = Coordinate<mpq_class>(request, 0, request.scale);
     const auto second =
         request.outputs == 1 ? first : Coordinate<mpq_class>(request, 1, request.scale);
-    return {request.inputs, request.outputs, first, second - first,
+    mpq_class step = second - first;
+    // Stepping by a power of two is exact in any arithmetic.
+    const mpq_class error = call_.Float(kCoordinateError, 0);
+    if (error != 0 && mpz_popcount(mpz_class(step.get_num() * step.get_den()).get_mpz_t()) != 1) {
+      first += error;
+      step *= 1 + error;
+    }
+    return {request.inputs, request.outputs, first, step,
             call_.Flag("antialias") && request.scale < 1 ? request.scale : 1};
   }
 

@@ -7,6 +7,9 @@
 
 namespace assay::runtime {
 
+// An attribute for simulating a vendor: the relative error of its coordinates.
+constexpr const char* kCoordinateError = "assay.coordinate_error";
+
 struct ResizePlan {
   Shape shape;
   kernels::ResizeAxes axes;

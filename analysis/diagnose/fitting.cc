@@ -1,0 +1,78 @@
+#include "analysis/diagnose/fitting.h"
+
+#include <Eigen/Core>
+#include <cmath>
+#include <utility>
+
+#include "base/text.h"
+
+namespace assay::analysis {
+namespace {
+
+using Eigen::ArrayXd;
+
+// With zeros for what is not finite.
+ArrayXd ArrayOf(const Tensors& tensors) {
+  const std::vector<double> values = Flattened(tensors);
+  const Eigen::Map<const ArrayXd> array(values.data(), std::ssize(values));
+  return array.isFinite().select(array, 0);
+}
+
+std::string WithDigits(double value, int digits) { return fmt::format("{}", *ParseDouble(fmt::format("{:.{}g}", value, digits))); }
+
+}  // namespace
+
+Settings FitAttribute(const Examiner& examiner, const Settings& accepted, const Tensors& outputs, runtime::Setting setting, double current, double probe) {
+  const Tensors& vendor = examiner.stretch().vendor;
+  if (!SameShapes(outputs, vendor)) return {};
+  const auto run = [&](double value, int digits) {
+    Settings settings = accepted;
+    setting.value = WithDigits(value, digits);
+    settings.push_back(setting);
+    return examiner.Outputs(settings);
+  };
+  // The secant method, on the part of the error that the attribute can reach.
+  const ArrayXd target = ArrayOf(vendor);
+  ArrayXd last = ArrayOf(outputs);
+  for (int round = 0; round < 8 && std::abs(probe - current) > 1e-5 * std::abs(probe); ++round) {
+    const Tensors probed = run(probe, 9);
+    if (!SameShapes(probed, vendor)) return {};
+    const ArrayXd slope = ArrayOf(probed) - last;
+    const ArrayXd error = target - last;
+    if (slope.square().sum() == 0) break;
+    const double step = (slope * error).sum() / slope.square().sum();
+    if (round == 0 && (error - step * slope).square().sum() > 0.7 * error.square().sum()) return {};
+    last += slope;
+    const double next = current + step * (probe - current);
+    current = std::exchange(probe, setting.name == "epsilon" ? std::max(next, 0.0) : next);
+  }
+  // People choose round numbers.
+  const double best = examiner.ErrorOf(run(probe, 7));
+  if (examiner.ErrorOf(run(0, 1)) <= 1.2 * best) return {setting};
+  for (int digits = 1; digits <= 7 && examiner.ErrorOf(run(probe, digits)) > 1.2 * best;) ++digits;
+  return {setting};
+}
+
+Settings FitFactor(const std::string& node, const Tensor& own, const Tensor& theirs, bool per_channel) {
+  const int64_t channels = per_channel && own.rank() > 2 ? own.shape()[1] : 1;
+  // A factor fits any one element.
+  if (own.shape() != theirs.shape() || own.type() != DataType::kFloat32 || own.size() < 4 * channels || per_channel != (channels > 1)) return {};
+  const int64_t run = per_channel ? ElementCount(own.shape(), 2, own.rank()) : own.size();
+  const ArrayXd x = ArrayOf({own});
+  const ArrayXd y = ArrayOf({theirs});
+  ArrayXd products = ArrayXd::Zero(channels);
+  ArrayXd squares = ArrayXd::Zero(channels);
+  for (int64_t first = 0; first < own.size(); first += run) {
+    products[first / run % channels] += (x.segment(first, run) * y.segment(first, run)).sum();
+    squares[first / run % channels] += x.segment(first, run).square().sum();
+  }
+  std::vector<std::string> factors;
+  for (int64_t c = 0; c < channels; ++c) {
+    // Zeros are output that was never written, not output times zero.
+    if (products[c] == 0 && squares[c] > 0) return {};
+    factors.push_back(WithDigits(squares[c] > 0 ? products[c] / squares[c] : 1, 7));
+  }
+  return {{node, "factor", Join(factors, ",")}};
+}
+
+}  // namespace assay::analysis

@@ -1,0 +1,34 @@
+#pragma once
+
+// Finds what accounts for the vendor's results in one stretch.
+
+#include <chrono>
+
+#include "analysis/diagnose/examiner.h"
+
+namespace assay::analysis {
+
+struct Budget {
+  std::chrono::steady_clock::time_point deadline;
+  int64_t tried = 0;
+  int64_t skipped = 0;
+};
+
+// One fault, as each of the edits that fit it equally well, the most specific first.
+struct Fault {
+  std::vector<Settings> causes;
+  double error_before;
+  double error_after;
+};
+
+struct Explanation {
+  Arithmetic arithmetic = Arithmetic::kFloat32;
+  std::vector<Fault> faults;  // None if it is all rounding, or if nothing fits.
+  double error = 0;
+  Judgement judgement{true};
+};
+
+// Where the vendor's values lie on the grid of an arithmetic, only that and float32 are considered.
+Explanation Explain(const Examiner& examiner, Budget& budget);
+
+}  // namespace assay::analysis

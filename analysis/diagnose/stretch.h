@@ -1,0 +1,41 @@
+#pragma once
+
+// A stretch is a part of the graph between tensors that the vendor has dumped. Replaying it on the
+// vendor's own inputs shows the error that arises in it, without the error that it inherits.
+
+#include <set>
+
+#include "runtime/executor.h"
+#include "runtime/settings.h"
+
+namespace assay::analysis {
+
+using runtime::Tensors;
+using Settings = std::vector<runtime::Setting>;
+
+struct Stretch {
+  runtime::Model model;  // Its outputs are the dumped tensors that it computes.
+  TensorMap inputs;
+  std::set<std::string> model_inputs;  // Those of `inputs` that the user fed to the vendor.
+  // For each output: its value, and how finely its file could record it.
+  Tensors vendor;
+  std::vector<double> resolutions;
+  bool is_dequantized = false;
+};
+
+// In graph order. Dumped tensors that share a node which is not dumped share a stretch.
+std::vector<Stretch> SplitIntoStretches(const runtime::Model& model, const TensorMap& inputs, const TensorMap& vendor);
+
+runtime::Model WithSettings(const Stretch& stretch, const Settings& settings);
+
+// The outputs of `model`, an edit of the stretch's own; none if it cannot run. Later nodes see the
+// vendor's value of each output. `hooks` may have `before_node` and `on_node`.
+Tensors Replay(const Stretch& stretch, runtime::Model model, const runtime::ExecutorOptions& options, runtime::RunRequest hooks);
+
+// All the elements, in a row.
+std::vector<double> Flattened(const Tensors& tensors);
+bool SameShapes(const Tensors& a, const Tensors& b);
+// |a - b|: zero if both are NaN or the same infinity, and infinite if only one is.
+double Distance(double a, double b);
+
+}  // namespace assay::analysis

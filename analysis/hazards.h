@@ -1,0 +1,20 @@
+#pragma once
+
+// What in a model is known to stop vendors' converters, or to change their numbers.
+
+#include "runtime/inference.h"
+#include "runtime/inputs/declared.h"
+
+namespace assay::analysis {
+
+struct Hazard {
+  std::string kind;
+  std::vector<std::string> nodes;  // Or inputs.
+  std::string message;
+  std::string advice;
+};
+
+// `shapes` were inferred for `inputs`.
+std::vector<Hazard> FindHazards(const runtime::Model& model, const runtime::DeclaredInputs& inputs, const runtime::Inference& shapes);
+
+}  // namespace assay::analysis

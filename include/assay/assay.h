@@ -1,0 +1,12 @@
+#pragma once
+
+// The whole C++ API. Bad input of any kind throws assay::Error. No call changes the caller's
+// floating-point modes or flags, and none depends on them.
+
+#include "assay/compare.h"
+#include "assay/diagnose.h"
+#include "assay/error.h"
+#include "assay/executor.h"
+#include "assay/files.h"
+#include "assay/operators.h"
+#include "assay/tensor.h"

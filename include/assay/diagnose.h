@@ -1,0 +1,18 @@
+#pragma once
+
+#include "assay/compare.h"
+#include "assay/executor.h"
+
+namespace assay {
+
+struct DiagnoseOptions {
+  double budget_seconds = 40;  ///< No more guesses are tried after this long.
+  VendorOptions vendor{};
+  std::function<bool()> cancelled{};
+};
+
+/// What `assay diagnose` does. The report passes if the verdict is "identical" or "rounding".
+ASSAY_API Report Diagnose(const Executor& executor, const TensorMap& inputs, const TensorMap& vendor, const DiagnoseOptions& options = {});
+ASSAY_API Report DiagnoseFiles(const Executor& executor, const TensorMap& inputs, const std::filesystem::path& vendor, const DiagnoseOptions& options = {});
+
+}  // namespace assay

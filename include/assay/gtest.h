@@ -1,0 +1,41 @@
+#pragma once
+
+// Matchers for tensors: EXPECT_THAT(actual, assay::WithinUlps(golden, 2)).
+
+#include <gmock/gmock.h>
+
+#include <ostream>
+
+#include "assay/compare.h"
+
+namespace assay {
+
+inline void PrintTo(const Tensor& tensor, std::ostream* out) {
+  if (!tensor) return void(*out << "no tensor");
+  *out << NameOf(tensor.type()) << " tensor of shape " << ::testing::PrintToString(tensor.shape());
+}
+
+class GoldenMatcher {
+ public:
+  using is_gtest_matcher = void;  // NOLINT(readability-identifier-naming)
+
+  GoldenMatcher(Tensor golden, Tolerance tolerance) : golden_(std::move(golden)), tolerance_(tolerance) {}
+
+  bool MatchAndExplain(const Tensor& actual, std::ostream* explanation) const {
+    const Comparison comparison = Compare(golden_, actual, tolerance_);
+    if (explanation != nullptr) *explanation << comparison.Summary();
+    return comparison.passed;
+  }
+  void DescribeTo(std::ostream* out) const { *out << "matches the golden " << ::testing::PrintToString(golden_); }
+  void DescribeNegationTo(std::ostream* out) const { *out << "differs from the golden " << ::testing::PrintToString(golden_); }
+
+ private:
+  Tensor golden_;
+  Tolerance tolerance_;
+};
+
+inline GoldenMatcher SameBits(Tensor golden) { return {std::move(golden), {.same_bits = true}}; }
+inline GoldenMatcher WithinUlps(Tensor golden, double ulps) { return {std::move(golden), {.ulp = ulps}}; }
+inline GoldenMatcher WithinTolerance(Tensor golden, const Tolerance& tolerance = {}) { return {std::move(golden), tolerance}; }
+
+}  // namespace assay

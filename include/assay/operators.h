@@ -1,0 +1,72 @@
+#pragma once
+
+// Single operators, without a model. Options are ONNX's attributes, with its names and defaults.
+
+#include <variant>
+
+#include "assay/executor.h"
+
+namespace assay {
+
+struct ResizeOptions {
+  /// One of the two, with a value for each axis or each of `axes`.
+  Shape sizes{};
+  std::vector<float> scales{};
+  std::string mode = "nearest";
+  std::string coordinate_transformation_mode = "half_pixel";
+  std::string nearest_mode = "round_prefer_floor";
+  float cubic_coeff_a = -0.75F;
+  bool exclude_outside = false;
+  bool antialias = false;
+  Shape axes{};
+  std::vector<float> roi{};
+  float extrapolation_value = 0;
+  std::string keep_aspect_ratio_policy = "stretch";
+  Machine machine{};
+};
+
+ASSAY_API Tensor Resize(const Tensor& x, const ResizeOptions& options);
+
+struct GridSampleOptions {
+  std::string mode = "linear";
+  std::string padding_mode = "zeros";
+  bool align_corners = false;
+  Machine machine{};
+};
+
+ASSAY_API Tensor GridSample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options = {});
+
+struct ConvOptions {
+  Shape strides{};
+  Shape pads{};
+  Shape dilations{};
+  int64_t group = 1;
+  std::string auto_pad = "NOTSET";
+  Machine machine{};
+};
+
+ASSAY_API Tensor Conv(const Tensor& x, const Tensor& weights, const Tensor& bias = {}, const ConvOptions& options = {});
+
+struct BatchNormalizationOptions {
+  float epsilon = 1e-5F;
+  Machine machine{};
+};
+
+ASSAY_API Tensor BatchNormalization(const Tensor& x, const Tensor& scale, const Tensor& bias, const Tensor& mean, const Tensor& variance,
+                                    const BatchNormalizationOptions& options = {});
+
+using Attribute = std::variant<int64_t, double, std::string, Shape, std::vector<float>, std::vector<std::string>, Tensor>;
+
+struct OperatorOptions {
+  /// Conventions too. A double is rounded to float32, as ONNX stores it.
+  std::map<std::string, Attribute> attributes{};
+  int outputs = 1;
+  int opset = 0;  ///< Zero for the latest.
+  Machine machine{};
+  std::function<bool()> cancelled{};
+};
+
+/// `name` is as `assay ops` lists it. An input that is left out is `Tensor()`.
+ASSAY_API std::vector<Tensor> RunOperator(const std::string& name, const std::vector<Tensor>& inputs, const OperatorOptions& options = {});
+
+}  // namespace assay

@@ -1,0 +1,21 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(assay_python NB_DOMAIN assay native.cc)
+target_link_libraries(assay_python PRIVATE assay_api assay_cli)
+target_link_options(assay_python PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(assay_python PROPERTIES OUTPUT_NAME _native INSTALL_RPATH_USE_LINK_PATH ON
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/assay)
+
+if(SKBUILD)
+  install(TARGETS assay_python DESTINATION assay)
+else()
+  # With these links the build folder holds a package that can be imported.
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} assay/*.py)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/assay)
+  foreach(source IN LISTS sources)
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
+  endforeach()
+endif()

@@ -1,0 +1,46 @@
+"""Between NumPy's arrays and native tensors. Only an array that is not plain is copied."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from assay import _native
+
+Array = NDArray[Any]
+Path = str | os.PathLike[str]
+
+_PLAIN_TYPES = "bool float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64"
+DTYPES: dict[str, np.dtype[Any]] = {name: np.dtype(name) for name in _PLAIN_TYPES.split()}
+DTYPES["bfloat16"] = np.dtype(ml_dtypes.bfloat16)
+
+
+def type_name(dtype: DTypeLike) -> str:
+    name = np.dtype(dtype).name
+    if name not in DTYPES:
+        raise _native.Error(f"the type {name} is not supported; use one of {', '.join(DTYPES)}")
+    return name
+
+
+def to_tensor(value: ArrayLike | None) -> _native.Tensor:
+    if value is None:
+        return _native.Tensor()
+    array = np.asarray(value)
+    name = type_name(array.dtype)
+    array = np.require(array, DTYPES[name], ["C", "A"])
+    return _native.Tensor.borrow(name, array.shape, array.reshape(-1).view(np.uint8))
+
+
+def to_array(tensor: _native.Tensor) -> Array:
+    return tensor.bytes().view(DTYPES[tensor.type]).reshape(tensor.shape)
+
+
+def to_tensors(arrays: Mapping[str, ArrayLike]) -> dict[str, _native.Tensor]:
+    return {name: to_tensor(array) for name, array in arrays.items()}
+
+
+def to_arrays(tensors: Mapping[str, _native.Tensor]) -> dict[str, Array]:
+    return {name: to_array(tensor) for name, tensor in tensors.items()}

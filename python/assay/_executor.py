@@ -1,0 +1,134 @@
+import functools
+import os
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from assay import _native
+from assay._arrays import DTYPES, Array, Path, to_array, to_arrays, to_tensors
+
+
+class ModelProto(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+class ConventionWarning(UserWarning):
+    """A result depends on how ONNX is read, or something in the model is ignored."""
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """What a model declares about an input or output. None stands for what it leaves open."""
+
+    name: str
+    dtype: np.dtype[Any] | None
+    shape: tuple[int | None, ...] | None
+
+
+@dataclass(frozen=True)
+class NodeEvent:
+    """A node that has just run. Its arrays are read-only."""
+
+    name: str
+    op_type: str
+    inputs: dict[str, Array]
+    outputs: dict[str, Array]
+    seconds: float
+
+
+def _info(info: _native.TensorInfo) -> TensorInfo:
+    shape = None if info.shape is None else tuple(n if n >= 0 else None for n in info.shape)
+    return TensorInfo(info.name, DTYPES.get(info.type or ""), shape)
+
+
+def _read_only(tensors: Mapping[str, _native.Tensor]) -> dict[str, Array]:
+    arrays = to_arrays(tensors)
+    for array in arrays.values():
+        array.flags.writeable = False
+    return arrays
+
+
+def _load(model: Path | bytes | ModelProto) -> _native.Model:
+    if isinstance(model, str | os.PathLike):
+        return _native.Model.load(model)
+    if isinstance(model, bytes | bytearray | memoryview):
+        return _native.Model.from_bytes(bytes(model))
+    if not hasattr(model, "SerializeToString"):
+        raise TypeError(f"expected a path, bytes or an onnx.ModelProto, got {type(model).__name__}")
+    return _native.Model.from_bytes(model.SerializeToString())
+
+
+class Executor:
+    """Computes a model's goldens. Threads may share one, and it pickles with its model inside.
+
+    The options are the flags of `assay run` with the same names; `max_memory` is in bytes.
+    """
+
+    def __init__(
+        self,
+        model: Path | bytes | ModelProto,
+        threads: int = 0,
+        *,
+        isa: str = "",
+        max_memory: int = 0,
+        set: Sequence[str] = (),
+        conventions: str = "",
+        precision: str = "",
+        max_loop_iterations: int | None = None,
+    ) -> None:
+        settings = [set] if isinstance(set, str) else list(set)
+        self._options: dict[str, Any] = {
+            "threads": threads,
+            "max_memory": max_memory,
+            "set": settings,
+            "conventions": conventions,
+            "precision": precision,
+            "max_loop_iterations": max_loop_iterations,
+        }
+        self._model = _load(model)
+        machine = _native.Machine(threads, isa, max_memory)
+        self._native = _native.Executor(
+            self._model,
+            _native.ExecutorOptions(machine, settings, conventions, precision, max_loop_iterations),
+        )
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Executor"], tuple[bytes]]:
+        # The instruction set stays behind: another machine may lack it, and it changes no bit.
+        return functools.partial(Executor, **self._options), (self._model.to_bytes(),)
+
+    def get_inputs(self) -> list[TensorInfo]:
+        return [_info(info) for info in self._model.inputs()]
+
+    def get_outputs(self) -> list[TensorInfo]:
+        return [_info(info) for info in self._model.outputs()]
+
+    def get_tensor_names(self) -> list[str]:
+        """The outputs of all nodes, in the order in which they run."""
+        return self._model.tensor_names()
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, ArrayLike],
+        *,
+        on_node: Callable[[NodeEvent], object] | None = None,
+    ) -> list[Array]:
+        """Returns the named tensors, which may be any in the model; by default its outputs."""
+        if isinstance(output_names, str):
+            raise TypeError(f"expected a list of names, such as [{output_names!r}]")
+        names = list(output_names or (info.name for info in self._model.outputs()))
+
+        def observe(name: str, op_type: str, inputs: Any, outputs: Any, seconds: float) -> None:
+            assert on_node is not None
+            on_node(NodeEvent(name, op_type, _read_only(inputs), _read_only(outputs), seconds))
+
+        messages: list[str] = []
+        observer = None if on_node is None else observe
+        results = self._native.run(to_tensors(input_feed), names, messages, observer)
+        for message in messages:
+            warnings.warn(message, ConventionWarning, stacklevel=2)
+        return [to_array(results[name]) for name in names]

@@ -1,0 +1,81 @@
+"""Single operators, without a model. Keywords are ONNX's attributes, or assay's conventions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from assay import _native
+from assay._arrays import Array, to_array, to_tensor
+
+
+def _attribute(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return to_tensor(value)
+    if isinstance(value, list | tuple):
+        items = [_attribute(item) for item in value]
+        return [float(item) for item in items] if float in map(type, items) else items
+    if isinstance(value, np.generic):
+        value = value.item()
+    return int(value) if isinstance(value, bool) else value
+
+
+def run_operator(
+    name: str,
+    /,
+    *inputs: ArrayLike | None,
+    outputs: int = 1,
+    opset: int = 0,
+    threads: int = 0,
+    isa: str = "",
+    **attributes: Any,
+) -> list[Array]:
+    """Runs any operator that `assay ops` lists. None stands for an input that is left out."""
+    results = _native.run_operator(
+        name,
+        [to_tensor(value) for value in inputs],
+        {key: _attribute(value) for key, value in attributes.items() if value is not None},
+        outputs,
+        opset,
+        _native.Machine(threads, isa, 0),
+    )
+    return [to_array(result) for result in results]
+
+
+def resize(
+    x: ArrayLike,
+    *,
+    sizes: Sequence[int] | None = None,
+    scales: Sequence[float] | None = None,
+    roi: Sequence[float] | None = None,
+    **attributes: Any,
+) -> Array:
+    """ONNX's Resize. `sizes` or `scales` has a value for each axis, or for each of `axes`."""
+    lists = zip((roi, scales, sizes), (np.float32, np.float32, np.int64), strict=True)
+    operands = [None if values is None else np.asarray(values, dtype) for values, dtype in lists]
+    return run_operator("Resize", x, *operands, **attributes)[0]
+
+
+def grid_sample(x: ArrayLike, grid: ArrayLike, **attributes: Any) -> Array:
+    """ONNX's GridSample, with any number of spatial axes."""
+    return run_operator("GridSample", x, grid, **attributes)[0]
+
+
+def conv(
+    x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None = None, **attributes: Any
+) -> Array:
+    """ONNX's Conv, with any number of spatial axes."""
+    return run_operator("Conv", x, weights, bias, **attributes)[0]
+
+
+def batch_normalization(
+    x: ArrayLike,
+    scale: ArrayLike,
+    bias: ArrayLike,
+    mean: ArrayLike,
+    variance: ArrayLike,
+    **attributes: Any,
+) -> Array:
+    """ONNX's BatchNormalization, with the stored statistics."""
+    return run_operator("BatchNormalization", x, scale, bias, mean, variance, **attributes)[0]
