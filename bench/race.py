@@ -1,0 +1,135 @@
+"""Races assay against ONNX Runtime, PyTorch and OpenVINO in one process. See scripts/race."""
+
+import argparse
+import json
+import math
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import openvino
+import torch
+from cases import CASES, DATA_KINDS, Case, special_data
+
+import assay
+
+Runner = Callable[[], Any]
+PEERS = ("onnxruntime", "torch")
+
+
+def onnx_runners(model: bytes | str, feed: dict[str, Any], threads: int) -> dict[str, Runner]:
+    executor = assay.Executor(model, threads, conventions="onnx")
+    runners: dict[str, Runner] = {"assay": lambda: executor.run(None, feed)[0]}
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    # Spinning workers would take a core from whoever runs next.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(model, options)
+    runners["onnxruntime"] = lambda: session.run(None, feed)[0]
+    core = openvino.Core()
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
+    try:
+        compiled = core.compile_model(core.read_model(model), "CPU", settings)
+        request = compiled.create_infer_request()
+        known = {name: feed[name] for port in compiled.inputs for name in port.names & set(feed)}
+        request.infer(known)
+        runners["openvino"] = lambda: request.infer(known, share_outputs=True)[0]
+    except RuntimeError:
+        pass  # Its column stays empty.
+    return runners
+
+
+def best_times(runners: dict[str, Runner], seconds: float) -> dict[str, float]:
+    """Takes turns, so that a busy moment hurts all alike."""
+    best = dict.fromkeys(runners, math.inf)
+    deadline = time.perf_counter() + seconds
+    rounds = 0
+    while rounds < 2 or time.perf_counter() < deadline:
+        for name, run in runners.items():
+            for _ in range(3):
+                start = time.perf_counter()
+                run()
+                best[name] = min(best[name], time.perf_counter() - start)
+            time.sleep(0.01)
+        rounds += 1
+    return best
+
+
+def race(family: str, name: str, runners: dict[str, Runner], seconds: float) -> dict[str, Any]:
+    golden = runners["assay"]()
+    times = best_times(runners, seconds)
+    peer = min((peer for peer in PEERS if peer in times), key=times.__getitem__)
+    theirs = np.asarray(runners[peer]())
+    row = {
+        "family": family,
+        "case": name,
+        "ms": {key: 1e3 * value for key, value in times.items()},
+        "speed": times[peer] / times["assay"],
+        "peer_error": float(np.abs(theirs - golden).max() / np.abs(golden).max()),
+    }
+    cells = [f"{1e3 * times[key]:.2f}" if key in times else "" for key in ("assay", *PEERS, "openvino")]
+    print(f"| {family} | {name} | {' | '.join(cells)} | {row['speed']:.2f} | {row['peer_error']:.0e} |", flush=True)
+    return row
+
+
+def race_case(case: Case, threads: int, seconds: float) -> dict[str, Any]:
+    runners = onnx_runners(case.model().SerializeToString(), case.inputs, threads)
+    tensors = [torch.from_numpy(array) for array in (*case.inputs.values(), *case.constants.values())]
+    runners["torch"] = lambda: case.in_torch(*tensors)
+    return race(case.family, case.name, runners, seconds)
+
+
+def race_model(path: Path, threads: int, seconds: float) -> dict[str, Any]:
+    feed = dict(np.load(path.with_suffix(".inputs.npz")))
+    return race("Model", path.stem, onnx_runners(str(path), feed, threads), seconds)
+
+
+def show_cliffs(cases: list[Case], threads: int, seconds: float) -> None:
+    """Prints the time on each kind of data over that on normal random data."""
+    print(f"| Case | {' | '.join(DATA_KINDS[1:])} |\n|{'---|' * len(DATA_KINDS)}")
+    for case in cases:
+        runners: dict[str, Runner] = {}
+        for kind in DATA_KINDS:
+            model, feed = special_data(case, kind)
+            executor = assay.Executor(model, threads, conventions="onnx")
+            runners[kind] = lambda e=executor, f=feed: e.run(None, f)  # type: ignore[misc]
+        times = best_times(runners, seconds)
+        ratios = " | ".join(f"{times[kind] / times['normal']:.2f}" for kind in DATA_KINDS[1:])
+        print(f"| {case.family}, {case.name} | {ratios} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", type=Path, help="race these, each on its NAME.inputs.npz")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--only", default="", help="a regular expression for family and case")
+    parser.add_argument("--seconds", type=float, default=1.0, help="for each case")
+    parser.add_argument("--cliffs", action="store_true", help="time assay alone, on special data")
+    parser.add_argument("--json", type=Path, help="also write the rows here")
+    arguments = parser.parse_args()
+    torch.set_num_threads(arguments.threads)
+    cases = [case for case in CASES if re.search(arguments.only, f"{case.family} {case.name}")]
+    if arguments.cliffs:
+        show_cliffs(cases, arguments.threads, arguments.seconds)
+        return
+    print(f"onnx {onnx.__version__}, onnxruntime {onnxruntime.__version__}, torch {torch.__version__}, openvino {openvino.__version__}\n")
+    print("| Family | Case | assay | ONNX Runtime | PyTorch | OpenVINO | Speed | Peer's error |")
+    print(f"|{'---|' * 8}")
+    rows = [race_model(path, arguments.threads, arguments.seconds) for path in arguments.models]
+    rows = rows or [race_case(case, arguments.threads, arguments.seconds) for case in cases]
+    print("\nTimes are in ms. Speed is the faster of ONNX Runtime and PyTorch over assay:")
+    for family in dict.fromkeys(row["family"] for row in rows):
+        speeds = [row["speed"] for row in rows if row["family"] == family]
+        print(f"{family}: geometric mean {math.prod(speeds) ** (1 / len(speeds)):.2f}, lowest {min(speeds):.2f}")
+    if arguments.json:
+        arguments.json.write_text(json.dumps(rows, indent=1))
+
+
+if __name__ == "__main__":
+    main()

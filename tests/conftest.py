@@ -1,0 +1,12 @@
+import os
+
+import pytest
+
+collect_ignore = [] if "ASSAY_TEST_DATA" in os.environ else ["external"]
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    paths = filter(None, os.environ.get("PYTHONPATH", "").split(":"))
+    monkeypatch.setenv("PYTHONPATH", ":".join(map(os.path.abspath, paths)))
+    monkeypatch.chdir(tmp_path)

@@ -1,0 +1,96 @@
+"""Outside cases and models, from the folder that ASSAY_TEST_DATA names."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from support.tools import hashes, isas, report, run_onnxruntime
+
+import assay
+
+DATA = Path(os.environ["ASSAY_TEST_DATA"])
+INDEX = json.loads((DATA / "models/published/index.json").read_text())
+TARGETS = sorted(path.stem for path in (DATA / "models/target").glob("*.onnx"))
+# A last-bit difference before a step function changes a whole step, which then spreads. These are
+# compared node by node, on ONNX Runtime's own inputs.
+STEPPED = {"yunet_qdq", "yunet_qlinear", "antispoof_dynquant", "deimv2_atto", "squeezenet_fp16"}
+
+
+def load(name):
+    if name in TARGETS:
+        return DATA / f"models/target/{name}.onnx", dict(np.load(DATA / f"models/target/{name}.inputs.npz"))
+    random = np.random.default_rng(0)
+    feed = {spec["name"]: np.asarray(random.uniform(*spec["range"], spec["shape"])).astype(spec["dtype"]) for spec in INDEX[name]["inputs"]}
+    return DATA / f"models/published/{name}.onnx", feed
+
+
+@pytest.mark.parametrize("isa", isas())
+def test_exact_cases(isa):
+    assert report("check", "--exact", DATA / "exact", "--isa", isa)["passed"] == 422
+
+
+@pytest.mark.parametrize("name", TARGETS + list(INDEX))
+def test_hashes_do_not_depend_on_how_the_model_is_run(name):
+    path, feed = load(name)
+    np.savez("inputs.npz", **feed)
+    every = hashes(path, "-i", "inputs.npz", "--all")
+    assert hashes(path, "-i", "inputs.npz").items() <= every.items()
+    for flags in [("--isa", isa) for isa in isas()] + [("--threads", n) for n in (1, 2, 7)]:
+        assert hashes(path, "-i", "inputs.npz", "--all", *flags) == every
+
+
+def for_onnxruntime(name, path, feed):
+    """It refuses GridSample of rank 5 at opset 16, and wants values for unused inputs."""
+    model = onnx.load(path.with_stem("sparse_decoder_opset20") if name == "sparse_decoder" else path)
+    constants = {tensor.name for tensor in model.graph.initializer}
+    kept = [value for value in model.graph.input if value.name in feed or value.name in constants]
+    del model.graph.input[:]
+    model.graph.input.extend(kept)
+    return model
+
+
+@pytest.mark.parametrize("name", sorted({*TARGETS, *INDEX} - STEPPED))
+def test_outputs_agree_with_onnxruntime(name):
+    path, feed = load(name)
+    theirs = run_onnxruntime(for_onnxruntime(name, path, feed), feed)
+    own = assay.Executor(path, conventions="onnx").run(list(theirs), feed)
+    for golden, actual in zip(own, theirs.values(), strict=True):
+        np.testing.assert_allclose(actual, golden, rtol=0, atol=2e-4 * abs(golden).max())
+
+
+@pytest.mark.parametrize("name", sorted(STEPPED))
+def test_each_node_agrees_with_onnxruntime(name):
+    path, feed = load(name)
+    model = onnx.load(path)
+    theirs = {**run_onnxruntime(model, feed, every_tensor=True), **feed}
+    theirs |= {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    executor = assay.Executor(path, conventions="onnxruntime")
+    for node in model.graph.node:
+        (golden,) = executor.run(node.output[:1], {key: theirs[key] for key in node.input if key})
+        actual = theirs[node.output[0]]
+        if golden.dtype.itemsize == 1:
+            steps = abs(golden.astype(int) - actual)
+            assert steps.max() <= 1 and (steps > 0).mean() < 0.01, node.name
+        else:
+            share = 4e-3 if golden.dtype == np.float16 else 2e-4
+            largest = abs(golden[np.isfinite(golden)].astype(float)).max(initial=0)
+            np.testing.assert_allclose(actual, golden, rtol=0, atol=share * largest, err_msg=node.name)
+
+
+@pytest.mark.parametrize(
+    ("name", "kinds"),
+    [
+        ("cifar", {"dynamic_axes", "awkward_name"}),
+        ("matting", {"dynamic_axes", "resize_from_input"}),
+        ("r2plus1d", {"conv_3d", "unfolded_batch_normalization", "initializer_as_input"}),
+        ("sparse_decoder", {"grid_sample_rank", "unused_input", "dynamic_axes"}),
+        ("sparse_decoder_opset20", {"grid_sample_rank", "grid_sample_mode_name"}),
+        ("yolov5", {"resize_empty_scales", "resize_modes"}),
+    ],
+)
+def test_inspect_names_the_hazards(name, kinds):
+    assert kinds <= {hazard["kind"] for hazard in report("inspect", load(name)[0])["hazards"]}

@@ -1,0 +1,38 @@
+#include <cmath>
+
+#include "tests/oracle/kernels.h"
+#include "tests/support/everywhere.h"
+
+namespace assay::test {
+namespace {
+
+TEST(BatchNormalization, MatchesTheOracle) {
+  Tiers tiers;
+  for (int seed = 0; seed < 150; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const DataType type = random.FloatType();
+    const int64_t channels = random.Between(1, 4);
+    const Shape shape = random.OneOf<Shape>({{2, channels},
+                                             {1, channels, random.EdgeLength()},
+                                             {2, channels, 2, random.EdgeLength()},
+                                             {1, channels, 2, 1, 67}});
+    const Values kind = random.Kind();
+    const auto parameter = [&] {
+      return random.Make(type, {channels}, kind == Values::kSpecial ? Values::kNormal : kind);
+    };
+    // Rational roots make exact ties and zeros.
+    const float epsilon = seed % 2 == 0 ? 0 : 1e-5F;
+    std::vector<double> variances(channels);
+    for (double& variance : variances)
+      variance = oracle::Round(random.OneOf({1.0, 4.0, 9.0, random.Uniform(0.01, 3)}), type);
+    const runtime::Tensors in = {random.Make(type, shape, kind), parameter(), parameter(),
+                                 parameter(), oracle::TensorOf(type, {channels}, variances)};
+    ExpectEverywhere("BatchNormalization", fmt::format("epsilon={}", epsilon), in,
+                     oracle::BatchNormalization(in[0], in[1], in[2], in[3], in[4], epsilon), tiers);
+  }
+  EXPECT_GT(tiers.exact, 0);
+}
+
+}  // namespace
+}  // namespace assay::test

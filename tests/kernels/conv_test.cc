@@ -1,0 +1,163 @@
+#include <cmath>
+
+#include "runtime/settings.h"
+#include "tests/oracle/kernels.h"
+#include "tests/support/everywhere.h"
+
+namespace assay::test {
+namespace {
+
+using runtime::AttributeText;
+
+void ExpectOracle(const Tensor& x, const Tensor& weights, const Tensor& bias, const ConvOptions& o,
+                  Tiers& tiers) {
+  ExpectEverywhere("Conv",
+                   fmt::format("strides={} pads={} dilations={} group={}", AttributeText(o.strides),
+                               AttributeText(o.pads), AttributeText(o.dilations), o.group),
+                   {x, weights, bias}, oracle::Conv(x, weights, bias, o), tiers);
+}
+
+void ExpectOracle(Random& random, DataType type, const Shape& shape, const Shape& weights,
+                  const ConvOptions& options, Tiers& tiers) {
+  const Values kind = random.Kind();
+  const Tensor x = random.Make(type, shape, kind);
+  const Tensor w = random.Make(type, weights, random.OneOf({kind, kind, Values::kNormal}));
+  ExpectOracle(x, w, random.Between(0, 2) == 0 ? Tensor() : random.Make(type, {weights[0]}, kind),
+               options, tiers);
+}
+
+TEST(Conv, MatchesTheOracleForEveryGeometry) {
+  Tiers tiers;
+  for (int seed = 0; seed < 400; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const int64_t axes = random.OneOf({1, 2, 2, 3, 4});
+    ConvOptions options{.pads = Shape(2 * axes), .group = random.OneOf({1, 1, 2, 3})};
+    Shape weights = {options.group * random.OneOf({1, 1, 2, 5, 6, 7, 13}),
+                     random.OneOf({1, 1, 2, 3, 5})};
+    Shape shape = {random.Between(1, 2), options.group * weights[1]};
+    for (int64_t axis = 0; axis < axes; ++axis) {
+      weights.push_back(random.Between(1, axes > 2 ? 2 + axis % 2 : 4));
+      options.strides.push_back(random.OneOf({1, 1, 2, 3}));
+      options.dilations.push_back(random.OneOf({1, 1, 2}));
+      options.pads[axis] = random.Between(0, axes > 2 ? 1 : 2);
+      options.pads[axes + axis] = random.Between(0, 1);
+      shape.push_back((weights.back() - 1) * options.dilations[axis] +
+                      (axis + 1 == axes && axes < 3 ? random.EdgeLength() : random.Between(1, 2)));
+    }
+    ExpectOracle(random, random.FloatType(), shape, weights, options, tiers);
+  }
+  EXPECT_GT(tiers.second, 0);
+  EXPECT_GT(tiers.exact, 0);
+}
+
+TEST(Conv, MatchesTheOracleAcrossBlocksOfDepthAndColumns) {
+  Tiers tiers;
+  for (int seed = 0; seed < 20; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const auto [channels, filters, length] = random.OneOf<std::array<int64_t, 3>>(
+        {{191, 7, 33}, {193, 13, 17}, {600, 5, 9}, {3, 7, 1100}, {2, 800, 3}, {300, 40, 1}});
+    ExpectOracle(random, kFloat32, {1, channels, length}, {filters, channels, 1},
+                 {{1}, {0, 0}, {1}}, tiers);
+  }
+}
+
+TEST(Conv, MatchesTheOracleWhenDepthwise) {
+  Tiers tiers;
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const int64_t taps = random.OneOf({3, 3, 5});
+    const int64_t stride = random.OneOf({1, 1, 2});
+    const int64_t dilation = random.OneOf({1, 1, 2});
+    const int64_t pad = taps / 2 * dilation;
+    ExpectOracle(random, seed % 5 == 0 ? kFloat16 : kFloat32,
+                 {1, 3, random.Between(1, 30), random.OneOf({5, 16, 37, 70})},
+                 {random.OneOf({3, 3, 6}), 1, taps, taps},
+                 {{stride, stride}, {pad, pad, pad, pad}, {dilation, dilation}, 3}, tiers);
+  }
+}
+
+// These are large enough for Winograd's algorithm.
+TEST(Conv, MatchesTheOracleWhenThreeWide) {
+  Tiers tiers;
+  for (int seed = 0; seed < 28; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const Shape taps = random.OneOf<Shape>({{3, 3}, {3, 3}, {1, 3, 3}, {3, 3, 3}});
+    const int64_t channels = random.Between(16, 19);
+    Shape shape = {1, channels, random.Between(11, 14), random.Between(13, 19)};
+    if (taps.size() == 3) shape.insert(shape.begin() + 2, 2);
+    ConvOptions options{Shape(taps.size(), 1), Shape(2 * taps.size(), 1), Shape(taps.size(), 1)};
+    if (taps[0] == 1) options.pads[0] = options.pads[3] = 0;
+    options.pads.back() = random.Between(0, 2);
+    const DataType type = seed % 9 == 0 ? kFloat16 : kFloat32;
+    const auto kind = static_cast<Values>(seed % 7);
+    const Tensor x = random.Make(type, shape, kind);
+    const Tensor weights = random.Make(type, Joined({random.Between(16, 19), channels}, taps),
+                                       seed % 2 == 0 ? kind : Values::kNormal);
+    ExpectOracle(
+        x, weights,
+        seed % 3 == 0 ? Tensor() : random.Make(type, {weights.shape()[0]}, Values::kNormal),
+        options, tiers);
+  }
+  EXPECT_GT(tiers.second, 0);
+}
+
+// A large pixel swamps the transformed tile, although the windows beside it do not hold it.
+TEST(Conv, AnOutlierDoesNotBlurItsNeighbours) {
+  for (const int exponent : {10, 16, 20, 24, 28, 40}) {
+    Random random(exponent);
+    Tensor x = random.Make(kFloat32, {1, 16, 16, 16}, Values::kNormal);
+    for (int i = 0; i < 8; ++i)
+      x.mutable_values<float>()[random.Between(0, x.size() - 1)] *= std::ldexp(1.0F, exponent);
+    Tiers tiers;
+    ExpectOracle(x, random.Make(kFloat32, {16, 16, 3, 3}, Values::kNormal), {},
+                 {{1, 1}, {1, 1, 1, 1}, {1, 1}}, tiers);
+  }
+}
+
+TEST(Conv, RefinesWhatFloat64RoundsOntoATie) {
+  const Tensor ones = Tensor::From<float>({1, 5, 1}, {1, 1, 1, 1, 1});
+  const Tensor above_tie = Tensor::From<float>({1, 1, 1}, {0x1.000002p0F});
+  Tiers second;
+  ExpectEverywhere("Conv", "",
+                   {Tensor::From<float>({1, 5, 1}, {1, 0x1p-24F, 0x1p-70F, 0, 0}), ones}, above_tie,
+                   second);
+  EXPECT_GT(second.second, 0);
+  EXPECT_EQ(second.exact, 0);
+  Tiers exact;
+  ExpectEverywhere(
+      "Conv", "",
+      {Tensor::From<float>({1, 5, 1}, {0x1p100F, 1, 0x1p-24F, 0x1p-120F, -0x1p100F}), ones},
+      above_tie, exact);
+  EXPECT_GT(exact.exact, 0);
+}
+
+// A product of matrices is a convolution with one tap.
+TEST(MatMul, MatchesTheOracle) {
+  Tiers tiers;
+  for (int seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const DataType type = random.FloatType();
+    const Shape sizes = {random.EdgeLength(), random.OneOf<int64_t>({1, 7, 16, 200}),
+                         random.EdgeLength()};
+    const Values kind = random.Kind();
+    const Tensor a = random.Make(type, {sizes[0], sizes[1], 1}, kind);
+    const Tensor b = random.Make(type, {1, sizes[1], sizes[2]}, kind);
+    const Tensor c = random.Make(type, {sizes[0]}, kind);
+    const auto expected = [&](const Tensor& bias) {
+      return oracle::Conv(b, a, bias, {{1}, {0, 0}, {1}}).Reshaped({sizes[0], sizes[2]});
+    };
+    const runtime::Tensors operands = {a.Reshaped({sizes[0], sizes[1]}),
+                                       b.Reshaped({sizes[1], sizes[2]})};
+    ExpectEverywhere("MatMul", "", operands, expected({}), tiers);
+    ExpectEverywhere("Gemm", "", {operands[0], operands[1], c.Reshaped({sizes[0], 1})}, expected(c),
+                     tiers);
+  }
+}
+
+}  // namespace
+}  // namespace assay::test

@@ -1,0 +1,80 @@
+#include <cmath>
+
+#include "tests/oracle/kernels.h"
+#include "tests/support/everywhere.h"
+
+namespace assay::test {
+namespace {
+
+// Some lie on pixels or half way between, and some are too small for g + 1 to be exact.
+Tensor RandomGrid(Random& random, DataType type, const Shape& shape) {
+  const int64_t kind = random.Between(0, 3);
+  std::vector<double> values(oracle::Count(shape));
+  for (double& g : values) {
+    const double any = random.Uniform(-1, 1);
+    g = oracle::Round(
+        random.OneOf({1.3 * any, kind == 0 ? std::round(12 * any) / 8 : any,
+                      kind == 1 ? std::ldexp(any, -70) : any, kind == 2 ? 9 * any : any}),
+        type);
+  }
+  return oracle::TensorOf(type, shape, values);
+}
+
+void ExpectOracle(Random& random, const Shape& shape, const Shape& points, Tiers& tiers) {
+  const DataType type = random.FloatType();
+  const Tensor x = random.Make(type, shape, random.Kind());
+  const Tensor grid = RandomGrid(random, random.OneOf({type, kFloat32}),
+                                 Joined(Joined({shape[0]}, points), {std::ssize(points)}));
+  const GridSampleOptions options{random.OneOf({"linear", "linear", "cubic", "nearest"}),
+                                  random.OneOf({"zeros", "border", "reflection"}),
+                                  random.Between(0, 1) == 0};
+  ExpectEverywhere("GridSample",
+                   fmt::format("mode={} padding_mode={} align_corners={:d}", options.mode,
+                               options.padding_mode, options.align_corners),
+                   {x, grid}, oracle::GridSample(x, grid, options), tiers);
+}
+
+TEST(GridSample, MatchesTheOracleInEveryMode) {
+  Tiers tiers;
+  for (int seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Shape shape = {random.Between(1, 2), random.OneOf<int64_t>({1, 2, 3, 4, 5, 8, 9, 17})};
+    Shape points;
+    for (int64_t axes = random.OneOf({1, 2, 2, 2, 3, 3, 4}), axis = 0; axis < axes; ++axis) {
+      shape.push_back(random.Between(1, 16 / axes));
+      points.push_back(axis + 1 < axes ? 1 : axes > 2 ? random.Between(1, 9) : random.EdgeLength());
+    }
+    ExpectOracle(random, shape, points, tiers);
+  }
+  EXPECT_GT(tiers.second, 0);
+  EXPECT_GT(tiers.exact, 0);
+}
+
+TEST(GridSample, MatchesTheOracleOnManyPointsAndChannels) {
+  Tiers tiers;
+  for (int seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const auto [shape, points] = random.OneOf<std::pair<Shape, Shape>>({{{1, 3, 16, 24}, {23, 29}},
+                                                                        {{1, 70, 4, 8}, {5, 13}},
+                                                                        {{2, 9, 8, 8}, {11, 17}},
+                                                                        {{1, 2, 70, 90}, {3, 50}}});
+    ExpectOracle(random, shape, points, tiers);
+  }
+}
+
+TEST(GridSample, TreatsGridValuesThatAreNotFinite) {
+  const Tensor x = Tensor::From<float>({1, 1, 3}, {1, 2, 4});
+  const Tensor grid = Tensor::From<float>({1, 3, 1}, {NAN, -INFINITY, INFINITY});
+  Tiers tiers;
+  ExpectEverywhere("GridSample", "padding_mode=zeros", {x, grid},
+                   Tensor::From<float>({1, 1, 3}, {NAN, 0, 0}), tiers);
+  ExpectEverywhere("GridSample", "padding_mode=border", {x, grid},
+                   Tensor::From<float>({1, 1, 3}, {NAN, 1, 4}), tiers);
+  ExpectEverywhere("GridSample", "padding_mode=reflection", {x, grid},
+                   Tensor::From<float>({1, 1, 3}, {NAN, NAN, NAN}), tiers);
+}
+
+}  // namespace
+}  // namespace assay::test

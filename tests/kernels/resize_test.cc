@@ -1,0 +1,98 @@
+#include "tests/oracle/kernels.h"
+#include "tests/support/everywhere.h"
+
+namespace assay::test {
+namespace {
+
+template <class T>
+Tensor List(const std::vector<T>& values) {
+  return Tensor::From({std::ssize(values)}, values);
+}
+
+void ExpectOracle(const Tensor& x, const ResizeOptions& o, Tiers& tiers) {
+  ExpectEverywhere(
+      "Resize",
+      fmt::format("mode={} coordinate_transformation_mode={} nearest_mode={} cubic_coeff_a={} "
+                  "exclude_outside={:d} antialias={:d} extrapolation_value={}",
+                  o.mode, o.coordinate_transformation_mode, o.nearest_mode, o.cubic_coeff_a,
+                  o.exclude_outside, o.antialias, o.extrapolation_value),
+      {x, List(o.roi), List(o.scales), List(o.sizes)}, oracle::Resize(x, o), tiers);
+}
+
+ResizeOptions RandomOptions(Random& random, const Shape& shape) {
+  ResizeOptions options{
+      .mode = random.OneOf({"linear", "linear", "cubic", "nearest"}),
+      .coordinate_transformation_mode = random.OneOf(
+          {"half_pixel", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+           "align_corners", "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
+      .nearest_mode = random.OneOf({"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
+      .cubic_coeff_a = random.OneOf({-0.75F, -0.5F, -0.6F}),
+      .antialias = random.Between(0, 3) == 0,
+      .extrapolation_value = 7.3F};
+  // That mode can leave a point with no tap inside.
+  options.exclude_outside =
+      random.Between(0, 3) == 0 && options.coordinate_transformation_mode != "tf_half_pixel_for_nn";
+  const bool has_sizes = random.Between(0, 1) == 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const bool stays = random.Between(0, axis + 2 < shape.size() ? 1 : 6) == 0;
+    if (has_sizes)
+      options.sizes.push_back(stays ? shape[axis] : random.Between(1, 2 * shape[axis] + 1));
+    if (!has_sizes)
+      options.scales.push_back(stays             ? 1
+                               : shape[axis] < 4 ? random.OneOf({2.0F, 1.7F, 3.0F})
+                                                 : random.OneOf({2.0F, 0.5F, 0.3F, 0.7F, 1.5F}));
+  }
+  for (size_t i = 0;
+       options.coordinate_transformation_mode == "tf_crop_and_resize" && i < 2 * shape.size();
+       ++i) {
+    options.roi.push_back(i < shape.size() ? random.OneOf({0.0F, 0.0F, 0.25F, -0.1F})
+                                           : random.OneOf({1.0F, 1.0F, 0.6F, 1.2F}));
+  }
+  return options;
+}
+
+TEST(Resize, MatchesTheOracleInEveryMode) {
+  Tiers tiers;
+  for (int seed = 0; seed < 500; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Shape shape(random.Between(0, 3));
+    for (int64_t& length : shape) length = random.Between(1, 12 / std::ssize(shape));
+    shape.push_back(random.EdgeLength());
+    ExpectOracle(random.Make(seed % 10 == 0 ? kUint8 : random.FloatType(), shape, random.Kind()),
+                 RandomOptions(random, shape), tiers);
+  }
+  EXPECT_GT(tiers.second, 0);
+  EXPECT_GT(tiers.exact, 0);
+}
+
+TEST(Resize, MatchesTheOracleOnLongRowsAndManyOfThem) {
+  Tiers tiers;
+  for (int seed = 0; seed < 42; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const auto [shape, sizes] = random.OneOf<std::pair<Shape, Shape>>({{{2, 3, 700}, {2, 6, 1400}},
+                                                                       {{2, 9, 2100}, {2, 3, 525}},
+                                                                       {{3, 33, 33}, {3, 65, 65}},
+                                                                       {{1, 90, 130}, {1, 13, 17}},
+                                                                       {{5, 9, 20}, {10, 18, 40}},
+                                                                       {{2, 40, 48}, {2, 10, 12}}});
+    ExpectOracle(
+        random.Make(seed % 5 == 0 ? kFloat16 : kFloat32, shape, static_cast<Values>(seed % 7)),
+        {.sizes = sizes,
+         .mode = random.OneOf({"linear", "linear", "cubic"}),
+         .coordinate_transformation_mode = random.OneOf({"half_pixel", "align_corners"}),
+         .antialias = seed % 4 == 0},
+        tiers);
+  }
+}
+
+TEST(Resize, ATapOfWeightZeroAddsNoTerm) {
+  Tiers tiers;
+  ExpectEverywhere("Resize", "mode=linear coordinate_transformation_mode=align_corners",
+                   {List<float>({1, INFINITY, 3}), {}, {}, List<int64_t>({5})},
+                   List<float>({1, INFINITY, INFINITY, INFINITY, 3}), tiers);
+}
+
+}  // namespace
+}  // namespace assay::test

@@ -1,0 +1,56 @@
+#include "tests/oracle/unary.h"
+
+#include <tbb/parallel_for.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "tests/support/everywhere.h"
+
+namespace assay::test {
+namespace {
+
+class Unary : public testing::TestWithParam<size_t> {
+ protected:
+  static void ExpectOracle(const Tensor& x, Tiers& tiers) {
+    const oracle::UnaryFunction& function = oracle::UnaryFunctions()[GetParam()];
+    std::vector<double> expected(x.size());
+    tbb::parallel_for(int64_t{0}, x.size(), [&](int64_t i) {
+      expected[i] = Apply(function, oracle::Element(x, i), x.type());
+    });
+    ExpectEverywhere(function.op_type, function.attributes, {x},
+                     oracle::TensorOf(x.type(), x.shape(), expected), tiers);
+  }
+};
+
+TEST_P(Unary, IsCorrectlyRoundedForEvery16BitInput) {
+  std::vector<uint16_t> bits(1 << 16);
+  std::iota(bits.begin(), bits.end(), 0);
+  Tiers tiers;
+  for (const DataType type : {kFloat16, kBfloat16})
+    ExpectOracle(Tensor::From({std::ssize(bits)}, bits).Reinterpreted(type), tiers);
+}
+
+// No float64 estimate decides a float64 result, so those all reach the exact tier.
+TEST_P(Unary, IsCorrectlyRoundedForWiderInputs) {
+  Random random(GetParam());
+  Tiers tiers;
+  for (const Values kind : {Values::kNormal, Values::kWide, Values::kPixels, Values::kSpecial}) {
+    ExpectOracle(random.Make(kFloat32, {3001}, kind), tiers);
+    ExpectOracle(random.Make(kFloat64, {101}, kind), tiers);
+  }
+  if (oracle::UnaryFunctions()[GetParam()].op_type != std::string("Sqrt")) {
+    EXPECT_GT(tiers.exact, 0);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, Unary, testing::Range<size_t>(0, oracle::UnaryFunctions().size()),
+                         [](const auto& info) {
+                           const oracle::UnaryFunction& function =
+                               oracle::UnaryFunctions()[info.param];
+                           return function.op_type +
+                                  std::string(*function.attributes != '\0' ? "Tanh" : "");
+                         });
+
+}  // namespace
+}  // namespace assay::test
