@@ -1,6 +1,7 @@
 #pragma once
 
-// Hardware vectors: xsimd, and intrinsics for the float32 conversions that it lacks.
+// Hardware vectors: xsimd, and intrinsics for what it lacks: float32 conversions, and an fma that
+// is fused on every architecture.
 
 #include <cstdint>
 #include <utility>
@@ -15,6 +16,7 @@ using Mask = Vec::batch_bool_type;
 constexpr Isa kIsa = Isa::kAvx512;
 constexpr int kRegisters = 32;
 
+inline Vec Fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_pd(a, b, c); }
 inline Vec LoadFloats(const float* from) { return _mm512_cvtps_pd(_mm256_loadu_ps(from)); }
 inline void StoreFloats(float* to, Vec v) { _mm256_storeu_ps(to, _mm512_cvtpd_ps(v)); }
 inline unsigned LaneBits(Mask mask) { return static_cast<__mmask8>(mask.data); }
@@ -35,6 +37,7 @@ using Mask = Vec::batch_bool_type;
 constexpr Isa kIsa = Isa::kAvx2;
 constexpr int kRegisters = 16;
 
+inline Vec Fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_pd(a, b, c); }
 inline Vec LoadFloats(const float* from) { return _mm256_cvtps_pd(_mm_loadu_ps(from)); }
 inline void StoreFloats(float* to, Vec v) { _mm_storeu_ps(to, _mm256_cvtpd_ps(v)); }
 inline unsigned LaneBits(Mask mask) { return _mm256_movemask_pd(mask); }
@@ -54,6 +57,7 @@ using Mask = Vec::batch_bool_type;
 constexpr Isa kIsa = Isa::kNeon;
 constexpr int kRegisters = 32;
 
+inline Vec Fma(Vec a, Vec b, Vec c) { return vfmaq_f64(c, a, b); }
 inline Vec LoadFloats(const float* from) { return vcvt_f64_f32(vld1_f32(from)); }
 inline void StoreFloats(float* to, Vec v) { vst1_f32(to, vcvt_f32_f64(v)); }
 inline unsigned LaneBits(Mask mask) {
@@ -86,8 +90,7 @@ inline Vec GatherFloats(const float* from, const int64_t* offsets) {
   (std::make_integer_sequence<int, kLanes>());
 }
 
-inline Vec Fma(Vec a, Vec b, Vec c) { return xsimd::fma(a, b, c); }
-inline Vec MulAdd(Vec a, Vec b, Vec c) { return xsimd::fma(a, b, c); }
+inline Vec MulAdd(Vec a, Vec b, Vec c) { return Fma(a, b, c); }
 inline Vec Abs(Vec v) { return xsimd::abs(v); }
 inline Vec Sqrt(Vec v) { return xsimd::sqrt(v); }
 inline Vec Floor(Vec v) { return xsimd::floor(v); }

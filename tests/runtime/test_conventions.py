@@ -11,7 +11,7 @@ CUBIC = {"mode": "cubic"}
 RAMP = [1, 2, 4, 8]
 
 
-def at(mode, **others):
+def at(mode, /, **others):
     return {"coordinate_transformation_mode": mode, **others}
 
 

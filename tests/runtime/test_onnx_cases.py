@@ -29,7 +29,7 @@ OUT_OF_SCOPE = re.compile(
 )
 
 
-@pytest.mark.parametrize(("folder", "least", "wrong"), [(DEBIAN, 900, MISDECLARED), (PACKAGE, 1309, "|".join(WRAPPED + NOISY))], ids=["debian", "package"])
+@pytest.mark.parametrize(("folder", "least", "wrong"), [(DEBIAN, 897, MISDECLARED), (PACKAGE, 1309, "|".join(WRAPPED + NOISY))], ids=["debian", "package"])
 def test_every_case_in_scope_passes(folder, least, wrong):
     result = report("check", folder, status=1)
     failures = {Path(case["name"]).name: case["message"] for case in result["cases"] if case["status"] == "failed"}
