@@ -29,6 +29,10 @@ assay_add_layer(analysis assay_runtime Eigen3::Eigen)
 assay_embed_text(assay_analysis analysis/report/page.html report_page.inc)
 assay_add_layer(api assay_analysis)
 assay_add_layer(cli assay_analysis CLI11::CLI11)
+# Only the kernels gain from full optimisation, which takes far longer to compile.
+foreach(layer IN ITEMS formats runtime analysis api cli)
+  target_compile_options(assay_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 
 if(NOT SKBUILD)
   include(cmake/products.cmake)

@@ -1,6 +1,7 @@
 #include "kernels/conv/contraction.h"
 
 #include <cmath>
+#include <utility>
 
 #include "base/memory.h"
 #include "base/shape.h"
@@ -16,6 +17,12 @@ namespace {
 
 constexpr int64_t kPackedElements = 32 << 10;  // Half of a small L2 cache.
 constexpr int64_t kMostRows = 128 * int64_t{kStripRows};
+constexpr int64_t kMostLoneRows = 2;
+constexpr int64_t kDeepestLoneRow = 128;
+
+bool HasLoneRows(const Terms& terms) {
+  return terms.rows <= kMostLoneRows && terms.depth > 0 && terms.depth <= kDeepestLoneRow;
+}
 
 // The block size, at most `limit`, that cuts `length` into the fewest and most even blocks.
 int64_t EvenBlock(int64_t length, int64_t limit, int64_t multiple) {
@@ -68,17 +75,28 @@ class TileWorker {
   void Compute(int64_t batch, int64_t first_row, int64_t first_column) {
     batch_ = batch;
     item_ = terms_.ItemAt(batch);
-    first_column_ = first_column;
+    const bool has_offsets = std::exchange(first_column_, first_column) == first_column;
     columns_ = static_cast<int>(std::min(tiling_.columns, terms_.columns - first_column));
     const auto padded = static_cast<int>(RoundUp(columns_, routines_.panel_columns));
     const int64_t rows = std::min(tiling_.rows, terms_.rows - first_row);
-    terms_.ColumnOffsets(first_column, columns_, column_offsets_);
+    if (!has_offsets) terms_.ColumnOffsets(first_column, columns_, column_offsets_);
     std::fill(column_offsets_ + columns_, column_offsets_ + padded, column_offsets_[0]);
-    std::fill_n(column_norms_, padded, 0.0);
-    std::fill_n(row_squares_.data(), rows, 0.0);
     const float* left = terms_.c.left.tensor.values<float>().data() + item_.left;
     const float* right = terms_.c.right.tensor.values<float>().data() + item_.right;
 
+    if (HasLoneRows(terms_)) {
+      for (int64_t row = first_row; row < first_row + rows; ++row) {
+        const auto depth = static_cast<int>(terms_.depth);
+        const double squares = routines_.pack_row(left + row * terms_.left_row_stride,
+                                                  terms_.left_depth_stride, depth, strip_);
+        routines_.multiply_row(strip_, right, terms_.depth_offsets.data(), depth, column_offsets_,
+                               padded, sums_.data(), column_norms_);
+        FinishRow(row, sums_.data(), std::isfinite(squares) ? 1 : squares);
+      }
+      return;
+    }
+    std::fill_n(column_norms_, padded, 0.0);
+    std::fill_n(row_squares_.data(), rows, 0.0);
     for (int64_t k = 0; k == 0 || k < terms_.depth; k += tiling_.depth) {
       const auto depth = static_cast<int>(std::min(tiling_.depth, terms_.depth - k));
       const bool is_last = k + depth == terms_.depth;
@@ -164,7 +182,7 @@ class TileWorker {
 
   int64_t batch_ = 0;
   Terms::Item item_{};
-  int64_t first_column_ = 0;
+  int64_t first_column_ = -1;
   int columns_ = 0;
 };
 
@@ -174,14 +192,16 @@ void EstimateTiles(const Terms& terms, Tensor& out, Context& context) {
   const int64_t down = CeilDiv(terms.rows, tiling.rows);
   const int64_t work = tiling.rows * tiling.columns * (terms.depth + 16);
   LazyExactness exactness([&] { return terms.Quantum(); });
-  ParallelFor(context, ElementCount(terms.batch_shape) * down * across, (1 << 20) / work,
-              [&](int64_t first, int64_t last) {
-                TileWorker worker(terms, tiling, exactness, context.isa, out);
-                for (int64_t tile = first; tile < last; ++tile) {
-                  worker.Compute(tile / across / down, tile / across % down * tiling.rows,
-                                 tile % across * tiling.columns);
-                }
-              });
+  const int64_t bands = ElementCount(terms.batch_shape) * down;
+  ParallelFor(context, bands * across, (1 << 20) / work, [&](int64_t first, int64_t last) {
+    TileWorker worker(terms, tiling, exactness, context.isa, out);
+    for (int64_t tile = first; tile < last; ++tile) {
+      // Listing a tile's columns would take a lone row as long as its sums, so those keep them.
+      const int64_t band = HasLoneRows(terms) ? tile % bands : tile / across;
+      worker.Compute(band / down, band % down * tiling.rows,
+                     (HasLoneRows(terms) ? tile / bands : tile % across) * tiling.columns);
+    }
+  });
 }
 
 void RefineEvery(const Terms& terms, Tensor& out, Context& context) {

@@ -1,58 +1,83 @@
 #include "kernels/conv/gemm_routines.h"
+#include "kernels/conv/tile.simd.h"
 #include "kernels/rounding/settle.simd.h"
 
 namespace assay::kernels {
 namespace ASSAY_ISA {
 namespace {
 
-// kStripRows * kPanelVectors sums, a row of the panel and one broadcast fill the registers.
-constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
-constexpr int kPanelColumns = kPanelVectors * kLanes;
-
-bool AreAdjacent(const int64_t* offsets) {
-  for (int lane = 1; lane < kPanelColumns; ++lane) {
-    if (offsets[lane] != offsets[0] + lane) return false;
+// Calls `body` with the cheapest function that loads from[offsets[lane]] into each lane.
+template <class Body>
+[[gnu::always_inline]] inline void WithLoader(const int64_t* offsets, const Body& body) {
+  const int64_t first = offsets[0];
+  Bits places;
+  __builtin_memcpy(&places, offsets, sizeof(places));
+  static constexpr double kLaneBits[kMaxLanes] = {0x1p52,     0x1p52 + 1, 0x1p52 + 2, 0x1p52 + 3,
+                                                  0x1p52 + 4, 0x1p52 + 5, 0x1p52 + 6, 0x1p52 + 7};
+  // Under the exponent of 2^52, a distance from the first lane compares as a float64 number.
+  if (LaneBits(FromBits(places - first + ToBits(Vec(0x1p52))) == Load(kLaneBits)) == kAllLanes) {
+    return body([=](const float* from) { return LoadFloats(from + first); });
   }
-  return true;
-}
-
-template <class LoadVector>
-void PackPanel(const LoadVector& load, int first, int last, double* panel, double* squares) {
-  Vec sums[kPanelVectors];
-  for (int v = 0; v < kPanelVectors; ++v) sums[v] = Load(squares + v * kLanes);
-  for (int k = first; k < last; ++k) {
-#pragma GCC unroll 4
-    for (int v = 0; v < kPanelVectors; ++v) {
-      const Vec value = load(k, v * kLanes);
-      Store(panel + k * kPanelColumns + v * kLanes, value);
-      sums[v] = MulAdd(value, value, sums[v]);
-    }
+  const int64_t second = offsets[kLanes - 1] - (kLanes - 1);
+  int in_first_run = 0;
+  int in_second_run = 0;
+  int every_other = 0;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    in_first_run += offsets[lane] == first + lane && in_first_run == lane ? 1 : 0;
+    in_second_run += offsets[lane] == second + lane && in_first_run <= lane ? 1 : 0;
+    every_other += offsets[lane] == first + 2 * lane ? 1 : 0;
   }
-  for (int v = 0; v < kPanelVectors; ++v) Store(squares + v * kLanes, sums[v]);
+
+  if (every_other == kLanes)
+    return body([=](const float* from) { return LoadEveryOtherFloat(from + first); });
+  // Where a row ends and the next begins. Both loads stay between the two ends.
+  if (in_first_run + in_second_run == kLanes && second > first) {
+    const Mask is_first = FirstLanes(Vec(1.0), in_first_run, 0) > Vec(0.0);
+    return body([=](const float* from) {
+      return Select(is_first, LoadFloats(from + first), LoadFloats(from + second));
+    });
+  }
+  body([=](const float* from) { return GatherFloats(from, offsets); });
 }
 
 void PackPanels(const float* right, const int64_t* depth_offsets, int depth,
                 const int64_t* column_offsets, int columns, double* panels, double* squares) {
-  constexpr int kStreams =
-      12;  // Rows that are read side by side; the prefetchers follow this many.
-  bool adjacent[kWidestTile / kPanelColumns];
-  for (int n = 0; n < columns; n += kPanelColumns)
-    adjacent[n / kPanelColumns] = AreAdjacent(column_offsets + n);
+  constexpr int kStreams = 24;  // Rows that are read side by side.
   for (int first = 0; first < depth; first += kStreams) {
     const auto last = static_cast<int>(Least(depth, first + kStreams));
-    for (int n = 0; n < columns; n += kPanelColumns) {
-      const int64_t* offsets = column_offsets + n;
-      double* panel = panels + int64_t{n} * depth;
-      if (adjacent[n / kPanelColumns]) {
-        const float* start = right + offsets[0];
-        PackPanel([=](int k, int lane) { return LoadFloats(start + depth_offsets[k] + lane); },
-                  first, last, panel, squares + n);
-      } else {
-        PackPanel(
-            [=](int k, int lane) { return GatherFloats(right + depth_offsets[k], offsets + lane); },
-            first, last, panel, squares + n);
-      }
+    for (int n = 0; n < columns; n += kLanes) {
+      double* to = panels + int64_t{n / kPanelColumns} * kPanelColumns * depth + n % kPanelColumns;
+      const float* ahead = right + column_offsets[n] + 48;
+      WithLoader(column_offsets + n, [&](const auto& load) {
+        Vec sum = Load(squares + n);
+        for (int k = first; k < last; ++k) {
+          const Vec value = load(right + depth_offsets[k]);
+          __builtin_prefetch(ahead + depth_offsets[k]);
+          Store(to + k * kPanelColumns, value);
+          sum = MulAdd(value, value, sum);
+        }
+        Store(squares + n, sum);
+      });
     }
+  }
+}
+
+void MultiplyRow(const double* row, const float* right, const int64_t* depth_offsets, int depth,
+                 const int64_t* column_offsets, int columns, double* sums, double* magnitudes) {
+  for (int n = 0; n < columns; n += kLanes) {
+    WithLoader(column_offsets + n, [&](const auto& load) {
+      __builtin_prefetch(right + depth_offsets[depth - 1] + column_offsets[n] + 256);
+      Vec sum(0.0);
+      Vec magnitude(0.0);
+#pragma GCC unroll 3
+      for (int k = 0; k < depth; ++k) {
+        const Vec product = Vec(row[k]) * load(right + depth_offsets[k]);
+        sum = sum + product;
+        magnitude = magnitude + Abs(product);
+      }
+      Store(sums + n, sum);
+      Store(magnitudes + n, magnitude);
+    });
   }
 }
 
@@ -72,40 +97,6 @@ double PackRow(const float* left, int64_t stride, int depth, double* row) {
     total += row[k] * row[k];
   }
   return total;
-}
-
-template <int kRows>
-void MultiplyStrip(const double* strip, const double* panels, int depth, int columns, bool adds,
-                   double* sums, int64_t sums_stride) {
-  for (int n = 0; n < columns; n += kPanelColumns) {
-    Vec tile[kRows * kPanelVectors];
-#pragma GCC unroll 32
-    for (Vec& sum : tile) sum = Vec(0.0);
-#pragma GCC unroll 4
-    for (int k = 0; k < depth; ++k, panels += kPanelColumns) {
-      Vec right[kPanelVectors];
-#pragma GCC unroll 4
-      for (int v = 0; v < kPanelVectors; ++v) right[v] = Load(panels + v * kLanes);
-#pragma GCC unroll 32
-      for (int i = 0; i < kRows * kPanelVectors; ++i) {
-        tile[i] = MulAdd(Vec(strip[i / kPanelVectors * kDepthBlock + k]), right[i % kPanelVectors],
-                         tile[i]);
-      }
-    }
-#pragma GCC unroll 32
-    for (int i = 0; i < kRows * kPanelVectors; ++i) {
-      double* to = sums + i / kPanelVectors * sums_stride + n + i % kPanelVectors * kLanes;
-      Store(to, adds ? Load(to) + tile[i] : tile[i]);
-    }
-  }
-}
-
-void Multiply(const double* strip, int rows, const double* panels, int depth, int columns,
-              bool adds, double* sums, int64_t sums_stride) {
-  static constexpr decltype(&MultiplyStrip<1>) kByRows[kStripRows] = {
-      MultiplyStrip<1>, MultiplyStrip<2>, MultiplyStrip<3>,
-      MultiplyStrip<4>, MultiplyStrip<5>, MultiplyStrip<6>};
-  kByRows[rows - 1](strip, panels, depth, columns, adds, sums, sums_stride);
 }
 
 void SquareRoots(double* values, int count) {
@@ -174,8 +165,9 @@ void CompensatedDot(const float* left, int64_t left_stride, const float* right,
 template <Isa>
 const GemmRoutines& GemmRoutines::For() {
   using namespace ASSAY_ISA;
-  static constexpr GemmRoutines kRoutines = {kPanelColumns, PackPanels, PackRow,       Multiply,
-                                             SquareRoots,   SettleSums, CompensatedDot};
+  static constexpr GemmRoutines kRoutines = {
+      kPanelColumns, PackPanels,  PackRow,    Multiply<kDepthBlock>,
+      MultiplyRow,   SquareRoots, SettleSums, CompensatedDot};
   return kRoutines;
 }
 template const GemmRoutines& GemmRoutines::For<ASSAY_ISA::kIsa>();

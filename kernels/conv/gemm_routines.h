@@ -40,6 +40,12 @@ struct GemmRoutines {
   void (*multiply)(const double* strip, int rows, const double* panels, int depth, int columns,
                    bool adds, double* sums, int64_t sums_stride);
 
+  // For a row on its own, as in a depthwise Conv, packing would cost more than it saves. This reads
+  // the right operand in place, and also gives each sum of magnitudes.
+  void (*multiply_row)(const double* row, const float* right, const int64_t* depth_offsets,
+                       int depth, const int64_t* column_offsets, int columns, double* sums,
+                       double* magnitudes);
+
   void (*square_roots)(double* values, int count);
 
   // As RowRoutines::settle. `spill` has room for twice `count`, in whole vectors.

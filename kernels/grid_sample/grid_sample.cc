@@ -54,7 +54,9 @@ class TapFinder {
         strides_(RowMajorStrides(sampler.x.shape())),
         weights_(TapsOf(sampler) * kPoints),
         offsets_(TapsOf(sampler) * kPoints),
-        indices_(TapsOf(sampler) * kPoints) {}
+        indices_(TapsOf(sampler) * kPoints + kPointsAhead) {
+    std::fill_n(indices_.data(), TapsOf(sampler) * kPoints + kPointsAhead, 0);
+  }
 
   void Find(int64_t image, int64_t first, int count, int64_t pixel_stride) {
     taps_.count = 1;
@@ -189,7 +191,7 @@ void Interpolate(const Sampler& sampler, int64_t image, Tensor& out, Context& co
             const int64_t lane = channel % routines.lanes;
             if (lane == 0) {
               routines.sample(interleaved.data() + channel, finder.taps(), finder.indices(), count,
-                              sampler.rules.mode == Mode::kCubic, sums, magnitudes);
+                              sampler.rules.mode == Mode::kCubic, channel == 0, sums, magnitudes);
             }
             std::byte* to = MutableElementAt(out, (image * channels + channel) * points + first);
             const int open = exactness.SettleRow(count, [&](double exact_below) {
@@ -199,6 +201,9 @@ void Interpolate(const Sampler& sampler, int64_t image, Tensor& out, Context& co
             });
             for (int i = 0; i < open; ++i) refine(channel, unsettled[i]);
           }
+          static constexpr double kNoneDeclined[kPoints] = {};
+          if (std::memcmp(finder.taps().declined, kNoneDeclined, sizeof(kNoneDeclined)) == 0)
+            continue;
           for (int p = 0; p < count; ++p) {
             for (int64_t channel = 0; finder.taps().declined[p] != 0 && channel < channels;
                  ++channel)

@@ -108,6 +108,7 @@ void Interleave(const float* planes, int64_t channels, int64_t pixels, int64_t f
       const int64_t c = channels < 4 ? 0 : Least(next, channels - 4);
       for (int64_t p = run; p < Least(run + kRun, squares_end); p += 4) {
         Quad rows[4];
+        __builtin_prefetch(planes + Least(c + p / 4 % 4, channels - 1) * pixels + p + kRun, 0, 2);
         for (int i = 0; i < 4; ++i)
           rows[i] =
               *reinterpret_cast<const Quad*>(planes + Least(c + i, channels - 1) * pixels + p);
@@ -130,9 +131,12 @@ void Interleave(const float* planes, int64_t channels, int64_t pixels, int64_t f
 
 template <bool kSigned>
 void SampleWith(const float* image, const PointTaps& taps, const int64_t* indices, int points,
-                double* sums, double* magnitudes) {
+                bool is_first, double* sums, double* magnitudes) {
   const double* weights = taps.weights;
   const int64_t end = taps.count * kPoints;
+  // The first channels fetch those of later points, and the others the channels after them.
+  const int points_ahead = is_first ? kPointsAhead : 0;
+  const int channels_ahead = is_first ? 0 : 16;
   for (int p = 0; p < points; p += kLanes) {
     Vec sum[kLanes];
     Vec magnitude[kLanes];
@@ -143,6 +147,7 @@ void SampleWith(const float* image, const PointTaps& taps, const int64_t* indice
       for (int i = 0; i < kLanes; ++i) {
         const Vec weight(weights[tap + i]);
         const Vec value = LoadFloats(image + indices[tap + i]);
+        __builtin_prefetch(image + indices[tap + i + points_ahead] + channels_ahead);
         sum[i] = MulAdd(weight, value, sum[i]);
         magnitude[i] = MulAdd(kSigned ? Abs(weight) : weight, Abs(value), magnitude[i]);
       }
@@ -158,9 +163,9 @@ void SampleWith(const float* image, const PointTaps& taps, const int64_t* indice
 }
 
 void Sample(const float* image, const PointTaps& taps, const int64_t* indices, int points,
-            bool signed_weights, double* sums, double* magnitudes) {
-  (signed_weights ? SampleWith<true> : SampleWith<false>)(image, taps, indices, points, sums,
-                                                          magnitudes);
+            bool signed_weights, bool is_first, double* sums, double* magnitudes) {
+  (signed_weights ? SampleWith<true> : SampleWith<false>)(image, taps, indices, points, is_first,
+                                                          sums, magnitudes);
 }
 
 int SettleSamples(const double* sums, const double* magnitudes, const PointTaps& taps,
@@ -168,6 +173,8 @@ int SettleSamples(const double* sums, const double* magnitudes, const PointTaps&
                   int* unsettled) {
   double spill[2 * kPoints];
   const double* quantum = taps.quantum;
+  for (int i = 0; i < kPoints; i += 16)
+    __builtin_prefetch(static_cast<float*>(to) + kPoints + i, 1, 2);
   const auto estimate_at = [=](int i) {
     return Estimate{Load(sums + i), RadiusUnlessExact(Load(magnitudes + i), Vec(relative_error),
                                                       Load(quantum + i) * Vec(exact_below))};

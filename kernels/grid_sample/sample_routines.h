@@ -10,7 +10,8 @@ namespace assay::kernels {
 constexpr int64_t kLongestAxis = 1 << 28;
 constexpr double kFarthestCoordinate = 0x1p40;
 
-constexpr int kPoints = 128;  // Sampled at a time.
+constexpr int kPoints = 128;      // Sampled at a time.
+constexpr int kPointsAhead = 16;  // How far `sample` looks past the end of its indices.
 
 // The taps of a block of points. Each array holds a row of kPoints per tap.
 struct PointTaps {
@@ -37,7 +38,7 @@ struct SampleRoutines {
 
   // Sums one vector of channels. Both results have a row of kPoints for each lane.
   void (*sample)(const float* image, const PointTaps& taps, const int64_t* indices, int points,
-                 bool signed_weights, double* sums, double* magnitudes);
+                 bool signed_weights, bool is_first, double* sums, double* magnitudes);
 
   // As RowRoutines::settle. `exact_below` is for a quantum of 1 in the weights.
   int (*settle)(const double* sums, const double* magnitudes, const PointTaps& taps,

@@ -2,6 +2,7 @@
 // one pass per resized axis. The last pass is fused with the settle test.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/memory.h"
@@ -134,8 +135,8 @@ class BoxWorker {
 
   void Compute(std::vector<const Span*> spans) {
     spans_ = std::move(spans);
-    Stage input = Widened();
-    const Spread spread = rows_.measure(input.values.data(), input.rows * input.stride);
+    Spread spread{};
+    const Stage input = Widened(spread);
     Finishing finishing = per_unit_;
     finishing.largest_magnitude *= spread.largest;
     if (finishing.exact_below != 0) finishing.exact_below = ExactBelow(spread.quantum);
@@ -152,21 +153,44 @@ class BoxWorker {
   }
 
  private:
-  Stage Widened() const {
+  Stage Widened(Spread& spread) {
     Shape shape;
     for (const Span* span : spans_) shape.push_back(std::ssize(span->sources));
     Stage stage(shape, rows_.lanes);
-    shape.pop_back();
-    Shape position(last_, 0);
-    const size_t size = SizeOf(x_.type());
-    for (int64_t row = 0; row < stage.rows; ++row, NextPosition(position, shape)) {
-      int64_t offset = spans_[last_]->sources[0];
-      for (int a = 0; a < last_; ++a)
-        offset += spans_[a]->sources[position[a]] * layout_.input_strides[a];
-      double* to = stage.values.data() + row * stage.stride;
-      rows_.widen(x_.type(), x_.bytes() + offset * size, 1, stage.shape[last_], to);
-      std::fill(to + stage.shape[last_], to + stage.stride, 0.0);
+    const int64_t length = shape.back();
+    row_offsets_.assign(1, spans_[last_]->sources[0]);
+    for (int a = last_ - 1; a >= 0; --a) {
+      const int64_t inner = std::ssize(row_offsets_);
+      row_offsets_.resize(inner * shape[a]);
+      for (int64_t i = shape[a] - 1; i >= 0; --i) {
+        for (int64_t j = 0; j < inner; ++j)
+          row_offsets_[i * inner + j] =
+              row_offsets_[j] + spans_[a]->sources[i] * layout_.input_strides[a];
+      }
     }
+    const bool is_float32 = x_.type() == DataType::kFloat32;
+    const auto* floats = reinterpret_cast<const float*>(x_.bytes());
+    uint32_t extremes[2] = {0, 0x7F000000};
+    for (int64_t row = 0; row < stage.rows; ++row) {
+      double* to = stage.values.data() + row * stage.stride;
+      if (is_float32) {
+        routines_.widen_floats(floats + row_offsets_[row],
+                               floats + row_offsets_[std::min(row + 2, stage.rows - 1)], length, to,
+                               extremes);
+      } else {
+        rows_.widen(x_.type(), ElementAt(x_, row_offsets_[row]), 1, length, to);
+      }
+      std::fill(to + length, to + stage.stride, 0.0);
+    }
+    // Every float32 number is a multiple of the last place of a smaller one. That quantum costs
+    // nothing, but the true one may prove more.
+    spread = {std::bit_cast<float>(extremes[0]),
+              std::ldexp(1.0, std::max(static_cast<int>(extremes[1] >> 23), 1) - 150)};
+    const bool may_gain =
+        per_unit_.exact_below != 0 &&
+        spread.largest * per_unit_.largest_magnitude >= ExactBelow(spread.quantum);
+    if (!is_float32 || may_gain)
+      spread = rows_.measure(stage.values.data(), stage.rows * stage.stride);
     return stage;
   }
 
@@ -268,6 +292,7 @@ class BoxWorker {
   Scratch<int> unsettled_{kLongestRow};
   Scratch<double> spill_{2 * kLongestRow};
   std::vector<const Span*> spans_;
+  Shape row_offsets_;
   bool needs_windows_ = false;
 };
 

@@ -60,6 +60,26 @@ auto WithMixer(const RowMix& mix, const Body& body) {
   }
 }
 
+void WidenFloats(const float* from, const float* next, int64_t count, double* to,
+                 uint32_t* extremes) {
+  int64_t done = 0;
+  for (; done + kLanes <= count; done += kLanes) {
+    __builtin_prefetch(next + done);
+    Store(to + done, LoadFloats(from + done));
+  }
+  for (; done < count; ++done) to[done] = from[done];
+  uint32_t largest = extremes[0];
+  uint32_t smallest = extremes[1];
+  for (int64_t i = 0; i < count; ++i) {
+    const uint32_t bits = __builtin_bit_cast(uint32_t, from[i]) & 0x7FFFFFFF;
+    const uint32_t finite = bits & -static_cast<uint32_t>(bits < 0x7F800000);
+    largest = finite > largest ? finite : largest;
+    smallest = bits - 1 < smallest ? bits - 1 : smallest;  // Zero wraps to the top.
+  }
+  extremes[0] = largest;
+  extremes[1] = smallest;
+}
+
 void AcrossRows(const RowMix& mix, int64_t count, double* to) {
   WithMixer(mix, [=](const auto mixer) {
     for (int64_t i = 0; i < count; i += kLanes) Store(to + i, mixer.At(i));
@@ -154,7 +174,7 @@ int Finish(const RowMix& mix, const RowMix* magnitudes, const Finishing& finishi
 template <Isa>
 const ResizeRoutines& ResizeRoutines::For() {
   using namespace ASSAY_ISA;
-  static constexpr ResizeRoutines kRoutines = {AcrossRows, AlongRows, Finish};
+  static constexpr ResizeRoutines kRoutines = {WidenFloats, AcrossRows, AlongRows, Finish};
   return kRoutines;
 }
 template const ResizeRoutines& ResizeRoutines::For<ASSAY_ISA::kIsa>();

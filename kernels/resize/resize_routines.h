@@ -33,6 +33,12 @@ struct Finishing {
 
 // Rows are padded to whole vectors, and come in whole vectors' worth for `along_rows`.
 struct ResizeRoutines {
+  // Widens a row, and raises extremes[0] to its largest finite magnitude and lowers extremes[1] to
+  // just below its smallest one that is not zero, both as bits. `next` is the row to fetch
+  // meanwhile.
+  void (*widen_floats)(const float* from, const float* next, int64_t count, double* to,
+                       uint32_t* extremes);
+
   void (*across_rows)(const RowMix& mix, int64_t count, double* to);
 
   // `transposed` has room for one vector per input.

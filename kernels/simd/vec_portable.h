@@ -15,6 +15,7 @@ constexpr int kRegisters = 16;
 inline Vec Load(const double* from) { return *from; }
 inline void Store(double* to, Vec v) { *to = v; }
 inline Vec LoadFloats(const float* from) { return *from; }
+inline Vec LoadEveryOtherFloat(const float* from) { return *from; }
 inline Vec GatherFloats(const float* from, const int64_t* offsets) { return from[*offsets]; }
 inline void StoreFloats(float* to, Vec v) { *to = static_cast<float>(v); }
 

@@ -90,6 +90,16 @@ inline Vec GatherFloats(const float* from, const int64_t* offsets) {
   (std::make_integer_sequence<int, kLanes>());
 }
 
+// Reads no further than the last one.
+inline Vec LoadEveryOtherFloat(const float* from) {
+  const Vec::register_type low = LoadFloats(from);
+  const Vec::register_type high = LoadFloats(from + kLanes - 1);
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(low, high, (2 * kLane + (2 * kLane >= kLanes))...);
+  }
+  (std::make_integer_sequence<int, kLanes>());
+}
+
 inline Vec MulAdd(Vec a, Vec b, Vec c) { return Fma(a, b, c); }
 inline Vec Abs(Vec v) { return xsimd::abs(v); }
 inline Vec Sqrt(Vec v) { return xsimd::sqrt(v); }

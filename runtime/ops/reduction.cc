@@ -1,5 +1,6 @@
 // Reductions, Softmax and running totals.
 
+#include "kernels/normalization/softmax.h"
 #include "kernels/sequence/prefix.h"
 #include "runtime/ops/family.h"
 #include "runtime/ops/formulas.h"
@@ -74,7 +75,12 @@ Tensor LogSumExp(const Call& call, const Shape& axes) {
 }
 
 Tensor Softmax(const Call& call) {
-  return call.Round(SoftmaxOf(call, call[0], SoftmaxAxes(call, call.opset())));
+  const Tensor& x = call[0];
+  const Shape axes = SoftmaxAxes(call, call.opset());
+  if (axes.back() < x.rank() - 1) return call.Round(SoftmaxOf(call, x, axes));
+  return call.Produce(TypeOf(x), [&](Context& context) {
+    return SoftmaxOfRows(x, ElementCount(x.shape(), static_cast<int>(axes[0]), x.rank()), SoftmaxOf(call, x, axes), context);
+  });
 }
 
 Tensor LogSoftmax(const Call& call) {

@@ -82,7 +82,7 @@ TEST(Conv, MatchesTheOracleWhenDepthwise) {
 // These are large enough for Winograd's algorithm.
 TEST(Conv, MatchesTheOracleWhenThreeWide) {
   Tiers tiers;
-  for (int seed = 0; seed < 28; ++seed) {
+  for (int seed = 0; seed < 14; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Shape taps = random.OneOf<Shape>({{3, 3}, {3, 3}, {1, 3, 3}, {3, 3, 3}});

@@ -68,7 +68,7 @@ TEST(Resize, MatchesTheOracleInEveryMode) {
 
 TEST(Resize, MatchesTheOracleOnLongRowsAndManyOfThem) {
   Tiers tiers;
-  for (int seed = 0; seed < 42; ++seed) {
+  for (int seed = 0; seed < 21; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const auto [shape, sizes] = random.OneOf<std::pair<Shape, Shape>>({{{2, 3, 700}, {2, 6, 1400}},

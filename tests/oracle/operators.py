@@ -147,6 +147,7 @@ CASES = [
     Case("HardSwish", [X], lambda x: x * np.clip(x / 6 + HALF, 0, 1)),
     Case("Shrink", [X], lambda x: where(abs(x) > HALF, x - np.sign(x) * single(0.1), 0), {"bias": 0.1}),
     Case("Softmax", [X], lambda x: exp(x - log_sum_exp(x, 1)), {"axis": 1}),
+    Case("Softmax", [(3, 37)], lambda x: exp(x - log_sum_exp(x, 1))),
     Case("LogSoftmax", [X], lambda x: x - log_sum_exp(x, 3)),
     Case("ReduceSum", [X, AXES], lambda x, _: x.sum((1, 3), keepdims=True)),
     Case("ReduceMean", [X, AXES], lambda x, _: mean(x, (1, 3))),
