@@ -52,7 +52,11 @@ def torch_mode(mode: str, axes: int) -> str:
 
 def resize(mode: str, shape: Shape, size: Shape, option: str = "") -> Case:
     aligns, antialias = option == "align_corners", option == "antialias"
-    attributes: dict[str, Any] = {"mode": mode, "antialias": antialias, "exclude_outside": antialias}
+    attributes: dict[str, Any] = {
+        "mode": mode,
+        "antialias": antialias,
+        "exclude_outside": antialias,
+    }
     if aligns:
         attributes["coordinate_transformation_mode"] = option
     keywords = {} if mode == "nearest" else {"align_corners": aligns, "antialias": antialias}

@@ -73,14 +73,21 @@ def race(family: str, name: str, runners: dict[str, Runner], seconds: float) -> 
         "speed": times[peer] / times["assay"],
         "peer_error": float(np.abs(theirs - golden).max() / np.abs(golden).max()),
     }
-    cells = [f"{1e3 * times[key]:.2f}" if key in times else "" for key in ("assay", *PEERS, "openvino")]
-    print(f"| {family} | {name} | {' | '.join(cells)} | {row['speed']:.2f} | {row['peer_error']:.0e} |", flush=True)
+    cells = [
+        f"{1e3 * times[key]:.2f}" if key in times else "" for key in ("assay", *PEERS, "openvino")
+    ]
+    print(
+        f"| {family} | {name} | {' | '.join(cells)} | {row['speed']:.2f} | {row['peer_error']:.0e} |",
+        flush=True,
+    )
     return row
 
 
 def race_case(case: Case, threads: int, seconds: float) -> dict[str, Any]:
     runners = onnx_runners(case.model().SerializeToString(), case.inputs, threads)
-    tensors = [torch.from_numpy(array) for array in (*case.inputs.values(), *case.constants.values())]
+    tensors = [
+        torch.from_numpy(array) for array in (*case.inputs.values(), *case.constants.values())
+    ]
     runners["torch"] = lambda: case.in_torch(*tensors)
     return race(case.family, case.name, runners, seconds)
 
@@ -106,7 +113,9 @@ def show_cliffs(cases: list[Case], threads: int, seconds: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", type=Path, help="race these, each on its NAME.inputs.npz")
+    parser.add_argument(
+        "models", nargs="*", type=Path, help="race these, each on its NAME.inputs.npz"
+    )
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--only", default="", help="a regular expression for family and case")
     parser.add_argument("--seconds", type=float, default=1.0, help="for each case")
@@ -118,7 +127,9 @@ def main() -> None:
     if arguments.cliffs:
         show_cliffs(cases, arguments.threads, arguments.seconds)
         return
-    print(f"onnx {onnx.__version__}, onnxruntime {onnxruntime.__version__}, torch {torch.__version__}, openvino {openvino.__version__}\n")
+    print(
+        f"onnx {onnx.__version__}, onnxruntime {onnxruntime.__version__}, torch {torch.__version__}, openvino {openvino.__version__}\n"
+    )
     print("| Family | Case | assay | ONNX Runtime | PyTorch | OpenVINO | Speed | Peer's error |")
     print(f"|{'---|' * 8}")
     rows = [race_model(path, arguments.threads, arguments.seconds) for path in arguments.models]
@@ -126,7 +137,9 @@ def main() -> None:
     print("\nTimes are in ms. Speed is the faster of ONNX Runtime and PyTorch over assay:")
     for family in dict.fromkeys(row["family"] for row in rows):
         speeds = [row["speed"] for row in rows if row["family"] == family]
-        print(f"{family}: geometric mean {math.prod(speeds) ** (1 / len(speeds)):.2f}, lowest {min(speeds):.2f}")
+        print(
+            f"{family}: geometric mean {math.prod(speeds) ** (1 / len(speeds)):.2f}, lowest {min(speeds):.2f}"
+        )
     if arguments.json:
         arguments.json.write_text(json.dumps(rows, indent=1))
 

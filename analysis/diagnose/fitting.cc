@@ -11,6 +11,8 @@ namespace {
 
 using Eigen::ArrayXd;
 
+constexpr int kMostDigits = 7;
+
 // With zeros for what is not finite.
 ArrayXd ArrayOf(const Tensors& tensors) {
   const std::vector<double> values = Flattened(tensors);
@@ -18,11 +20,14 @@ ArrayXd ArrayOf(const Tensors& tensors) {
   return array.isFinite().select(array, 0);
 }
 
-std::string WithDigits(double value, int digits) { return fmt::format("{}", *ParseDouble(fmt::format("{:.{}g}", value, digits))); }
+std::string WithDigits(double value, int digits) {
+  return fmt::format("{}", *ParseDouble(fmt::format("{:.{}g}", value, digits)));
+}
 
 }  // namespace
 
-Settings FitAttribute(const Examiner& examiner, const Settings& accepted, const Tensors& outputs, runtime::Setting setting, double current, double probe) {
+Settings FitAttribute(const Examiner& examiner, const Settings& accepted, const Tensors& outputs,
+                      runtime::Setting setting, double current, double probe) {
   const Tensors& vendor = examiner.stretch().vendor;
   if (!SameShapes(outputs, vendor)) return {};
   const auto run = [&](double value, int digits) {
@@ -47,30 +52,44 @@ Settings FitAttribute(const Examiner& examiner, const Settings& accepted, const 
     current = std::exchange(probe, setting.name == "epsilon" ? std::max(next, 0.0) : next);
   }
   // People choose round numbers.
-  const double best = examiner.ErrorOf(run(probe, 7));
-  if (examiner.ErrorOf(run(0, 1)) <= 1.2 * best) return {setting};
-  for (int digits = 1; digits <= 7 && examiner.ErrorOf(run(probe, digits)) > 1.2 * best;) ++digits;
+  const double enough = 1.2 * examiner.ErrorOf(run(probe, kMostDigits)) + 0x1p-25;
+  if (examiner.ErrorOf(run(0, 1)) <= enough) return {setting};
+  for (int digits = 1; digits <= kMostDigits && examiner.ErrorOf(run(probe, digits)) > enough;)
+    ++digits;
   return {setting};
 }
 
-Settings FitFactor(const std::string& node, const Tensor& own, const Tensor& theirs, bool per_channel) {
+Settings FitFactor(const std::string& node, const Tensor& own, const Tensor& theirs,
+                   bool per_channel) {
   const int64_t channels = per_channel && own.rank() > 2 ? own.shape()[1] : 1;
   // A factor fits any one element.
-  if (own.shape() != theirs.shape() || own.type() != DataType::kFloat32 || own.size() < 4 * channels || per_channel != (channels > 1)) return {};
+  if (own.shape() != theirs.shape() || own.type() != DataType::kFloat32 ||
+      own.size() < 4 * channels || per_channel != (channels > 1))
+    return {};
   const int64_t run = per_channel ? ElementCount(own.shape(), 2, own.rank()) : own.size();
   const ArrayXd x = ArrayOf({own});
   const ArrayXd y = ArrayOf({theirs});
-  ArrayXd products = ArrayXd::Zero(channels);
-  ArrayXd squares = ArrayXd::Zero(channels);
+  Eigen::ArrayX3d sums = Eigen::ArrayX3d::Zero(channels, 3);
   for (int64_t first = 0; first < own.size(); first += run) {
-    products[first / run % channels] += (x.segment(first, run) * y.segment(first, run)).sum();
-    squares[first / run % channels] += x.segment(first, run).square().sum();
+    const auto a = x.segment(first, run);
+    const auto b = y.segment(first, run);
+    sums.row(first / run % channels) +=
+        Eigen::Array<double, 1, 3>((a * a).sum(), (a * b).sum(), (b * b).sum());
   }
   std::vector<std::string> factors;
   for (int64_t c = 0; c < channels; ++c) {
     // Zeros are output that was never written, not output times zero.
-    if (products[c] == 0 && squares[c] > 0) return {};
-    factors.push_back(WithDigits(squares[c] > 0 ? products[c] / squares[c] : 1, 7));
+    if (sums(c, 1) == 0 && sums(c, 0) > 0) return {};
+    const double factor = sums(c, 0) > 0 ? sums(c, 1) / sums(c, 0) : 1;
+    const double residual = std::max(0.0, sums(c, 2) - factor * sums(c, 1));
+    const double doubt = 5 * std::sqrt(residual / sums(c, 0) * static_cast<double>(channels) /
+                                       static_cast<double>(own.size())) +
+                         0x1p-22 * std::abs(factor);
+    int digits = 1;
+    while (digits < kMostDigits &&
+           std::abs(*ParseDouble(WithDigits(factor, digits)) - factor) > doubt)
+      ++digits;
+    factors.push_back(WithDigits(factor, digits));
   }
   return {{node, "factor", Join(factors, ",")}};
 }

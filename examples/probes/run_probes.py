@@ -40,7 +40,11 @@ def main(runtime: str, folder: str) -> int:
     run = RUNTIMES[runtime]
     for model in sorted(Path(folder).glob("*/model.onnx")):
         probe = model.parent
-        feed = {name: np.load(path) for name in ("x", "grid") if (path := probe / f"{name}.npy").exists()}
+        feed = {
+            name: np.load(path)
+            for name in ("x", "grid")
+            if (path := probe / f"{name}.npy").exists()
+        }
         (probe / "vendor.npy").unlink(missing_ok=True)
         try:
             np.save(probe / "vendor.npy", run(str(model), feed))

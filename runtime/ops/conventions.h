@@ -44,10 +44,11 @@ inline constexpr Convention kGridOrder{"GridSample", "grid_order", "innermost_fi
 inline constexpr Convention kPoolDivisor{"AveragePool", "divisor", "within_pads", "full_kernel",
                                          ""};
 
+// Where two explain a result, a diagnosis names the earlier, so the broadest come last.
 inline constexpr std::array kConventions = {
-    &kGridOrder,           &kPoolDivisor,     &kCoordinateScale, &kOutputLength,
-    &kAlignCornersDivisor, &kCropDivisor,     &kSingleOutput,    &kUntouchedAxis,
-    &kNearestTies,         &kIntegerRounding, &kCubicBorder,     &kNearestReflection};
+    &kAlignCornersDivisor, &kCropDivisor,       &kSingleOutput,  &kNearestTies,
+    &kIntegerRounding,     &kOutputLength,      &kUntouchedAxis, &kCoordinateScale,
+    &kCubicBorder,         &kNearestReflection, &kGridOrder,     &kPoolDivisor};
 
 // Null if there is none.
 const Convention* FindConvention(std::string_view name);

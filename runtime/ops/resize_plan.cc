@@ -56,6 +56,11 @@ class Planner {
     ReadLengths();
     if (plan.extrapolates) ReadRoi();
     for (const Request& request : requests_) plan.shape.push_back(request.outputs);
+    // Listing each axis's picks takes time too, so a size that cannot be run is refused first.
+    if (!call_.environment().infers_shapes) {
+      WithErrorContext("a result of " + ShapeText(plan.shape),
+                       [&] { RequireMemory(ElementCount(plan.shape), SizeOf(call_[0].type())); });
+    }
     const bool copies =
         ElementCount(plan.shape) == 0 || (Other(kUntouchedAxis) && plan.shape == call_[0].shape());
     for (Request& request : requests_) {

@@ -55,6 +55,8 @@ void CheckInputs(std::string_view signature, const Tensors& inputs) {
         ASSAY_REQUIRE(optional, "input {} is required, but missing", index);
         continue;
       }
+      ASSAY_REQUIRE(inputs[index].rank() <= kMaxRank, "input {} has rank {}, and the limit is {}",
+                    index, inputs[index].rank(), kMaxRank);
       const DataType type = inputs[index].type();
       ASSAY_REQUIRE(IsIn(type, ClassName(letter)), "expected input {} to be {}, got {}", index,
                     ClassName(letter), NameOf(type));
@@ -110,6 +112,10 @@ Tensors Invoke(const Operator& op, const Node& node, Tensors inputs, Environment
                   "it has no output {}", i);
   }
   outputs.resize(node.outputs.size());
+  for (const Tensor& output : outputs) {
+    ASSAY_REQUIRE(output.rank() <= kMaxRank, "its result would have rank {}, and the limit is {}",
+                  output.rank(), kMaxRank);
+  }
   return outputs;
 }
 

@@ -18,8 +18,12 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-Model ModelOf(const std::string& graph) { return Model::FromText("<ir_version: 8, opset_import: [\"\" : 18]> g " + graph); }
-Model Twice() { return ModelOf("(float[n] x) => (float[n] y) { sum = Add (x, x)  y = Identity (sum) }"); }
+Model ModelOf(const std::string& graph) {
+  return Model::FromText("<ir_version: 8, opset_import: [\"\" : 18]> g " + graph);
+}
+Model Twice() {
+  return ModelOf("(float[n] x) => (float[n] y) { sum = Add (x, x)  y = Identity (sum) }");
+}
 
 Model Endless() {
   return ModelOf(R"((float x) => (float y) {
@@ -32,8 +36,10 @@ Model Endless() {
 TEST(Executor, RunsOnBorrowedBuffersAndShowsEachNode) {
   const float values[] = {1, 2, 3};
   std::vector<std::string> seen;
-  const TensorMap results = Executor(Twice()).Run({{"x", Tensor::Borrow({3}, values)}},
-      {.outputs = {"x", "sum", "y"}, .on_node = [&](const NodeEvent& event) { seen.push_back(event.op_type); }});
+  const TensorMap results = Executor(Twice()).Run(
+      {{"x", Tensor::Borrow({3}, values)}},
+      {.outputs = {"x", "sum", "y"},
+       .on_node = [&](const NodeEvent& event) { seen.push_back(event.op_type); }});
   EXPECT_THAT(results.at("y"), SameBits(Tensor::From<float>({3}, {2, 4, 6})));
   EXPECT_THAT(seen, testing::ElementsAre("Add", "Identity"));
   EXPECT_NE(results.at("x").values<float>().data(), values);
@@ -43,7 +49,11 @@ TEST(Executor, RunsOnBorrowedBuffersAndShowsEachNode) {
 TEST(Executor, NamesWhatIsWrongWithAnInput) {
   const Executor executor(Twice());
   EXPECT_THAT([&] { executor.Run({}); }, ThrowsMessage<Error>(HasSubstr("'x'")));
-  EXPECT_THAT([&] { executor.Run({{"x", Tensor::From<double>({1}, {1})}}); }, ThrowsMessage<Error>(HasSubstr("got float64 1")));
+  EXPECT_THAT(
+      [&] {
+        executor.Run({{"x", Tensor::From<double>({1}, {1})}});
+      },
+      ThrowsMessage<Error>(HasSubstr("got float64 1")));
   EXPECT_THAT([&] { executor.Run({{"x", Tensor()}}); }, ThrowsMessage<Error>(HasSubstr("absent")));
 }
 
@@ -52,13 +62,16 @@ TEST(Executor, CanBeSharedByThreads) {
   const TensorMap inputs = {{"x", RandomInput(DataType::kFloat32, {100000}, 1)}};
   const Tensor alone = executor.Run(inputs).at("y");
   std::vector<std::jthread> threads(4);
-  for (std::jthread& thread : threads) thread = std::jthread([&] { EXPECT_THAT(executor.Run(inputs).at("y"), SameBits(alone)); });
+  for (std::jthread& thread : threads)
+    thread = std::jthread([&] { EXPECT_THAT(executor.Run(inputs).at("y"), SameBits(alone)); });
 }
 
 TEST(Executor, CanBeCancelled) {
   int polls = 0;
   const Executor executor(Endless(), {.machine = {1}, .max_loop_iterations = 0});
-  EXPECT_THROW(executor.Run({{"x", Tensor::From<float>({}, {1})}}, {.cancelled = [&] { return ++polls > 100; }}), Cancelled);
+  EXPECT_THROW(executor.Run({{"x", Tensor::From<float>({}, {1})}},
+                            {.cancelled = [&] { return ++polls > 100; }}),
+               Cancelled);
 }
 
 TEST(Executor, IgnoresAndKeepsTheHostsModes) {
@@ -87,10 +100,14 @@ TEST(Executor, IgnoresAndKeepsTheHostsModes) {
 TEST(Operators, TakeOptionsByName) {
   const Tensor x = Tensor::From<float>({1, 1, 2}, {0, 4});
   const Tensor one = Tensor::From<float>({1}, {1});
-  EXPECT_THAT(Resize(x, {.sizes = {4}, .mode = "linear", .axes = {2}}), SameBits(Tensor::From<float>({1, 1, 4}, {0, 1, 3, 4})));
-  EXPECT_THAT(GridSample(x, Tensor::From<float>({1, 1, 1}, {0.5}), {.align_corners = true}), SameBits(Tensor::From<float>({1, 1, 1}, {3})));
-  EXPECT_THAT(Conv(x, one.Reshaped({1, 1, 1}), one, {.pads = {1, 0}}), SameBits(Tensor::From<float>({1, 1, 3}, {1, 1, 5})));
-  EXPECT_THAT(BatchNormalization(x, one, one, one, one, {.epsilon = 3}), SameBits(Tensor::From<float>({1, 1, 2}, {0.5, 2.5})));
+  EXPECT_THAT(Resize(x, {.sizes = {4}, .mode = "linear", .axes = {2}}),
+              SameBits(Tensor::From<float>({1, 1, 4}, {0, 1, 3, 4})));
+  EXPECT_THAT(GridSample(x, Tensor::From<float>({1, 1, 1}, {0.5}), {.align_corners = true}),
+              SameBits(Tensor::From<float>({1, 1, 1}, {3})));
+  EXPECT_THAT(Conv(x, one.Reshaped({1, 1, 1}), one, {.pads = {1, 0}}),
+              SameBits(Tensor::From<float>({1, 1, 3}, {1, 1, 5})));
+  EXPECT_THAT(BatchNormalization(x, one, one, one, one, {.epsilon = 3}),
+              SameBits(Tensor::From<float>({1, 1, 2}, {0.5, 2.5})));
   EXPECT_THAT([&] { RunOperator("Rleu", {x}); }, ThrowsMessage<Error>(HasSubstr("no operator")));
 }
 
@@ -101,8 +118,10 @@ TEST(Matchers, ExplainAFailure) {
   EXPECT_THAT(actual, WithinTolerance(golden));
   testing::StringMatchResultListener explanation;
   EXPECT_FALSE(ExplainMatchResult(WithinUlps(golden, 1), actual, &explanation));
-  EXPECT_THAT(explanation.str(), AllOf(HasSubstr("1 of 4"), HasSubstr("[1, 0]: expected 3, got 3.0000005")));
-  EXPECT_THAT(Tensor::From<float>({1}, {-0.0F}), Not(SameBits(Tensor::From<float>({1}, {0}))));
+  EXPECT_THAT(explanation.str(),
+              AllOf(HasSubstr("1 of 4"), HasSubstr("[1, 0]: expected 3, got 3.0000005")));
+  EXPECT_THAT(Tensor::From<float>({1}, {-0.0F}),
+              testing::Not(SameBits(Tensor::From<float>({1}, {0}))));
 }
 
 TEST(Eigen, ViewsShareTheElements) {

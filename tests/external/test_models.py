@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from support.tools import hashes, isas, report, run_onnxruntime
 
 import assay
+from support.tools import hashes, isas, report, run_onnxruntime
 
 DATA = Path(os.environ["ASSAY_TEST_DATA"])
 INDEX = json.loads((DATA / "models/published/index.json").read_text())
@@ -23,9 +23,16 @@ STEPPED = {"yunet_qdq", "yunet_qlinear", "antispoof_dynquant", "deimv2_atto", "s
 
 def load(name):
     if name in TARGETS:
-        return DATA / f"models/target/{name}.onnx", dict(np.load(DATA / f"models/target/{name}.inputs.npz"))
+        return DATA / f"models/target/{name}.onnx", dict(
+            np.load(DATA / f"models/target/{name}.inputs.npz")
+        )
     random = np.random.default_rng(0)
-    feed = {spec["name"]: np.asarray(random.uniform(*spec["range"], spec["shape"])).astype(spec["dtype"]) for spec in INDEX[name]["inputs"]}
+    feed = {
+        spec["name"]: np.asarray(random.uniform(*spec["range"], spec["shape"])).astype(
+            spec["dtype"]
+        )
+        for spec in INDEX[name]["inputs"]
+    }
     return DATA / f"models/published/{name}.onnx", feed
 
 
@@ -43,14 +50,19 @@ def test_hashes_do_not_depend_on_how_the_model_is_run(name):
     every = ["--all"] if sum(x.size for x in feed.values()) < 2**23 else []
     names = isas()
     machines = zip(itertools.cycle(names), (1, 2, 7, 2)[: max(3, len(names))])
-    runs = [hashes(path, "-i", "inputs.npz", "--isa", isa, "--threads", n, *every) for isa, n in machines]
+    runs = [
+        hashes(path, "-i", "inputs.npz", "--isa", isa, "--threads", n, *every)
+        for isa, n in machines
+    ]
     assert plain.items() <= runs[0].items()
     assert all(run == runs[0] for run in runs)
 
 
 def for_onnxruntime(name, path, feed):
     """It refuses GridSample of rank 5 at opset 16, and wants values for unused inputs."""
-    model = onnx.load(path.with_stem("sparse_decoder_opset20") if name == "sparse_decoder" else path)
+    model = onnx.load(
+        path.with_stem("sparse_decoder_opset20") if name == "sparse_decoder" else path
+    )
     constants = {tensor.name for tensor in model.graph.initializer}
     kept = [value for value in model.graph.input if value.name in feed or value.name in constants]
     del model.graph.input[:]
@@ -83,7 +95,9 @@ def test_each_node_agrees_with_onnxruntime(name):
         else:
             share = 4e-3 if golden.dtype == np.float16 else 2e-4
             largest = abs(golden[np.isfinite(golden)].astype(float)).max(initial=0)
-            np.testing.assert_allclose(actual, golden, rtol=0, atol=share * largest, err_msg=node.name)
+            np.testing.assert_allclose(
+                actual, golden, rtol=0, atol=share * largest, err_msg=node.name
+            )
 
 
 @pytest.mark.parametrize(

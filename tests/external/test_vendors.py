@@ -9,23 +9,35 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from support.tools import command, report, run_onnxruntime, save, with_attributes
 
 import assay
+from support.tools import command, report, run_onnxruntime, save, with_attributes
 
 DATA = Path(os.environ["ASSAY_TEST_DATA"])
 DUMPS = DATA / "dumps"
 
 
-@pytest.mark.parametrize("folder", sorted((DATA / "captures").iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "folder", sorted((DATA / "captures").iterdir()), ids=lambda path: path.name
+)
 def test_capture_gets_its_true_verdict(folder):
     truth = json.loads((folder / "truth.json").read_text())
-    found = report("diagnose", folder / "model.onnx", "-i", folder / "inputs.npz", "--vendor", folder / "vendor.npz", status=(0, 1))
+    found = report(
+        "diagnose",
+        folder / "model.onnx",
+        "-i",
+        folder / "inputs.npz",
+        "--vendor",
+        folder / "vendor.npz",
+        status=(0, 1),
+    )
     may_differ_in_ties = "nearest" in folder.name and found["verdict"] == "convention"
     assert found["verdict"] == truth["verdict"] or may_differ_in_ties
     assert found["precision"] == truth["precision"]
     if "cause" in truth:
-        assert {key: found["findings"][0][key] for key in ("node", "cause")} == {key: truth[key] for key in ("node", "cause")}
+        assert {key: found["findings"][0][key] for key in ("node", "cause")} == {
+            key: truth[key] for key in ("node", "cause")
+        }
         assert {finding["fault"] for finding in found["findings"]} == {1}
 
 
@@ -56,7 +68,9 @@ def test_planted_fault_is_found(name, op_type, cause, every_tensor):
     found = assay.diagnose(model, feed, vendor)
     assert found["verdict"] in (["deviation"] if cause else ["rounding", "identical"]), found.text
     if cause:
-        assert {"node": node, "cause": cause} in [{key: f[key] for key in ("node", "cause")} for f in found["findings"]], found.text
+        assert {"node": node, "cause": cause} in [
+            {key: f[key] for key in ("node", "cause")} for f in found["findings"]
+        ], found.text
         assert {finding["fault"] for finding in found["findings"]} == {1}, found.text
 
 
@@ -66,8 +80,14 @@ def test_polygraphy_files():
 
     inputs = json.loads((DUMPS / "polygraphy_inputs.json").read_text())[0]
     outputs = json.loads((DUMPS / "polygraphy_outputs.json").read_text())["lst"][0][1][0]["outputs"]
-    np.testing.assert_equal(assay.read_tensors(DUMPS / "polygraphy_inputs.json"), {k: decoded(v) for k, v in inputs.items()})
-    np.testing.assert_equal(assay.read_tensors(DUMPS / "polygraphy_outputs.json"), {k: decoded(v["values"]) for k, v in outputs.items()})
+    np.testing.assert_equal(
+        assay.read_tensors(DUMPS / "polygraphy_inputs.json"),
+        {k: decoded(v) for k, v in inputs.items()},
+    )
+    np.testing.assert_equal(
+        assay.read_tensors(DUMPS / "polygraphy_outputs.json"),
+        {k: decoded(v["values"]) for k, v in outputs.items()},
+    )
 
 
 def test_trtexec_log():
@@ -82,14 +102,26 @@ def test_encodings():
     steps = np.uint16([[0, 100, 65000]])
     np.savez("golden.npz", output0=(steps * 0.010100038236963073).astype(np.float32))
     steps.tofile("output0_native.raw")
-    command("compare", "golden.npz", "output0_native.raw", "--encodings", DUMPS / "encoding_format.encodings", "--ulp", 0)
+    command(
+        "compare",
+        "golden.npz",
+        "output0_native.raw",
+        "--encodings",
+        DUMPS / "encoding_format.encodings",
+        "--ulp",
+        0,
+    )
 
 
 @pytest.mark.parametrize(
     ("file", "inputs", "outputs"),
     [
         ("qnn_two_unnamed_inputs.txt", ["query", "mask"], ["a", "b"]),
-        ("snpe_named_inputs_percent_header.txt", ["attention_mask:0", "input_ids:0", "token_type_ids:0"], ["Identity:0", "Identity_1:0"]),
+        (
+            "snpe_named_inputs_percent_header.txt",
+            ["attention_mask:0", "input_ids:0", "token_type_ids:0"],
+            ["Identity:0", "Identity_1:0"],
+        ),
     ],
 )
 def test_input_lists(file, inputs, outputs):
@@ -99,8 +131,12 @@ def test_input_lists(file, inputs, outputs):
         path.parent.mkdir(exist_ok=True)
         np.float32([number, 0.5]).tofile(path)
     quoted = [f'"{name}"' for name in inputs]
-    save(f'({", ".join("float[2] " + name for name in quoted)}) => (float[2] "{outputs[0]}", float[2] "{outputs[1]}")'
-         f'{{ "{outputs[0]}" = Identity ({quoted[1]})  "{outputs[1]}" = Sum ({", ".join(quoted)}) }}')
-    assert report("run", "model.onnx", "--dataset", DUMPS / file, "-o", "set")["samples"] == len(lines)
+    save(
+        f'({", ".join("float[2] " + name for name in quoted)}) => (float[2] "{outputs[0]}", float[2] "{outputs[1]}")'
+        f'{{ "{outputs[0]}" = Identity ({quoted[1]})  "{outputs[1]}" = Sum ({", ".join(quoted)}) }}'
+    )
+    assert report("run", "model.onnx", "--dataset", DUMPS / file, "-o", "set")["samples"] == len(
+        lines
+    )
     first = 1 if len(inputs) == 2 else 3 * (len(lines) - 1)
     assert assay.read_tensors(f"set/sample_{len(lines) - 1}")[outputs[0]].tolist() == [first, 0.5]

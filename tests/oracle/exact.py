@@ -54,7 +54,9 @@ def rounded(array, dtype):
         exponent -= size < gmpy2.mpq(2) ** exponent
         place = max(exponent, info.minexp) - info.nmant
         result = math.ldexp(nearest_even(size / gmpy2.mpq(2) ** place), place)
-        return math.copysign(result if result <= float(info.max) else math.inf, -1 if value < 0 else 1)
+        return math.copysign(
+            result if result <= float(info.max) else math.inf, -1 if value < 0 else 1
+        )
 
     return np.asarray(each(round_one)(array), np.float64).astype(dtype)
 

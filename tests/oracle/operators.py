@@ -57,7 +57,9 @@ def lrn(x):
 def conv_transpose(x, w, b):
     y = exact(np.zeros((2, 3, 7, 6))) + b[:, None, None]
     for row, column in np.ndindex(x.shape[2:]):
-        y[:, :, 2 * row : 2 * row + 3, column : column + 2] += np.tensordot(x[:, :, row, column], w, 1)
+        y[:, :, 2 * row : 2 * row + 3, column : column + 2] += np.tensordot(
+            x[:, :, row, column], w, 1
+        )
     return y[:, :, 1:]
 
 
@@ -81,7 +83,12 @@ def scatter(combine):
 def dft(x, sign=-1, outputs=None):
     length = x.shape[1]
     outputs = outputs or length
-    turns = np.outer(np.arange(length), np.arange(outputs)).astype(object) * 2 * gmpy2.const_pi() / length
+    turns = (
+        np.outer(np.arange(length), np.arange(outputs)).astype(object)
+        * 2
+        * gmpy2.const_pi()
+        / length
+    )
     # Snapping keeps exact ties exact where the cosine is rational.
     snap = each(lambda v: gmpy2.mpq(round(2 * v), 2) if abs(2 * v - round(2 * v)) < 1e-99 else v)
     cos, sin = snap(each(gmpy2.cos)(turns)), sign * snap(each(gmpy2.sin)(turns))
@@ -94,7 +101,10 @@ def stft(x, _, window):
 
 
 def affine_grid(theta, _):
-    points = [[[gmpy2.mpq(2 * x + 1, 5) - 1, gmpy2.mpq(2 * y + 1, 3) - 1, 1] for x in range(5)] for y in range(3)]
+    points = [
+        [[gmpy2.mpq(2 * x + 1, 5) - 1, gmpy2.mpq(2 * y + 1, 3) - 1, 1] for x in range(5)]
+        for y in range(3)
+    ]
     return np.stack([np.array(points, object) @ matrix.T for matrix in theta])
 
 
@@ -105,7 +115,9 @@ def roi_align(x, rois, images):
         at_y = top + (bottom - top) * (row + (i + HALF) / 3) / 2
         at_x = left + (right - left) * (column + (j + HALF) / 3) / 2
         if -1 <= at_y <= 3 and -1 <= at_x <= 5:
-            y[r, :, row, column] += bilinear(x[images[r]], min(max(at_y, 0), 2), min(max(at_x, 0), 4)) / 9
+            y[r, :, row, column] += (
+                bilinear(x[images[r]], min(max(at_y, 0), 2), min(max(at_x, 0), 4)) / 9
+            )
     return y
 
 
@@ -119,7 +131,9 @@ def deform_conv(x, w, offset, b, mask):
 
 
 def group_norm(x, scale, bias):
-    return standardized(x.reshape(2, 2, -1), 2).reshape(X) * scale[:, None, None] + bias[:, None, None]
+    return (
+        standardized(x.reshape(2, 2, -1), 2).reshape(X) * scale[:, None, None] + bias[:, None, None]
+    )
 
 
 def elu(x, alpha):
@@ -145,7 +159,12 @@ CASES = [
     Case("Celu", [X], lambda x: 2 * elu(x / 2, 1), {"alpha": 2.0}),
     Case("HardSigmoid", [X], lambda x: np.clip(x * single(0.2) + HALF, 0, 1)),
     Case("HardSwish", [X], lambda x: x * np.clip(x / 6 + HALF, 0, 1)),
-    Case("Shrink", [X], lambda x: where(abs(x) > HALF, x - np.sign(x) * single(0.1), 0), {"bias": 0.1}),
+    Case(
+        "Shrink",
+        [X],
+        lambda x: where(abs(x) > HALF, x - np.sign(x) * single(0.1), 0),
+        {"bias": 0.1},
+    ),
     Case("Softmax", [X], lambda x: exp(x - log_sum_exp(x, 1)), {"axis": 1}),
     Case("Softmax", [(3, 37)], lambda x: exp(x - log_sum_exp(x, 1))),
     Case("LogSoftmax", [X], lambda x: x - log_sum_exp(x, 3)),
@@ -158,10 +177,24 @@ CASES = [
     Case("ReduceLogSum", [Positive(X), AXES], lambda x, _: log(x.sum((1, 3), keepdims=True))),
     Case("ReduceLogSumExp", [X, AXES], lambda x, _: log_sum_exp(x, (1, 3))),
     Case("CumSum", [(3, 40), np.array(1)], lambda x, _: np.cumsum(x, 1)),
-    Case("CumProd", [X, np.array(3)], lambda x, _: np.cumprod(x[..., ::-1], 3)[..., ::-1], {"reverse": 1}),
-    Case("Range", [np.array(0.1), np.array(9.0), np.array(0.3)], lambda a, b, d: a + d * np.arange(math.ceil((b - a) / d)).astype(object)),
+    Case(
+        "CumProd",
+        [X, np.array(3)],
+        lambda x, _: np.cumprod(x[..., ::-1], 3)[..., ::-1],
+        {"reverse": 1},
+    ),
+    Case(
+        "Range",
+        [np.array(0.1), np.array(9.0), np.array(0.3)],
+        lambda a, b, d: a + d * np.arange(math.ceil((b - a) / d)).astype(object),
+    ),
     Case("GlobalAveragePool", [X], lambda x: mean(x, (2, 3))),
-    Case("GlobalLpPool", [X], lambda x: each(gmpy2.cbrt)((abs(x) ** 3).sum((2, 3), keepdims=True)), {"p": 3}),
+    Case(
+        "GlobalLpPool",
+        [X],
+        lambda x: each(gmpy2.cbrt)((abs(x) ** 3).sum((2, 3), keepdims=True)),
+        {"p": 3},
+    ),
     Case("AveragePool", [X], lambda x: pooled(x) / pooled(0 * x + 1), POOL),
     Case("AveragePool", [X], lambda x: pooled(x) / 6, {**POOL, "count_include_pad": 1}),
     Case("LpPool", [X], lambda x: sqrt(pooled(x**2)), POOL),
@@ -169,22 +202,65 @@ CASES = [
     Case("LpNormalization", [Positive(X)], lambda x: x / sqrt((x**2).sum(3, keepdims=True))),
     Case("LayerNormalization", [X, (5,), (5,)], lambda x, s, b: standardized(x, 3) * s + b),
     Case("RMSNormalization", [X, (5,)], lambda x, s: x / sqrt(mean(x**2, 3) + EPSILON) * s),
-    Case("InstanceNormalization", [X, (4,), (4,)], lambda x, s, b: standardized(x, (2, 3)) * s[:, None, None] + b[:, None, None]),
+    Case(
+        "InstanceNormalization",
+        [X, (4,), (4,)],
+        lambda x, s, b: standardized(x, (2, 3)) * s[:, None, None] + b[:, None, None],
+    ),
     Case("GroupNormalization", [X, (4,), (4,)], group_norm, {"num_groups": 2}),
-    Case("MeanVarianceNormalization", [X], lambda x: (d := x - mean(x, (0, 2, 3))) / (sqrt(mean(d**2, (0, 2, 3))) + single(1e-9))),
-    Case("BatchNormalization", [(6, 4), (4,), (4,), (4,), (4,)], lambda x, s, b, *_: standardized(x, 0) * s + b, {"training_mode": 1}),
-    Case("Gemm", [(7, 3), (5, 7), (5,)], lambda a, b, c: single(0.3) * a.T @ b.T + single(0.7) * c, {"alpha": 0.3, "beta": 0.7, "transA": 1, "transB": 1}),
+    Case(
+        "MeanVarianceNormalization",
+        [X],
+        lambda x: (d := x - mean(x, (0, 2, 3))) / (sqrt(mean(d**2, (0, 2, 3))) + single(1e-9)),
+    ),
+    Case(
+        "BatchNormalization",
+        [(6, 4), (4,), (4,), (4,), (4,)],
+        lambda x, s, b, *_: standardized(x, 0) * s + b,
+        {"training_mode": 1},
+    ),
+    Case(
+        "Gemm",
+        [(7, 3), (5, 7), (5,)],
+        lambda a, b, c: single(0.3) * a.T @ b.T + single(0.7) * c,
+        {"alpha": 0.3, "beta": 0.7, "transA": 1, "transB": 1},
+    ),
     Case("MatMul", [X, (4, 5, 2)], lambda a, b: a @ b),
-    Case("Einsum", [X, (5, 4)], lambda a, b: (a * b.T[:, None]).sum(3).transpose(2, 0, 1), {"equation": "abcd,db->cab"}),
+    Case(
+        "Einsum",
+        [X, (5, 4)],
+        lambda a, b: (a * b.T[:, None]).sum(3).transpose(2, 0, 1),
+        {"equation": "abcd,db->cab"},
+    ),
     Case("Einsum", [(3, 4), (4, 5), (5, 2)], lambda a, b, c: a @ b @ c, {"equation": "ab,bc,cd"}),
-    Case("ConvTranspose", [X, (4, 3, 3, 2), (3,)], conv_transpose, {"strides": [2, 1], "pads": [1, 0, 0, 0]}),
+    Case(
+        "ConvTranspose",
+        [X, (4, 3, 3, 2), (3,)],
+        conv_transpose,
+        {"strides": [2, 1], "pads": [1, 0, 0, 0]},
+    ),
     Case("Col2Im", [(1, 8, 6), np.array([3, 4]), np.array([2, 2])], col2im),
-    Case("ScatterElements", [(3,), np.array([0, 2] + [0] * 9), (11,)], scatter(lambda a, b: a + b), {"reduction": "add"}),
-    Case("ScatterND", [(3, 5), np.array([[1], [1], [0], [1]]), (4, 5)], scatter(lambda a, b: a * b), {"reduction": "mul"}),
+    Case(
+        "ScatterElements",
+        [(3,), np.array([0, 2] + [0] * 9), (11,)],
+        scatter(lambda a, b: a + b),
+        {"reduction": "add"},
+    ),
+    Case(
+        "ScatterND",
+        [(3, 5), np.array([[1], [1], [0], [1]]), (4, 5)],
+        scatter(lambda a, b: a * b),
+        {"reduction": "mul"},
+    ),
     Case("DFT", [(2, 12, 1)], dft),
     Case("DFT", [(2, 10, 2)], lambda x: dft(x, 1) / 10, {"inverse": 1}),
     Case("STFT", [(2, 15, 1), np.array(3), (8,)], stft),
     Case("AffineGrid", [(2, 2, 3), np.array([2, 1, 3, 5])], affine_grid),
-    Case("RoiAlign", [X, ROIS, np.array([1, 0])], roi_align, {"output_height": 2, "output_width": 2, "sampling_ratio": 3}),
+    Case(
+        "RoiAlign",
+        [X, ROIS, np.array([1, 0])],
+        roi_align,
+        {"output_height": 2, "output_width": 2, "sampling_ratio": 3},
+    ),
     Case("DeformConv", [X, (3, 4, 2, 2), (2, 8, 2, 4), (3,), (2, 4, 2, 4)], deform_conv),
 ]

@@ -7,12 +7,12 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from oracle.exact import exact, quantized, rounded
-from oracle.operators import dft
-from support.tools import report
 
 import assay
 from assay.testing import assert_same_bits
+from oracle.exact import exact, quantized, rounded
+from oracle.operators import dft
+from support.tools import report
 
 DEBIAN = Path("/usr/share/libonnx-testdata/data")
 PACKAGE = Path(onnx.__file__).parent / "backend/test/data/node"
@@ -29,11 +29,23 @@ OUT_OF_SCOPE = re.compile(
 )
 
 
-@pytest.mark.parametrize(("folder", "least", "wrong"), [(DEBIAN, 897, MISDECLARED), (PACKAGE, 1309, "|".join(WRAPPED + NOISY))], ids=["debian", "package"])
+@pytest.mark.parametrize(
+    ("folder", "least", "wrong"),
+    [(DEBIAN, 897, MISDECLARED), (PACKAGE, 1309, "|".join(WRAPPED + NOISY))],
+    ids=["debian", "package"],
+)
 def test_every_case_in_scope_passes(folder, least, wrong):
     result = report("check", folder, status=1)
-    failures = {Path(case["name"]).name: case["message"] for case in result["cases"] if case["status"] == "failed"}
-    assert {name: text for name, text in failures.items() if not OUT_OF_SCOPE.search(text) and not re.fullmatch(wrong, name)} == {}
+    failures = {
+        Path(case["name"]).name: case["message"]
+        for case in result["cases"]
+        if case["status"] == "failed"
+    }
+    assert {
+        name: text
+        for name, text in failures.items()
+        if not OUT_OF_SCOPE.search(text) and not re.fullmatch(wrong, name)
+    } == {}
     assert result["passed"] >= least
 
 
@@ -41,7 +53,9 @@ def run_case(name):
     files = sorted((PACKAGE / name / "test_data_set_0").iterdir())
     *inputs, expected = (numpy_helper.to_array(onnx.load_tensor(file)) for file in files)
     executor = assay.Executor(PACKAGE / name / "model.onnx")
-    (y,) = executor.run(None, {info.name: x for info, x in zip(executor.get_inputs(), inputs, strict=True)})
+    (y,) = executor.run(
+        None, {info.name: x for info, x in zip(executor.get_inputs(), inputs, strict=True)}
+    )
     assert not np.allclose(y, expected, rtol=1e-3, atol=1e-7)
     return inputs, y
 
@@ -50,7 +64,9 @@ def run_case(name):
 def test_qlinearmatmul_saturates_where_the_expected_file_wraps(name):
     inputs, y = run_case(name)
     a, a_scale, a_zero, b, b_scale, b_zero, y_scale, _ = map(exact, inputs)
-    assert_same_bits(y, quantized((a - a_zero) @ (b - b_zero) * a_scale * b_scale / y_scale, inputs[7]))
+    assert_same_bits(
+        y, quantized((a - a_zero) @ (b - b_zero) * a_scale * b_scale / y_scale, inputs[7])
+    )
 
 
 @pytest.mark.parametrize("name", NOISY)

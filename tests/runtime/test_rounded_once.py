@@ -5,12 +5,12 @@ import re
 import ml_dtypes
 import numpy as np
 import pytest
-from oracle.exact import exact, exp, mean, quantized, rounded, single, windows
-from oracle.operators import CASES, Positive
-from support.tools import ROOT, isas, report
 
 import assay
 from assay.testing import assert_same_bits
+from oracle.exact import exact, exp, mean, quantized, rounded, single, windows
+from oracle.operators import CASES, Positive
+from support.tools import ROOT, isas, report
 
 ISAS = isas()
 TYPES = [np.float32, np.float16, ml_dtypes.bfloat16, np.float64]
@@ -25,7 +25,11 @@ def make_input(spec, dtype, kind, random):
         bits = ml_dtypes.finfo(dtype).nmant
         values = np.sign(values) * (1 + random.integers(0, 8, spec) * 2.0**-bits)
     if kind == "cancelling":
-        values = np.where(random.random(spec) < 0.6, np.sign(values) * 96, values * 2.0 ** random.integers(-12, 0, spec))
+        values = np.where(
+            random.random(spec) < 0.6,
+            np.sign(values) * 96,
+            values * 2.0 ** random.integers(-12, 0, spec),
+        )
     values = np.where(values.astype(dtype) == 0, 1, values)
     return (abs(values) if isinstance(spec, Positive) else values).astype(dtype)
 
@@ -36,19 +40,30 @@ def test_float_operator(case, kind):
     random = np.random.default_rng(1)
     for dtype in TYPES:
         inputs = [make_input(spec, dtype, kind, random) for spec in case.inputs]
-        expected = rounded(case.formula(*(exact(x) if x.dtype == dtype else x for x in inputs)), dtype)
+        expected = rounded(
+            case.formula(*(exact(x) if x.dtype == dtype else x for x in inputs)), dtype
+        )
         for isa in ISAS:
-            assert_same_bits(assay.run_operator(case.op_type, *inputs, isa=isa, **case.attributes)[0], expected)
+            assert_same_bits(
+                assay.run_operator(case.op_type, *inputs, isa=isa, **case.attributes)[0], expected
+            )
 
 
 @pytest.mark.parametrize("dtype", TYPES[:3])
 def test_cast_does_not_round_twice(dtype):
     bits = ml_dtypes.finfo(dtype).nmant
-    just_above_ties = np.array([1 + 2.0 ** -(bits + 1) + 2.0**-50, 1 + 3 * 2.0 ** -(bits + 1) - 2.0**-50])
+    just_above_ties = np.array(
+        [1 + 2.0 ** -(bits + 1) + 2.0**-50, 1 + 3 * 2.0 ** -(bits + 1) - 2.0**-50]
+    )
     like = np.zeros(1, dtype)
-    assert_same_bits(assay.run_operator("CastLike", just_above_ties, like)[0], rounded(exact(just_above_ties), dtype))
+    assert_same_bits(
+        assay.run_operator("CastLike", just_above_ties, like)[0],
+        rounded(exact(just_above_ties), dtype),
+    )
     large = np.array([2**60 + 2 ** (59 - bits) + 1])
-    assert_same_bits(assay.run_operator("CastLike", large, like)[0], rounded(large.astype(object), dtype))
+    assert_same_bits(
+        assay.run_operator("CastLike", large, like)[0], rounded(large.astype(object), dtype)
+    )
 
 
 def test_a_tail_that_underflows_still_breaks_a_tie():
@@ -59,7 +74,9 @@ def test_a_tail_that_underflows_still_breaks_a_tie():
 class Quantized:
     def __init__(self, shape, seed, dtype=np.uint8):
         limits = np.iinfo(dtype)
-        self.steps = np.random.default_rng(seed).integers(limits.min, limits.max, shape).astype(dtype)
+        self.steps = (
+            np.random.default_rng(seed).integers(limits.min, limits.max, shape).astype(dtype)
+        )
         self.zero = dtype(limits.min + 120 + seed)
         # Powers of two make many ties.
         self.scale = np.float32([1 / 16, 1 / 32, 0.037][seed % 3])
@@ -74,10 +91,22 @@ QUANTIZED = {
     "QLinearLeakyRelu": lambda a, _: (a.inputs, {"alpha": 0.25}, np.maximum(a.real, a.real / 4)),
     "QLinearSoftmax": lambda a, _: (a.inputs, {}, exp(a.real) / exp(a.real).sum(3, keepdims=True)),
     "QLinearGlobalAveragePool": lambda a, _: (a.inputs, {}, mean(a.real, (2, 3))),
-    "QLinearAveragePool": lambda a, _: (a.inputs, {"kernel_shape": [2, 2]}, windows(a.real, (2, 2), (1, 1), [0] * 4).sum((4, 5)) / 4),
-    "QLinearWhere": lambda a, b: ((a.steps > b.steps, *a.inputs, *b.inputs), {}, np.where(a.steps > b.steps, a.real, b.real)),
+    "QLinearAveragePool": lambda a, _: (
+        a.inputs,
+        {"kernel_shape": [2, 2]},
+        windows(a.real, (2, 2), (1, 1), [0] * 4).sum((4, 5)) / 4,
+    ),
+    "QLinearWhere": lambda a, b: (
+        (a.steps > b.steps, *a.inputs, *b.inputs),
+        {},
+        np.where(a.steps > b.steps, a.real, b.real),
+    ),
     "QLinearMatMul": lambda a, b: ((*a.inputs, *b.inputs), {}, a.real @ b.real),
-    "QLinearConv": lambda a, b: ((*a.inputs, *b.inputs), {}, np.tensordot(a.real, b.real, [(1, 2, 3)] * 2)[..., None, None]),
+    "QLinearConv": lambda a, b: (
+        (*a.inputs, *b.inputs),
+        {},
+        np.tensordot(a.real, b.real, [(1, 2, 3)] * 2)[..., None, None],
+    ),
 }
 
 
@@ -97,9 +126,13 @@ def test_qgemm_qlinearconcat_and_dequantize():
     a, b = Quantized((5, 7), 0), Quantized((5, 7), 2)
     bias = np.arange(5, dtype=np.int32) * 1000
     real = a.real @ b.real.T + exact(bias) * single(a.scale) * single(b.scale)
-    (y,) = assay.run_operator("com.microsoft.QGemm", *a.inputs, *b.inputs, bias, np.float32(2), a.zero, transB=1)
+    (y,) = assay.run_operator(
+        "com.microsoft.QGemm", *a.inputs, *b.inputs, bias, np.float32(2), a.zero, transB=1
+    )
     assert_same_bits(y, quantized(real / 2, a.zero))
-    (y,) = assay.run_operator("com.microsoft.QLinearConcat", np.float32(0.125), a.zero, *a.inputs, *b.inputs, axis=1)
+    (y,) = assay.run_operator(
+        "com.microsoft.QLinearConcat", np.float32(0.125), a.zero, *a.inputs, *b.inputs, axis=1
+    )
     assert_same_bits(y, quantized(np.hstack([a.real, b.real]) * 8, a.zero))
     for name in ("DequantizeLinear", "com.microsoft.DequantizeLinear"):
         assert_same_bits(assay.run_operator(name, *b.inputs)[0], rounded(b.real, np.float32))
@@ -108,6 +141,14 @@ def test_qgemm_qlinearconcat_and_dequantize():
 def test_no_such_operator_is_left_out():
     in_cpp = set(re.findall(r'\{"(\w+)", "', (ROOT / "tests/oracle/unary.cc").read_text()))
     in_cpp |= {"Resize", "Upsample", "GridSample", "Conv"}
-    here = {case.op_type for case in CASES} | set(QUANTIZED) | {"Cast", "CastLike", "QGemm", "QLinearConcat", "DequantizeLinear"}
-    listed = {op["name"].split(".")[-1] for op in report("ops")["operators"] if op["class"] == "rounded once"}
+    here = (
+        {case.op_type for case in CASES}
+        | set(QUANTIZED)
+        | {"Cast", "CastLike", "QGemm", "QLinearConcat", "DequantizeLinear"}
+    )
+    listed = {
+        op["name"].split(".")[-1]
+        for op in report("ops")["operators"]
+        if op["class"] == "rounded once"
+    }
     assert listed - in_cpp - here == set()

@@ -18,8 +18,12 @@ DEMO = ROOT / "examples/demo/model.onnxtxt"
 
 def command(*arguments, status=0, **options):
     """Runs assay, and returns what it printed: stderr for status 2, and else stdout."""
-    result = subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
-    assert result.returncode in (status if isinstance(status, tuple) else (status,)), result.stdout + result.stderr
+    result = subprocess.run(
+        [PROGRAM, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+    )
+    assert result.returncode in (status if isinstance(status, tuple) else (status,)), (
+        result.stdout + result.stderr
+    )
     return result.stderr if result.returncode == 2 else result.stdout
 
 
@@ -33,7 +37,11 @@ def hashes(*arguments):
 
 def isas():
     names = ["avx512", "avx2", "neon", "portable"]
-    return [n for n in names if "error" not in command("run", DEMO, "--random", 1, "--isa", n, status=(0, 2))]
+    return [
+        n
+        for n in names
+        if "error" not in command("run", DEMO, "--random", 1, "--isa", n, status=(0, 2))
+    ]
 
 
 def normal(*shape, seed=0):
@@ -42,8 +50,12 @@ def normal(*shape, seed=0):
 
 def model_of(text, opset=20, **constants):
     """From a graph in ONNX's text syntax, less its name."""
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}, "com.microsoft" : 1, "local" : 1]> g {text}')
-    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(v), k) for k, v in constants.items())
+    model = onnx.parser.parse_model(
+        f'<ir_version: 9, opset_import: ["" : {opset}, "com.microsoft" : 1, "local" : 1]> g {text}'
+    )
+    model.graph.initializer.extend(
+        numpy_helper.from_array(np.asarray(v), k) for k, v in constants.items()
+    )
     return model
 
 
@@ -61,7 +73,10 @@ def one_node(op_type, inputs, opset=20, outputs=1, **attributes):
     graph = helper.make_graph(
         [helper.make_node(op_type, names, results, "node", domain=domain, **attributes)],
         "g",
-        [helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(v.dtype), v.shape) for k, v in feed.items()],
+        [
+            helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(v.dtype), v.shape)
+            for k, v in feed.items()
+        ],
         [onnx.ValueInfoProto(name=name) for name in results],
     )
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
@@ -89,5 +104,7 @@ def with_attributes(model, name, **attributes):
         if name in (node.name, node.op_type):
             kept = [attribute for attribute in node.attribute if attribute.name not in attributes]
             del node.attribute[:]
-            node.attribute.extend(kept + [helper.make_attribute(k, v) for k, v in attributes.items()])
+            node.attribute.extend(
+                kept + [helper.make_attribute(k, v) for k, v in attributes.items()]
+            )
     return copy

@@ -1,0 +1,263 @@
+import hashlib
+import json
+import os
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import assay
+from support.tools import DEMO, PROGRAM, ROOT, command, hashes, isas, model_of, normal, report, save
+
+TWO = '(float[n,2] "a:0", float[2] b, float unused) => (float[n,2] "../y") { t = Add ("a:0", b)  "../y" = Relu (t) }'
+LOOP = """(int64 trips, float x) => (float y) {
+  go = Constant <value = bool {1}> ()
+  y = Loop (trips, go, x) <body = b (int64 i, bool c, float a) => (bool d, float e) { d = Identity (c)  e = Add (a, x) }>
+}"""
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("form", ["npy", "npz", "raw", "pb"])
+def test_golden_holds_every_tensor_and_can_be_fed_back(form):
+    a, b = normal(3, 2), normal(2)
+    np.savez("in.npz", **{"a:0": a, "b": b})
+    command("run", save(TWO), "-i", "in.npz", "-o", "golden", "--all", "--format", form)
+    expected = {"a:0": a, "b": b, "t": a + b, "../y": np.maximum(a + b, 0)}
+    np.testing.assert_equal(assay.read_tensors("golden"), expected)
+    manifest = json.loads(Path("golden/manifest.json").read_text())
+    assert manifest["format_version"] == 1
+    assert (
+        manifest["model"]["sha256"] == hashlib.sha256(Path("model.onnx").read_bytes()).hexdigest()
+    )
+    assert [tensor["role"] for tensor in manifest["tensors"]] == [
+        "input",
+        "input",
+        "intermediate",
+        "output",
+    ]
+    for tensor in manifest["tensors"]:
+        assert tensor["sha256"] == hashlib.sha256(expected[tensor["name"]]).hexdigest()
+        assert "/" not in tensor["file"]
+    assert hashes("model.onnx", "-i", "golden")["../y"] == manifest["tensors"][-1]["sha256"]
+
+
+def test_a_golden_of_format_version_1_still_opens():
+    tensors = assay.read_tensors(ROOT / "tests/formats/golden_v1")
+    assert tensors["y"].tolist() == (2 * tensors["x"]).tolist()
+
+
+def test_pinned_hashes_hold_on_each_instruction_set():
+    for line in (ROOT / "tests/reproducibility/hashes.txt").read_text().splitlines():
+        model, digest = line.split()
+        for isa in isas():
+            assert list(hashes(ROOT / model, "--random", 1, "--isa", isa).values())[-1] == digest
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], ["'a:0'", "'b'", "--random"]),
+        (["--random", 1], ["dynamic", "--shape a:0=1x2"]),
+        (["-i", "c=b.npy"], ["no input 'c'", "'a:0', 'b'"]),
+        (["-i", "a:0=b.npy"], ["<n>x2", "got float32 2"]),
+        (["-i", "b=double.npy"], ["float64", "--cast"]),
+        (["-i", "b=short.raw"], ["expected 8 bytes", "found 4", "16-bit"]),
+        (["-i", "b=missing.npy"], ["missing.npy", "No such file"]),
+        (["-i", "b.npy", "-i", "b=b.npy"], ["twice"]),
+        (["--shape", "b=3"], ["--shape", "float32 2"]),
+        (["--tensor", "tt"], ["no tensor 'tt'"]),
+        (["--set", "Add.mode=linear"], ["no attribute"]),
+        (["--isa", "mmx"], ["portable"]),
+        (["--threads", "-1"], ["--threads"]),
+        (["--format", "tiff", "-o", "g"], ["npy, npz"]),
+        (["--random", 1, "--shape", "a:0=1000000x2", "--max-memory", "1M"], ["--max-memory"]),
+    ],
+)
+def test_bad_arguments_are_explained(arguments, words):
+    np.save("b.npy", normal(2))
+    np.save("double.npy", np.zeros(2))
+    Path("short.raw").write_bytes(bytes(4))
+    message = command("run", save(TWO), *arguments, status=2)
+    assert [word for word in words if word not in message] == [], message
+
+
+def test_bad_models_are_explained():
+    whole = model_of(TWO).SerializeToString()
+    for content in (b"", b"hello", whole[: len(whole) // 2]):
+        Path("bad.onnx").write_bytes(content)
+        assert "bad.onnx" in command("run", "bad.onnx", status=2)
+    assert "cycle" in command(
+        "run", save("(float x) => (float y) { y = Add (x, z)  z = Neg (y) }"), status=2
+    )
+    message = command(
+        "run",
+        save("(float x) => (float y) { a = Det (x)  b = Det (a)  y = local.Mine (b) }"),
+        status=2,
+    )
+    assert all(word in message for word in ("Det", "'a', 'b'", "local.Mine"))
+
+
+def test_external_data_stays_inside_the_models_folder():
+    model = model_of("(float[600] x) => (float[600] y) { y = Add (x, w) }", w=normal(600))
+    os.mkdir("m")
+    onnx.save(model, "m/model.bin", save_as_external_data=True, location="weights")
+    np.testing.assert_equal(
+        assay.Executor("m/model.bin").run(None, {"x": normal(600)})[0], 2 * normal(600)
+    )
+    os.rename("m/weights", "weights")
+    model.graph.initializer[0].external_data[0].value = "../weights"
+    Path("m/model.bin").write_bytes(model.SerializeToString())
+    assert "../weights" in command("run", "m/model.bin", "--random", 1, status=2)
+
+
+def test_tensors_in_loops_and_functions_are_reached():
+    np.savez("in.npz", trips=3, x=np.float32(2))
+    command("run", save(LOOP), "-i", "in.npz", "--tensor", "e", "-o", "golden")
+    assert {k: v.item() for k, v in assay.read_tensors("golden").items()} == {
+        "trips": 3,
+        "x": 2,
+        "e#0": 4,
+        "e#1": 6,
+        "e#2": 8,
+        "y": 8,
+    }
+    assert "--max-loop-iterations" in command(
+        "run", "model.onnx", "-i", "in.npz", "--max-loop-iterations", 2, status=2
+    )
+    save("""(float x) => (float y) { [call] y = local.Scale <by = 3.0> (x) }
+        <domain: "local", opset_import: ["" : 20]>
+        Scale <by> (a) => (b) { k = Constant <value_float: float = @by> ()  b = Mul (a, k) }""")
+    assert [
+        v.item() for v in assay.Executor("model.onnx").run(["call/k", "y"], {"x": np.float32(2)})
+    ] == [3, 6]
+
+
+def test_an_earlier_golden_survives_failures():
+    np.savez("short.npz", trips=3, x=np.float32(2))
+    np.savez("long.npz", trips=10**12, x=np.float32(2))
+    command("run", save(LOOP), "-i", "short.npz", "-o", "golden")
+    Path("golden/notes.txt").write_text("mine")
+    before = contents("golden")
+    command(
+        "run",
+        "model.onnx",
+        "-i",
+        "long.npz",
+        "-o",
+        "golden",
+        "--all",
+        "--max-loop-iterations",
+        5,
+        status=2,
+    )
+    assert contents("golden") == before
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    command("run", DEMO, "--random", 1, "-o", "golden", status=2, preexec_fn=fill_the_disk)
+    assert contents("golden") == before
+    for how in (signal.SIGINT, signal.SIGKILL):
+        with subprocess.Popen(
+            [PROGRAM, "run", "model.onnx", "-i", "long.npz", "-o", "golden", "--all"],
+            stderr=subprocess.DEVNULL,
+        ) as process:
+            while not any(Path("golden").glob(".*/e_1.npy")):
+                assert process.poll() is None
+                time.sleep(0.005)
+            process.send_signal(how)
+        assert before.items() <= contents("golden").items()
+    command("run", DEMO, "--random", 1, "-o", "golden")
+    assert sorted(os.listdir("golden")) == ["image.npy", "manifest.json", "notes.txt", "warped.npy"]
+
+
+@pytest.mark.parametrize(
+    ("body", "constants"),
+    [
+        ("y = Expand (x, c)", {"c": [2**40, 2**40, 2, 2]}),
+        ("y = Tile (x, c)", {"c": [1, 1, 2**20, 2**20]}),
+        ("y = Pad (x, c)", {"c": [2**62] * 8}),
+        ('y = Pad <mode = "wrap"> (x, c)', {"c": [0] * 7 + [2**36]}),
+        ("y = Reshape (x, c)", {"c": [1] * 16 + [4]}),
+        ('y = Resize (x, "", c)', {"c": np.float32([1, 1, 1e30, 1e30])}),
+        ('y = Resize (x, "", c)', {"c": np.float32([1, 1, 1e8, 1e8])}),
+        ('y = Resize <mode = "cubic"> (x, "", c)', {"c": np.float32([1, 1, 1e6, 1e6])}),
+        ("y = MaxPool <kernel_shape = [1, 1], pads = [1000000000, 1000000000, 0, 0]> (x)", {}),
+        ("y = Conv <pads = [100000, 100000, 100000, 0]> (x, x)", {}),
+        ("y = Range (a, b, c)", {"a": 0.0, "b": 1e300, "c": 1e-300}),
+        ("y = Gather (x, c)", {"c": [7]}),
+    ],
+)
+def test_huge_requests_are_refused_under_a_memory_cap(body, constants):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+
+    save(f"(float[1,1,2,2] x) => (float[] y) {{ {body} }}", **constants)
+    assert "node 'y'" in command("run", "model.onnx", "--random", 1, status=2, preexec_fn=cap)
+
+
+def test_precision_shows_what_overflows():
+    save("(float[4] x) => (float[4] y) { y = Mul (x, c) }", c=np.float32(1000))
+    flags = ("run", "model.onnx", "--random", 1, "--range", "100:200")
+    assert report(*flags, "--precision", "bfloat16")["warnings"] == []
+    overflow, uninformative = report(*flags, "--precision", "float16")["warnings"]
+    assert "'y' overflows float16" in overflow
+    assert "not finite" in uninformative
+
+
+def test_stats_and_bench():
+    assert "GridSample" in {
+        node["operator"] for node in report("run", DEMO, "--random", 1, "--stats")["stats"]
+    }
+    assert len(report("bench", DEMO, "--seconds", 0)["nodes"]) > 10
+    narrow = (
+        "--shape",
+        "1x2x8x8",
+        "--size",
+        "12x12",
+        "--mode",
+        "linear",
+        "--type",
+        "float32",
+        "--threads",
+        1,
+        "--isa",
+        "portable",
+        "--seconds",
+        0,
+    )
+    variants = report(
+        "bench",
+        "resize",
+        *narrow,
+        "--coordinates",
+        "half_pixel,pytorch_half_pixel,asymmetric",
+        "--csv",
+        "b.csv",
+    )["variants"]
+    assert [variant["max_abs_difference"] > 0 for variant in variants] == [False, False, True]
+    assert len(Path("b.csv").read_text().splitlines()) == 4
+    assert len(report("bench", "gridsample", *narrow)["variants"]) == 6
+
+
+def test_check_tells_tolerance_from_bits():
+    command("run", DEMO, "--random", 1, "-o", "cases/demo", "--format", "onnx")
+    assert report("check", "cases", "--exact")["passed"] == 1
+    file = "cases/demo/test_data_set_0/output_0.pb"
+    assay.write_tensor(file, np.nextafter(assay.read_tensor(file), np.float32(9)))
+    assert report("check", "cases")["cases"] == [
+        {"name": "cases/demo", "status": "passed", "message": ""}
+    ]
+    assert report("check", "cases", "--exact", status=1)["failed"] == 1
+
+
+def test_the_manual_lists_todays_operators():
+    assert command("ops", "--markdown") == (ROOT / "docs/operators.md").read_text()
