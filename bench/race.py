@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
 import openvino
 import torch
@@ -76,10 +75,8 @@ def race(family: str, name: str, runners: dict[str, Runner], seconds: float) -> 
     cells = [
         f"{1e3 * times[key]:.2f}" if key in times else "" for key in ("assay", *PEERS, "openvino")
     ]
-    print(
-        f"| {family} | {name} | {' | '.join(cells)} | {row['speed']:.2f} | {row['peer_error']:.0e} |",
-        flush=True,
-    )
+    cells += [f"{row['speed']:.2f}", f"{row['peer_error']:.0e}"]
+    print(f"| {family} | {name} | {' | '.join(cells)} |", flush=True)
     return row
 
 
@@ -127,9 +124,9 @@ def main() -> None:
     if arguments.cliffs:
         show_cliffs(cases, arguments.threads, arguments.seconds)
         return
-    print(
-        f"onnx {onnx.__version__}, onnxruntime {onnxruntime.__version__}, torch {torch.__version__}, openvino {openvino.__version__}\n"
-    )
+    peers = (onnxruntime, torch, openvino)
+    print(", ".join(f"{peer.__name__} {peer.__version__}" for peer in peers) + "
+")
     print("| Family | Case | assay | ONNX Runtime | PyTorch | OpenVINO | Speed | Peer's error |")
     print(f"|{'---|' * 8}")
     rows = [race_model(path, arguments.threads, arguments.seconds) for path in arguments.models]
@@ -137,9 +134,8 @@ def main() -> None:
     print("\nTimes are in ms. Speed is the faster of ONNX Runtime and PyTorch over assay:")
     for family in dict.fromkeys(row["family"] for row in rows):
         speeds = [row["speed"] for row in rows if row["family"] == family]
-        print(
-            f"{family}: geometric mean {math.prod(speeds) ** (1 / len(speeds)):.2f}, lowest {min(speeds):.2f}"
-        )
+        mean = math.prod(speeds) ** (1 / len(speeds))
+        print(f"{family}: geometric mean {mean:.2f}, lowest {min(speeds):.2f}")
     if arguments.json:
         arguments.json.write_text(json.dumps(rows, indent=1))
 

@@ -11,7 +11,8 @@ using enum DataType;
 using runtime::Node;
 using runtime::Precision;
 
-// Float32 kernels round several times per node, and more often in long sums and Winograd's transforms.
+// Float32 kernels round several times per node, and more often in long sums and Winograd's
+// transforms.
 constexpr double kFloat32Error = 0x1p-21;
 constexpr double kFloat32SumError = 0x1p-18;
 constexpr double kFloat32CoordinateError = 0x1p-22;
@@ -19,29 +20,44 @@ constexpr double kFloat32CoordinateError = 0x1p-22;
 double RoundoffOf(DataType type) { return std::ldexp(1.0, -InfoOf(type).precision); }
 
 double RoundoffOf(Arithmetic arithmetic) {
-  return RoundoffOf(arithmetic == Arithmetic::kFloat16 ? kFloat16 : arithmetic == Arithmetic::kBfloat16 ? kBfloat16 : kFloat32);
+  return RoundoffOf(arithmetic == Arithmetic::kFloat16    ? kFloat16
+                    : arithmetic == Arithmetic::kBfloat16 ? kBfloat16
+                                                          : kFloat32);
 }
 
 bool IsResize(const Node& node) { return node.op_type == "Resize" || node.op_type == "Upsample"; }
 
+// Vendors' polynomials for these have a small absolute error, even where the result is tiny.
+bool IsApproximated(const Node& node) {
+  constexpr std::string_view kTypes[] = {"Sigmoid", "Tanh", "Erf",  "Gelu", "Softplus", "Mish",
+                                         "Swish",   "Elu",  "Selu", "Celu", "Sin",      "Cos"};
+  return std::ranges::count(kTypes, node.op_type) > 0;
+}
+
 bool SamplesNearest(const Node& node) {
   const auto mode = node.attributes.find("mode");
-  return mode != node.attributes.end() ? runtime::AttributeText(mode->second) == "nearest" : IsResize(node);
+  return mode != node.attributes.end() ? runtime::AttributeText(mode->second) == "nearest"
+                                       : IsResize(node);
 }
 
 class Noise {
  public:
-  explicit Noise(const Disturbance& disturbance) : disturbance_(disturbance), state_(disturbance.seed) {}
+  explicit Noise(const Disturbance& disturbance)
+      : disturbance_(disturbance), state_(disturbance.seed) {}
 
   void MoveCoordinates(Node& node) const {
     if (!IsResize(node) || (SamplesNearest(node) && !disturbance_.moves_ties)) return;
-    node.attributes[runtime::kCoordinateError] = static_cast<float>(kFloat32CoordinateError * (disturbance_.direction < 0 ? -1 : 1));
+    node.attributes[runtime::kCoordinateError] =
+        static_cast<float>(kFloat32CoordinateError * (disturbance_.direction < 0 ? -1 : 1));
   }
 
   void Before(const Node& node, Tensors& inputs) {
-    const bool only_moves = runtime::FindOperator(node.QualifiedType())->rounding == runtime::Rounding::kExact;
+    const bool only_moves =
+        runtime::FindOperator(node.QualifiedType())->rounding == runtime::Rounding::kExact;
     // A few numbers are more likely scales or lengths than data.
-    is_active_ = !only_moves && node.Subgraphs().empty() && std::ranges::any_of(inputs, [](const Tensor& x) { return x.rank() > 1 || x.size() > 8; });
+    is_active_ =
+        !only_moves && node.Subgraphs().empty() &&
+        std::ranges::any_of(inputs, [](const Tensor& x) { return x.rank() > 1 || x.size() > 8; });
     for (size_t i = 0; is_active_ && i < std::min(DataInputs(node), inputs.size()); ++i) {
       if (node.op_type == "GridSample" && i == 1) {
         if (!SamplesNearest(node) || disturbance_.moves_ties) MoveGrid(inputs[i]);
@@ -53,20 +69,33 @@ class Noise {
 
   void After(const runtime::NodeRun& run) {
     if (!std::exchange(is_active_, false)) return;
-    for (Tensor& output : run.outputs) Disturb(output, false, false);
+    for (Tensor& output : run.outputs) {
+      Disturb(output, false, false);
+      if (!IsApproximated(run.node) || !IsFloat(output.type())) continue;
+      const double error = std::max(RoundoffOf(disturbance_.arithmetic) / 4, kFloat32Error / 4);
+      Edit(output, [&](double value) { return value + error * Uniform(); });
+    }
   }
 
   void Disturb(Tensor& x, bool is_factor, bool is_parameter) {
     if (!x || !IsFloat(x.type())) return;
     const Arithmetic arithmetic = disturbance_.arithmetic;
-    const double own = std::max({is_factor && arithmetic == Arithmetic::kTf32 ? 0x1p-11 : RoundoffOf(arithmetic), 1.5 * RoundoffOf(x.type())});
-    const double relative = is_factor ? std::max(2 * own, kFloat32SumError) : std::max(own, kFloat32Error);
-    const double half_step = arithmetic == Arithmetic::kQuantized && !is_parameter ? Span(x) / 510 : 0;
-    Edit(x, [&](double value) { return value == 0 ? 0 : value + Uniform() * (relative * value + half_step); });
+    const double own =
+        std::max({is_factor && arithmetic == Arithmetic::kTf32 ? 0x1p-11 : RoundoffOf(arithmetic),
+                  1.5 * RoundoffOf(x.type())});
+    const double relative =
+        is_factor ? std::max(2 * own, kFloat32SumError) : std::max(own, kFloat32Error);
+    const double half_step =
+        arithmetic == Arithmetic::kQuantized && !is_parameter ? Span(x) / 510 : 0;
+    Edit(x, [&](double value) {
+      return value == 0 ? 0 : value + Uniform() * (relative * value + half_step);
+    });
   }
 
  private:
-  double Uniform() { return static_cast<double>(static_cast<int64_t>(runtime::NextRandom(state_))) * 0x1p-63; }
+  double Uniform() {
+    return static_cast<double>(static_cast<int64_t>(runtime::NextRandom(state_))) * 0x1p-63;
+  }
 
   static double Span(const Tensor& x) {
     double low = 0;
@@ -82,14 +111,19 @@ class Noise {
   void MoveGrid(Tensor& grid) {
     const double error = disturbance_.arithmetic == Arithmetic::kQuantized
                              ? Span(grid) / 510
-                             : std::max({RoundoffOf(disturbance_.arithmetic), RoundoffOf(grid.type()), kFloat32CoordinateError});
-    Edit(grid, [&](double g) { return g + error * (1 + std::abs(g)) * (disturbance_.direction != 0 ? disturbance_.direction : Uniform()); });
+                             : std::max({RoundoffOf(disturbance_.arithmetic),
+                                         RoundoffOf(grid.type()), kFloat32CoordinateError});
+    Edit(grid, [&](double g) {
+      return g + error * (1 + std::abs(g)) *
+                     (disturbance_.direction != 0 ? disturbance_.direction : Uniform());
+    });
   }
 
   template <class Change>
   void Edit(Tensor& x, const Change& change) {
     Tensor wide = x.type() == kFloat64 ? x.Clone() : Cast(x, kFloat64, context_);
-    for (double& value : wide.mutable_values<double>()) value = std::isfinite(value) ? change(value) : value;
+    for (double& value : wide.mutable_values<double>())
+      value = std::isfinite(value) ? change(value) : value;
     x = Cast(wide, x.type(), context_);
   }
 
@@ -101,17 +135,20 @@ class Noise {
 
 bool Survives(const Tensor& x, DataType type) {
   kernels::Context context;
-  return std::ranges::equal(kernels::ReadDoubles(x), kernels::ReadDoubles(Cast(x, type, context)), [](double a, double b) { return Distance(a, b) == 0; });
+  return std::ranges::equal(kernels::ReadDoubles(x), kernels::ReadDoubles(Cast(x, type, context)),
+                            [](double a, double b) { return Distance(a, b) == 0; });
 }
 
 }  // namespace
 
 std::string_view NameOf(Arithmetic arithmetic) {
-  return arithmetic == Arithmetic::kQuantized ? "quantized" : runtime::NameOf(PrecisionOf(arithmetic));
+  return arithmetic == Arithmetic::kQuantized ? "quantized"
+                                              : runtime::NameOf(PrecisionOf(arithmetic));
 }
 
 Precision PrecisionOf(Arithmetic arithmetic) {
-  return arithmetic == Arithmetic::kQuantized ? Precision::kFloat32 : static_cast<Precision>(arithmetic);
+  return arithmetic == Arithmetic::kQuantized ? Precision::kFloat32
+                                              : static_cast<Precision>(arithmetic);
 }
 
 double EvenStep(const Tensor& values) {
@@ -125,7 +162,10 @@ double EvenStep(const Tensor& values) {
   const double span = levels.back() - levels.front();
   // Few values may leave no two levels next to each other.
   const auto fits = [&](double steps) {
-    return std::ranges::all_of(levels, [&](double value) { return std::abs(std::remainder((value - levels[0]) / span * steps, 1.0)) < 1e-6 * steps + 1e-3; });
+    return std::ranges::all_of(levels, [&](double value) {
+      return std::abs(std::remainder((value - levels[0]) / span * steps, 1.0)) <
+             1e-6 * steps + 1e-3;
+    });
   };
   for (int parts = 1; parts <= 32 && span / gap * parts < 256.5; ++parts) {
     if (const double steps = std::round(span / gap * parts); fits(steps)) return span / steps;
@@ -135,21 +175,27 @@ double EvenStep(const Tensor& values) {
 
 std::optional<Arithmetic> GridOf(const Tensor& vendor, const Tensor& exact) {
   if (!IsFloat(exact.type())) return std::nullopt;
-  if (EvenStep(vendor) > 0 && EvenStep(exact) == 0 && (vendor.size() > 64 || !Survives(vendor, kFloat16))) return Arithmetic::kQuantized;
-  for (const auto& [type, arithmetic] : {std::pair{kBfloat16, Arithmetic::kBfloat16}, {kFloat16, Arithmetic::kFloat16}}) {
-    if (Survives(vendor, type) && (exact.type() == type || !Survives(exact, type))) return arithmetic;
+  if (EvenStep(vendor) > 0 && EvenStep(exact) == 0 &&
+      (vendor.size() > 64 || !Survives(vendor, kFloat16)))
+    return Arithmetic::kQuantized;
+  for (const auto& [type, arithmetic] :
+       {std::pair{kBfloat16, Arithmetic::kBfloat16}, {kFloat16, Arithmetic::kFloat16}}) {
+    if (Survives(vendor, type) && (exact.type() == type || !Survives(exact, type)))
+      return arithmetic;
   }
   return std::nullopt;
 }
 
-Tensors ReplayDisturbed(const Stretch& stretch, runtime::Model model, const Disturbance& disturbance, const runtime::ExecutorOptions& options,
+Tensors ReplayDisturbed(const Stretch& stretch, runtime::Model model,
+                        const Disturbance& disturbance, const runtime::ExecutorOptions& options,
                         const std::function<bool()>& cancelled) {
   Noise noise(disturbance);
   EditNodes(model.graph, [&](Node& node) { noise.MoveCoordinates(node); });
-  Tensors outputs = Replay(stretch, std::move(model), options,
-                           {.before_node = [&](const Node& node, Tensors& inputs) { noise.Before(node, inputs); },
-                            .on_node = [&](const runtime::NodeRun& run) { noise.After(run); },
-                            .cancelled = cancelled});
+  Tensors outputs =
+      Replay(stretch, std::move(model), options,
+             {.before_node = [&](const Node& node, Tensors& inputs) { noise.Before(node, inputs); },
+              .on_node = [&](const runtime::NodeRun& run) { noise.After(run); },
+              .cancelled = cancelled});
   for (Tensor& output : outputs) noise.Disturb(output, false, false);
   return outputs;
 }

@@ -52,7 +52,7 @@ Settings FitAttribute(const Examiner& examiner, const Settings& accepted, const 
     current = std::exchange(probe, setting.name == "epsilon" ? std::max(next, 0.0) : next);
   }
   // People choose round numbers.
-  const double enough = 1.2 * examiner.ErrorOf(run(probe, kMostDigits)) + 0x1p-25;
+  const double enough = 1.2 * examiner.ErrorOf(run(probe, kMostDigits)) + 0x1p-23;
   if (examiner.ErrorOf(run(0, 1)) <= enough) return {setting};
   for (int digits = 1; digits <= kMostDigits && examiner.ErrorOf(run(probe, digits)) > enough;)
     ++digits;

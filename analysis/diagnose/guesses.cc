@@ -13,7 +13,9 @@ using runtime::Node;
 
 constexpr const char* kResizes = "Resize Upsample";
 constexpr const char* kWindows = "Conv ConvTranspose AveragePool MaxPool LpPool";
-constexpr const char* kCoordinates = "half_pixel asymmetric align_corners pytorch_half_pixel tf_half_pixel_for_nn half_pixel_symmetric";
+constexpr const char* kCoordinates =
+    "half_pixel asymmetric align_corners pytorch_half_pixel tf_half_pixel_for_nn "
+    "half_pixel_symmetric";
 constexpr const char* kNearestModes = "round_prefer_floor floor round_prefer_ceil ceil";
 
 // Each other value is a guess. The first is ONNX's default.
@@ -51,12 +53,15 @@ struct Fit {
 
 constexpr Fit kFits[] = {
     {"Resize", "cubic_coeff_a", -0.75, 0.25},
-    {"BatchNormalization InstanceNormalization LayerNormalization GroupNormalization", "epsilon", 1e-5, 1e-3},
+    {"BatchNormalization InstanceNormalization LayerNormalization GroupNormalization", "epsilon",
+     1e-5, 1e-3},
     {"LeakyRelu", "alpha", 0.01, 0.1},
     {"HardSigmoid", "alpha", 0.2, -0.03},
 };
 
-bool IsAmong(const Node& node, const char* op_types) { return std::ranges::count(Split(op_types, " "), node.op_type) > 0; }
+bool IsAmong(const Node& node, const char* op_types) {
+  return std::ranges::count(Split(op_types, " "), node.op_type) > 0;
+}
 
 std::string ValueOf(const Node& node, std::string_view name, const std::string& otherwise) {
   const auto found = node.attributes.find(name);
@@ -64,19 +69,24 @@ std::string ValueOf(const Node& node, std::string_view name, const std::string& 
 }
 
 // Without the node's own. Before opset 11 a Resize has other defaults, so all are tried.
-std::vector<std::string> OtherValues(const Node& node, const std::string& name, const char* listed) {
+std::vector<std::string> OtherValues(const Node& node, const std::string& name,
+                                     const char* listed) {
   std::vector<std::string> values = Split(listed, " ");
   for (std::string& value : values) {
-    if (node.op_type == "GridSample" && node.opset < 20 && (value == "linear" || value == "cubic")) value.insert(0, "bi");
+    if (node.op_type == "GridSample" && node.opset < 20 && (value == "linear" || value == "cubic"))
+      value.insert(0, "bi");
   }
-  const bool has_other_default = name != "mode" && node.opset < (node.op_type == "RoiAlign" ? 16 : IsAmong(node, kResizes) ? 11 : 0);
+  const bool has_other_default = name != "mode" && node.opset < (node.op_type == "RoiAlign" ? 16
+                                                                 : IsAmong(node, kResizes)  ? 11
+                                                                                            : 0);
   std::erase(values, ValueOf(node, name, has_other_default ? "" : values[0]));
   return values;
 }
 
 class Lister {
  public:
-  explicit Lister(const Examiner& examiner) : examiner_(examiner), graph_(examiner.stretch().model.graph) {}
+  explicit Lister(const Examiner& examiner)
+      : examiner_(examiner), graph_(examiner.stretch().model.graph) {}
 
   std::vector<Guess> List() {
     AddSlips();
@@ -86,7 +96,9 @@ class Lister {
     for (const bool samples : {true, false}) {
       for (const bool by_type : {true, false}) {
         ForEachNode(graph_, [&](const Node& node) {
-          if (IsAmong(node, "Resize Upsample GridSample") != samples || (by_type && counts[node.op_type] == 1)) return;
+          if (IsAmong(node, "Resize Upsample GridSample") != samples ||
+              (by_type && counts[node.op_type] == 1))
+            return;
           target_ = by_type ? node.op_type : node.Label();
           breadth_ = by_type ? 1 : 0;
           AddFor(node);
@@ -99,38 +111,59 @@ class Lister {
  private:
   bool IsNew(const std::string& text) { return listed_.insert(target_ + '\n' + text).second; }
 
-  void Add(const std::vector<std::pair<std::string, std::string>>& changes, bool overrules_rounding = true) {
+  void Add(const std::vector<std::pair<std::string, std::string>>& changes,
+           bool overrules_rounding = true) {
     Settings settings;
     std::string text;
-    for (const auto& [name, value] : changes) text += settings.emplace_back(runtime::Setting{target_, name, value}).Text();
+    for (const auto& [name, value] : changes)
+      text += settings.emplace_back(runtime::Setting{target_, name, value}).Text();
     if (!IsNew(text)) return;
-    guesses_.push_back({[settings](const Settings&, const Tensors&) { return settings; }, breadth_ + 2 * static_cast<int>(changes.size() - 1), overrules_rounding});
+    guesses_.push_back({[settings](const Settings&, const Tensors&) { return settings; },
+                        breadth_ + 2 * static_cast<int>(changes.size() - 1), overrules_rounding});
   }
 
-  void AddFor(const Node& node) {
+  void AddConventions(const Node& node, bool readings) {
     for (const runtime::Convention* convention : runtime::kConventions) {
-      if (!AppliesTo(*convention, node.op_type)) continue;
+      if (!AppliesTo(*convention, node.op_type) || convention->other_is_from.empty() == readings)
+        continue;
       const bool is_other = ValueOf(node, convention->name, "") == convention->other;
-      Add({{std::string(convention->name), std::string(is_other ? convention->standard : convention->other)}});
+      Add({{std::string(convention->name),
+            std::string(is_other ? convention->standard : convention->other)}});
     }
+  }
+
+  // Of guesses that fit equally well, another reading of ONNX is the likeliest, and then an
+  // attribute.
+  void AddFor(const Node& node) {
+    AddConventions(node, /*readings=*/true);
     const std::string mode = ValueOf(node, "mode", "nearest");
     const bool is_nearest = IsAmong(node, kResizes) && mode == "nearest";
     for (const Choice& choice : kChoices) {
-      if (!IsAmong(node, choice.op_types) || (choice.values == kNearestModes && !is_nearest)) continue;
+      if (!IsAmong(node, choice.op_types) || (choice.values == kNearestModes && !is_nearest))
+        continue;
       // Ties that all fall the other way look like another nearest mode.
-      for (const std::string& value : OtherValues(node, choice.name, choice.values)) Add({{choice.name, value}}, !is_nearest);
+      for (const std::string& value : OtherValues(node, choice.name, choice.values))
+        Add({{choice.name, value}}, !is_nearest);
     }
     if (IsAmong(node, kResizes)) AddNearestVariants(node, is_nearest);
     for (const Fit& fit : kFits) {
-      if (IsAmong(node, fit.op_types) && (node.op_type != "Resize" || mode == "cubic") && IsNew(fit.name)) AddFit(node, fit);
+      if (IsAmong(node, fit.op_types) && (node.op_type != "Resize" || mode == "cubic") &&
+          IsNew(fit.name))
+        AddFit(node, fit);
     }
     if (IsAmong(node, kWindows)) AddPaddings(node);
+    AddConventions(node, /*readings=*/false);
   }
 
   // Neither change alone need come any closer.
   void AddNearestVariants(const Node& node, bool is_nearest) {
-    if (!is_nearest) return Add({{"mode", "nearest"}, {"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}}, false);
-    for (const std::string& coordinates : OtherValues(node, "coordinate_transformation_mode", "half_pixel asymmetric align_corners")) {
+    if (!is_nearest)
+      return Add({{"mode", "nearest"},
+                  {"coordinate_transformation_mode", "asymmetric"},
+                  {"nearest_mode", "floor"}},
+                 false);
+    for (const std::string& coordinates : OtherValues(node, "coordinate_transformation_mode",
+                                                      "half_pixel asymmetric align_corners")) {
       for (const std::string& rule : OtherValues(node, "nearest_mode", kNearestModes)) {
         Add({{"coordinate_transformation_mode", coordinates}, {"nearest_mode", rule}}, false);
       }
@@ -139,26 +172,32 @@ class Lister {
 
   void AddFit(const Node& node, const Fit& fit) {
     const double current = ParseDouble(ValueOf(node, fit.name, "")).value_or(fit.standard);
-    guesses_.push_back({[&examiner = examiner_, setting = runtime::Setting{target_, fit.name}, current, &fit](const Settings& accepted, const Tensors& outputs) {
-                          return FitAttribute(examiner, accepted, outputs, setting, current, current + fit.probe);
+    guesses_.push_back({[&examiner = examiner_, setting = runtime::Setting{target_, fit.name},
+                         current, &fit](const Settings& accepted, const Tensors& outputs) {
+                          return FitAttribute(examiner, accepted, outputs, setting, current,
+                                              current + fit.probe);
                         },
                         breadth_});
   }
 
   void AddPaddings(const Node& node) {
     const std::string auto_pad = ValueOf(node, "auto_pad", "NOTSET");
-    if (auto_pad.starts_with("SAME")) return Add({{"auto_pad", auto_pad == "SAME_UPPER" ? "SAME_LOWER" : "SAME_UPPER"}});
+    if (auto_pad.starts_with("SAME"))
+      return Add({{"auto_pad", auto_pad == "SAME_UPPER" ? "SAME_LOWER" : "SAME_UPPER"}});
     const std::vector<std::string> pads = Split(ValueOf(node, "pads", "0"), ",");
-    if (breadth_ > 0 || std::ranges::count(pads, "0") == std::ssize(pads) || pads.size() % 2 != 0) return;
+    if (breadth_ > 0 || std::ranges::count(pads, "0") == std::ssize(pads) || pads.size() % 2 != 0)
+      return;
     std::vector<std::string> swapped = pads;
     std::ranges::rotate(swapped, swapped.begin() + std::ssize(pads) / 2);
     std::vector<std::string> paired;  // As if each axis's begin and end stood together.
-    for (size_t i = 0; i < pads.size(); ++i) paired.push_back(pads[2 * i % pads.size() + 2 * i / pads.size()]);
+    for (size_t i = 0; i < pads.size(); ++i)
+      paired.push_back(pads[2 * i % pads.size() + 2 * i / pads.size()]);
     for (const std::vector<std::string>& other : {swapped, paired}) {
       if (other != pads) Add({{"pads", Join(other, ",")}});
     }
     // TensorFlow's padding differs from symmetric padding under a stride.
-    if (ValueOf(node, "strides", "1").find_first_not_of("1,") != std::string::npos) Add({{"auto_pad", "SAME_UPPER"}});
+    if (ValueOf(node, "strides", "1").find_first_not_of("1,") != std::string::npos)
+      Add({{"auto_pad", "SAME_UPPER"}});
   }
 
   void AddLayoutSlips(const Tensor& tensor) {
@@ -173,16 +212,21 @@ class Lister {
     breadth_ = 1;
     for (const std::string& name : stretch.model_inputs) {
       target_ = name;
-      const auto reads_it = [&](const Node& node) { return !node.Subgraphs().empty() && std::ranges::count(node.Reads(), name) > 0; };
+      const auto reads_it = [&](const Node& node) {
+        return !node.Subgraphs().empty() && std::ranges::count(node.Reads(), name) > 0;
+      };
       if (std::ranges::none_of(graph_.nodes, reads_it)) AddLayoutSlips(stretch.inputs.at(name));
     }
     for (const Node& node : graph_.nodes) {
-      const size_t at = std::ranges::find(graph_.outputs, node.outputs[0], &runtime::ValueInfo::name) - graph_.outputs.begin();
+      const size_t at =
+          std::ranges::find(graph_.outputs, node.outputs[0], &runtime::ValueInfo::name) -
+          graph_.outputs.begin();
       if (at == graph_.outputs.size()) continue;
       target_ = node.Label();
       AddLayoutSlips(stretch.vendor[at]);
       for (const bool per_channel : {false, true}) {
-        const auto make = [=, label = target_, theirs = stretch.vendor[at]](const Settings&, const Tensors& outputs) {
+        const auto make = [=, label = target_, theirs = stretch.vendor[at]](
+                              const Settings&, const Tensors& outputs) {
           return outputs.empty() ? Settings() : FitFactor(label, outputs[at], theirs, per_channel);
         };
         guesses_.push_back({make, per_channel ? 6 : 5, false});

@@ -9,7 +9,8 @@ namespace assay::analysis {
 namespace {
 
 constexpr size_t kMostFaults = 4;
-// A guess is kept if it leaves at most this share of the error. It counts only once all is explained.
+// A guess is kept if it leaves at most this share of the error. It counts only once all is
+// explained.
 constexpr double kProgress = 0.9;
 // What is within rounding is blamed on a guess only if that leaves far less, over many elements.
 constexpr double kOverruling = 0.4;
@@ -29,13 +30,17 @@ Settings Joined(Settings front, const Settings& back) {
 
 class Search {
  public:
-  Search(const Examiner& examiner, Budget& budget) : examiner_(examiner), stretch_(examiner.stretch()), budget_(budget) {}
+  Search(const Examiner& examiner, Budget& budget)
+      : examiner_(examiner), stretch_(examiner.stretch()), budget_(budget) {}
 
   Explanation Run() {
     const Tensors exact = examiner_.Outputs({});
     if (examiner_.ErrorOf(exact) == 0) return {};
     for (size_t i = 0; i < stretch_.vendor.size(); ++i) {
-      grid_ = std::max(grid_, stretch_.is_dequantized ? Arithmetic::kQuantized : GridOf(stretch_.vendor[i], (exact.empty() ? stretch_.vendor : exact)[i]));
+      grid_ = std::max(
+          grid_, stretch_.is_dequantized
+                     ? Arithmetic::kQuantized
+                     : GridOf(stretch_.vendor[i], (exact.empty() ? stretch_.vendor : exact)[i]));
     }
     const double original = examiner_.ErrorOf({}, Shown());
     std::optional<Arithmetic> fit = FinestFit({});
@@ -43,7 +48,8 @@ class Search {
     if (fit) best = {*fit, {}, original};
     std::vector<Fault> faults;
     Settings accepted;
-    for (double error = original; faults.size() < kMostFaults && error > 0 && !(fit && !faults.empty() && *fit <= Shown());) {
+    for (double error = original; faults.size() < kMostFaults && error > 0 &&
+                                  !(fit && !faults.empty() && *fit <= Shown());) {
       const std::vector<Candidate> candidates = BestGuesses(accepted, error, fit);
       if (candidates.empty()) break;
       Fault& fault = faults.emplace_back(Fault{{}, error, candidates[0].error});
@@ -63,24 +69,29 @@ class Search {
 
   std::optional<Arithmetic> FinestFit(const Settings& settings) const {
     using enum Arithmetic;
-    if (examiner_.Judge(settings, kFloat32, false).fits) return kFloat32;
     if (grid_) return examiner_.Judge(settings, *grid_, false).fits ? grid_ : std::nullopt;
+    if (examiner_.Judge(settings, kFloat32, false).fits) return kFloat32;
     // Float32 results may still come from narrower arithmetic inside.
     const auto& nodes = stretch_.model.graph.nodes;
     const bool multiplies = std::ranges::any_of(nodes, runtime::Multiplies);
     for (const Arithmetic arithmetic : {kTf32, kFloat16, kBfloat16}) {
-      const bool is_plausible = arithmetic == kTf32 ? multiplies : (multiplies && nodes.size() > 1) || HelpsToRound(settings, arithmetic);
+      const bool is_plausible = arithmetic == kTf32 ? multiplies
+                                                    : (multiplies && nodes.size() > 1) ||
+                                                          HelpsToRound(settings, arithmetic);
       if (is_plausible && examiner_.Judge(settings, arithmetic, true).fits) return arithmetic;
     }
     return std::nullopt;
   }
 
   bool HelpsToRound(const Settings& settings, Arithmetic arithmetic) const {
-    return examiner_.ErrorOf(settings, arithmetic) < kProgress * examiner_.ErrorOf(settings, Arithmetic::kFloat32);
+    return examiner_.ErrorOf(settings, arithmetic) <
+           kProgress * examiner_.ErrorOf(settings, Arithmetic::kFloat32);
   }
 
-  // Those that fit best, the most specific first. `fit` is the arithmetic that already accounts for `error`.
-  std::vector<Candidate> BestGuesses(const Settings& accepted, double error, std::optional<Arithmetic> fit) {
+  // Those that fit best, the most specific first. `fit` is the arithmetic that already accounts for
+  // `error`.
+  std::vector<Candidate> BestGuesses(const Settings& accepted, double error,
+                                     std::optional<Arithmetic> fit) {
     int64_t elements = 0;
     for (const Tensor& tensor : stretch_.vendor) elements += tensor.size();
     const bool is_settled = fit && *fit <= Shown();
@@ -104,15 +115,19 @@ class Search {
       double own = examiner_.ErrorOf(examiner_.Outputs(all));
       if (own == exact_error || own > 3 * exact_error) continue;
       if (grid_) own = examiner_.ErrorOf(all, *grid_);
-      if (own < (fit ? kOverruling : kProgress) * error) candidates.push_back({settings, guess.breadth, own});
+      if (own < (fit ? kOverruling : kProgress) * error)
+        candidates.push_back({settings, guess.breadth, own});
     }
     if (candidates.empty()) return {};
     const double least = std::ranges::min(candidates, {}, &Candidate::error).error;
     // Below float32's own rounding, a smaller error means nothing.
-    std::erase_if(candidates, [&](const Candidate& candidate) { return candidate.error > kEqualFit * least + 0x1p-24; });
+    std::erase_if(candidates, [&](const Candidate& candidate) {
+      return candidate.error > kEqualFit * least + 0x1p-24;
+    });
     std::ranges::stable_sort(candidates, {}, &Candidate::breadth);
     // A factor for each channel only repeats what something simpler says.
-    if (candidates.size() > 1 && candidates.back().settings[0].name == "factor") candidates.pop_back();
+    if (candidates.size() > 1 && candidates.back().settings[0].name == "factor")
+      candidates.pop_back();
     return candidates;
   }
 
@@ -141,6 +156,8 @@ class Search {
 
 }  // namespace
 
-Explanation Explain(const Examiner& examiner, Budget& budget) { return Search(examiner, budget).Run(); }
+Explanation Explain(const Examiner& examiner, Budget& budget) {
+  return Search(examiner, budget).Run();
+}
 
 }  // namespace assay::analysis

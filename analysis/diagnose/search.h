@@ -28,7 +28,7 @@ struct Explanation {
   Judgement judgement{true};
 };
 
-// Where the vendor's values lie on the grid of an arithmetic, only that and float32 are considered.
+// Where the vendor's values lie on the grid of an arithmetic, only that one is considered.
 Explanation Explain(const Examiner& examiner, Budget& budget);
 
 }  // namespace assay::analysis

@@ -59,12 +59,16 @@ def test_hashes_do_not_depend_on_how_the_model_is_run(name):
 
 
 def for_onnxruntime(name, path, feed):
-    """It refuses GridSample of rank 5 at opset 16, and wants values for unused inputs."""
+    """It refuses GridSample of rank 5 at opset 16, unused inputs, and a block with one scale."""
     model = onnx.load(
         path.with_stem("sparse_decoder_opset20") if name == "sparse_decoder" else path
     )
     constants = {tensor.name for tensor in model.graph.initializer}
     kept = [value for value in model.graph.input if value.name in feed or value.name in constants]
+    single = {tensor.name for tensor in model.graph.initializer if np.prod(tensor.dims) == 1}
+    for node in model.graph.node:
+        if node.op_type == "DequantizeLinear" and node.input[1] in single:
+            del node.attribute[:]
     del model.graph.input[:]
     model.graph.input.extend(kept)
     return model
@@ -79,10 +83,21 @@ def test_outputs_agree_with_onnxruntime(name):
         np.testing.assert_allclose(actual, golden, rtol=0, atol=2e-4 * abs(golden).max())
 
 
+def with_unsigned_weights(model):
+    """Without VNNI instructions, ONNX Runtime's sums of uint8 times int8 saturate at 16 bits."""
+    convolutions = [node for node in model.graph.node if node.op_type == "QLinearConv"]
+    names = {node.input[i] for node in convolutions for i in (3, 5)}
+    for tensor in model.graph.initializer:
+        if tensor.name in names and tensor.data_type == onnx.TensorProto.INT8:
+            shifted = numpy_helper.to_array(tensor).view(np.uint8) ^ 128
+            tensor.CopyFrom(numpy_helper.from_array(shifted, tensor.name))
+    return model
+
+
 @pytest.mark.parametrize("name", sorted(STEPPED))
 def test_each_node_agrees_with_onnxruntime(name):
     path, feed = load(name)
-    model = onnx.load(path)
+    model = with_unsigned_weights(onnx.load(path))
     theirs = {**run_onnxruntime(model, feed, every_tensor=True), **feed}
     theirs |= {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
     executor = assay.Executor(path, conventions="onnxruntime")

@@ -48,7 +48,7 @@ def test_capture_gets_its_true_verdict(folder):
         ("yolov5", "Resize", {"nearest_mode": "ceil"}),
         ("yolov5", "BatchNormalization", {"epsilon": 0.02}),
         ("matting", "Resize", {"coordinate_transformation_mode": "align_corners"}),
-        ("r2plus1d", "BatchNormalization", {"epsilon": 0.001}),
+        ("r2plus1d", "BatchNormalization", {"epsilon": 1e-5}),
         ("sparse_decoder_opset20", "GridSample", {"align_corners": 1}),
         ("sparse_decoder_opset20", "GridSample", {"mode": "nearest"}),
         ("cifar", "Conv", None),
