@@ -125,8 +125,7 @@ def main() -> None:
         show_cliffs(cases, arguments.threads, arguments.seconds)
         return
     peers = (onnxruntime, torch, openvino)
-    print(", ".join(f"{peer.__name__} {peer.__version__}" for peer in peers) + "
-")
+    print(", ".join(f"{peer.__name__} {peer.__version__}" for peer in peers) + "\n")
     print("| Family | Case | assay | ONNX Runtime | PyTorch | OpenVINO | Speed | Peer's error |")
     print(f"|{'---|' * 8}")
     rows = [race_model(path, arguments.threads, arguments.seconds) for path in arguments.models]

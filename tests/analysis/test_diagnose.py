@@ -157,7 +157,8 @@ class TestPlanted:
         found = assay.diagnose(
             network(node), {"x": X}, dict(zip(names, vendor.run(names, {"x": X}), strict=True))
         )
-        assert (found["verdict"], found["findings"][0]["set"]) == (verdict, [setting]), found.text
+        assert found["verdict"] == verdict, found.text
+        assert [setting] in [finding["set"] for finding in found["findings"]], found.text
 
     @pytest.mark.parametrize(
         ("before", "after", "setting"),

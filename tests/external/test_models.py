@@ -65,10 +65,12 @@ def for_onnxruntime(name, path, feed):
     )
     constants = {tensor.name for tensor in model.graph.initializer}
     kept = [value for value in model.graph.input if value.name in feed or value.name in constants]
-    single = {tensor.name for tensor in model.graph.initializer if np.prod(tensor.dims) == 1}
+    single = {t.name: t for t in model.graph.initializer if np.prod(t.dims) == 1}
     for node in model.graph.node:
         if node.op_type == "DequantizeLinear" and node.input[1] in single:
             del node.attribute[:]
+            for parameter in node.input[1:]:
+                del single[parameter].dims[:]
     del model.graph.input[:]
     model.graph.input.extend(kept)
     return model
