@@ -277,10 +277,13 @@ namespace assay {
 std::string Comparison::Summary() const {
   if (!problem.empty()) return problem;
   if (identical) return fmt::format("all {} elements are identical", count);
+  const std::string subject = !passed && mismatches == 0
+                                  ? "the tensor as a whole is"
+                                  : fmt::format("{} of {} elements are", mismatches, count);
   return fmt::format(
-      "{} of {} elements are outside the tolerance ({}); the worst is at {}: expected {}, got {}; "
+      "{} outside the tolerance ({}); the worst is at {}: expected {}, got {}; "
       "largest error {:.3g} ({:.0f} ULPs), cosine {:.7f}, SQNR {:.1f} dB",
-      mismatches, count, tolerance, ListText(worst_index), analysis::NumberText(worst_golden),
+      subject, tolerance, ListText(worst_index), analysis::NumberText(worst_golden),
       analysis::NumberText(worst_actual), max_abs_error, max_ulps, cosine, sqnr);
 }
 

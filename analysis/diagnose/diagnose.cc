@@ -1,5 +1,6 @@
 #include "analysis/diagnose/diagnose.h"
 
+#include "analysis/diagnose/guesses.h"
 #include "analysis/diagnose/pattern.h"
 #include "analysis/diagnose/search.h"
 #include "runtime/ops/conventions.h"
@@ -15,7 +16,8 @@ using runtime::Node;
 std::vector<std::string> DataTensors(const runtime::Executor& executor) {
   std::vector<std::string> names;
   for (const runtime::Step& step : executor.program().StepsOf(executor.model().graph)) {
-    std::ranges::copy_if(step.node->outputs, std::back_inserter(names), [&](const std::string& name) { return step.reads_data && !name.empty(); });
+    std::ranges::copy_if(step.node->outputs, std::back_inserter(names),
+                         [&](const std::string& name) { return step.reads_data && !name.empty(); });
   }
   return names;
 }
@@ -25,7 +27,9 @@ class Diagnoser {
   Diagnoser(const runtime::Executor& executor, const DiagnosisRequest& request)
       : executor_(executor),
         request_(request),
-        budget_{std::chrono::steady_clock::now() + std::chrono::milliseconds(std::llround(1e3 * std::min(request.budget_seconds, 1e6)))} {}
+        budget_{
+            std::chrono::steady_clock::now() +
+            std::chrono::milliseconds(std::llround(1e3 * std::min(request.budget_seconds, 1e6)))} {}
 
   Diagnosis Run() {
     ReadVendor();
@@ -33,7 +37,9 @@ class Diagnoser {
       for (const runtime::ValueInfo& output : stretch.model.graph.outputs) {
         const TensorReport& report = ReportOf(output.name);
         const formats::StoredTensor& stored = report.reading->vendor;
-        stretch.resolutions.push_back(report.reading->step + 2 * (stored.print_atol + stored.print_rtol * report.comparison.rms));
+        stretch.resolutions.push_back(
+            report.reading->step +
+            2 * (stored.print_atol + stored.print_rtol * report.comparison.rms));
         stretch.is_dequantized |= report.reading->step > 0;
       }
       const Examiner examiner(stretch, executor_.options(), request_.cancelled);
@@ -48,7 +54,8 @@ class Diagnoser {
 
  private:
   TensorReport& ReportOf(const std::string& name) {
-    return *std::ranges::find(diagnosis_.comparison.tensors, name, [](const TensorReport& report) { return report.golden.stored.name; });
+    return *std::ranges::find(diagnosis_.comparison.tensors, name,
+                              [](const TensorReport& report) { return report.golden.stored.name; });
   }
 
   void Worsen(Verdict verdict) { diagnosis_.verdict = std::max(diagnosis_.verdict, verdict); }
@@ -57,24 +64,36 @@ class Diagnoser {
     const VendorReader reader(request_.reading);
     const std::vector<std::string> names = DataTensors(executor_);
     const std::vector<std::string> outputs = executor_.OutputNames();
+    std::set<std::string> others(executor_.program().names().begin(),
+                                 executor_.program().names().end());
+    for (const std::string& name : names) others.erase(name);
     formats::Sample sample = request_.vendor;
-    std::erase_if(sample.tensors, [&](const formats::StoredTensor& stored) { return request_.inputs.contains(stored.name); });
+    std::erase_if(sample.tensors, [&](const formats::StoredTensor& stored) {
+      return others.contains(stored.name);
+    });
     const Pairing pairing = reader.Pair(names, outputs, sample);
-    ASSAY_REQUIRE(!pairing.partners.empty(), "none of the vendor's tensors ({}) is one that the model computes, such as {}; pair them with --name-map",
+    ASSAY_REQUIRE(!pairing.partners.empty(),
+                  "none of the vendor's tensors ({}) is one that the model computes, such as {}; "
+                  "pair them with --name-map",
                   QuotedList(pairing.left_over), QuotedList(outputs));
     runtime::RunRequest run{.inputs = request_.inputs, .cancelled = request_.cancelled};
-    std::ranges::copy_if(names, std::back_inserter(run.wanted), [&](const std::string& name) { return pairing.partners.contains(name); });
+    std::ranges::copy_if(names, std::back_inserter(run.wanted),
+                         [&](const std::string& name) { return pairing.partners.contains(name); });
     const TensorMap goldens = executor_.Run(run);
 
     diagnosis_.comparison.left_over = pairing.left_over;
     for (const std::string& name : run.wanted) {
       const Partner& partner = pairing.partners.at(name);
-      TensorReport report{"", {formats::StoredInMemory(name, "", goldens.at(name)), std::ranges::count(outputs, name) > 0 ? "output" : "intermediate"}};
+      TensorReport report{"",
+                          {formats::StoredInMemory(name, "", goldens.at(name)),
+                           std::ranges::count(outputs, name) > 0 ? "output" : "intermediate"}};
       report.vendor_name = partner.stored.name;
       report.reading = reader.Read(report.golden.stored, partner, {});
       Measure(report, {});
       kernels::Context context;
-      vendor_[name] = Cast(report.reading->problem.empty() ? report.reading->Load() : partner.stored.Load(), goldens.at(name).type(), context);
+      vendor_[name] =
+          Cast(report.reading->problem.empty() ? report.reading->Load() : partner.stored.Load(),
+               goldens.at(name).type(), context);
       if (!report.comparison.identical) Worsen(Verdict::kRounding);
       // What was only printed with fewer digits is no difference.
       if (report.comparison.identical) vendor_[name] = goldens.at(name);
@@ -88,25 +107,40 @@ class Diagnoser {
     diagnosis_.arithmetic = std::max(diagnosis_.arithmetic, explanation.arithmetic);
     if (explanation.judgement.fits && explanation.faults.empty()) return;
     const Tensors outputs = examiner.Outputs({});
-    size_t shown = explanation.judgement.fits ? examiner.Judge({}, explanation.arithmetic, false).output : explanation.judgement.output;
-    for (size_t i = outputs.size(); i-- > 0;) shown = outputs[i].shape() != stretch.vendor[i].shape() ? i : shown;
+    size_t shown = explanation.judgement.fits
+                       ? examiner.Judge({}, explanation.arithmetic, false).output
+                       : explanation.judgement.output;
+    for (size_t i = outputs.size(); i-- > 0;)
+      shown = outputs[i].shape() != stretch.vendor[i].shape() ? i : shown;
     const std::string& tensor = stretch.model.graph.outputs[shown].name;
     ReportOf(tensor).comparison.passed = false;
     for (const Fault& fault : explanation.faults) RecordFault(stretch.model.graph, fault, tensor);
     if (explanation.judgement.fits) return;
 
     const auto& nodes = stretch.model.graph.nodes;
-    const Node& node = *std::ranges::find_if(nodes, [&](const Node& maker) { return std::ranges::count(maker.outputs, tensor) > 0; });
+    const Node& node = *std::ranges::find_if(
+        nodes, [&](const Node& maker) { return std::ranges::count(maker.outputs, tensor) > 0; });
     const Tensor& theirs = stretch.vendor[shown];
-    const std::string pattern = outputs.empty() ? "the vendor's own tensors do not fit together"
-                                : outputs[shown].shape() != theirs.shape()
-                                    ? fmt::format("its shape is {} instead of {}", ShapeText(theirs.shape()), ShapeText(outputs[shown].shape()))
-                                    : DescribePattern(theirs, explanation.judgement.outliers);
+    const std::string pattern =
+        outputs.empty() ? "the vendor's own tensors do not fit together"
+        : outputs[shown].shape() != theirs.shape()
+            ? fmt::format("its shape is {} instead of {}", ShapeText(theirs.shape()),
+                          ShapeText(outputs[shown].shape()))
+            : DescribePattern(theirs, explanation.judgement.outliers);
     Worsen(Verdict::kUnexplained);
-    diagnosis_.findings.push_back({++faults_, node.Label(), node.op_type, tensor, {}, {},
-                                   fmt::format("No guess fits {}{}. In {}, {}.", node.Description(),
-                                               nodes.size() > 1 ? fmt::format(" or the {} nodes before it", nodes.size() - 1) : "", Quoted(tensor), pattern),
-                                   explanation.error, explanation.error});
+    diagnosis_.findings.push_back(
+        {++faults_,
+         node.Label(),
+         node.op_type,
+         tensor,
+         {},
+         {},
+         fmt::format(
+             "No guess fits {}{}. In {}, {}.", node.Description(),
+             nodes.size() > 1 ? fmt::format(" or the {} nodes before it", nodes.size() - 1) : "",
+             Quoted(tensor), pattern),
+         explanation.error,
+         explanation.error});
   }
 
   void RecordFault(const runtime::Graph& graph, const Fault& fault, const std::string& tensor) {
@@ -117,9 +151,18 @@ class Diagnoser {
       const runtime::Convention* convention = runtime::FindConvention(setting.name);
       return convention != nullptr && !convention->other_is_from.empty();
     };
-    Worsen(std::ranges::all_of(fault.causes[0], is_reading) ? Verdict::kConvention : Verdict::kDeviation);
+    Worsen(std::ranges::all_of(fault.causes[0], is_reading) ? Verdict::kConvention
+                                                            : Verdict::kDeviation);
     for (const Settings& settings : fault.causes) {
-      diagnosis_.findings.push_back({faults_, settings[0].target, "", tensor, settings, {}, "", fault.error_before, fault.error_after});
+      diagnosis_.findings.push_back({faults_,
+                                     settings[0].target,
+                                     "",
+                                     tensor,
+                                     settings,
+                                     {},
+                                     "",
+                                     fault.error_before,
+                                     fault.error_after});
       Describe(graph, diagnosis_.findings.back());
     }
   }
@@ -127,27 +170,37 @@ class Diagnoser {
   static void Describe(const runtime::Graph& graph, Finding& finding) {
     Node target;
     ForEachNode(graph, [&](const Node& node) {
-      if (target.op_type.empty() && (node.Label() == finding.node || node.op_type == finding.node)) target = node;
+      if (target.op_type.empty() && (node.Label() == finding.node || node.op_type == finding.node))
+        target = node;
     });
     finding.op_type = target.op_type;
     const bool is_slip = runtime::SlipExample(finding.settings[0].name).has_value();
     std::vector<std::string> theirs;
     std::vector<std::string> own;
     for (const runtime::Setting& setting : finding.settings) {
-      finding.cause[setting.name] = ParseAttribute(is_slip ? Node() : target, setting.name, setting.value);
-      theirs.push_back(fmt::format("{}={:.60}{}", setting.name, setting.value, setting.value.size() > 60 ? "..." : ""));
-      const auto given = target.attributes.find(setting.name);
-      own.push_back(given != target.attributes.end() ? runtime::AttributeText(given->second) : "the default");
+      finding.cause[setting.name] =
+          ParseAttribute(is_slip ? Node() : target, setting.name, setting.value);
+      theirs.push_back(fmt::format("{}={:.60}{}", setting.name, setting.value,
+                                   setting.value.size() > 60 ? "..." : ""));
+      own.push_back(OwnValue(target, setting.name));
     }
     if (is_slip) {
-      finding.description = fmt::format("{} was handled with {}.", target.op_type.empty() ? "The input " + Quoted(finding.node) : "The output of " + target.Description(), theirs[0]);
+      finding.description =
+          fmt::format("{} was handled with {}.",
+                      target.op_type.empty() ? "The input " + Quoted(finding.node)
+                                             : "The output of " + target.Description(),
+                      theirs[0]);
       return;
     }
     const runtime::Convention* convention = runtime::FindConvention(finding.settings[0].name);
     const bool by_type = finding.node == target.op_type;
-    finding.description = fmt::format("{} was computed with {}{}.", by_type ? "Every " + target.op_type + " node" : target.Description(), Join(theirs, " and "),
-                                      convention != nullptr && !convention->other_is_from.empty() ? fmt::format(", the reading of {}", convention->other_is_from)
-                                      : by_type ? "" : " where the model has " + Printable(Join(own, " and ")));
+    finding.description = fmt::format(
+        "{} was computed with {}{}.",
+        by_type ? "Every " + target.op_type + " node" : target.Description(), Join(theirs, " and "),
+        convention != nullptr && !convention->other_is_from.empty()
+            ? fmt::format(", the reading of {}", convention->other_is_from)
+        : by_type ? ""
+                  : " where the model has " + Printable(Join(own, " and ")));
   }
 
   const runtime::Executor& executor_;
@@ -162,7 +215,8 @@ class Diagnoser {
 }  // namespace
 
 std::string_view NameOf(Verdict verdict) {
-  constexpr std::string_view kNames[] = {"identical", "rounding", "convention", "deviation", "unexplained"};
+  constexpr std::string_view kNames[] = {"identical", "rounding", "convention", "deviation",
+                                         "unexplained"};
   return kNames[static_cast<int>(verdict)];
 }
 

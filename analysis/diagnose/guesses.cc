@@ -68,7 +68,13 @@ std::string ValueOf(const Node& node, std::string_view name, const std::string& 
   return found != node.attributes.end() ? runtime::AttributeText(found->second) : otherwise;
 }
 
-// Without the node's own. Before opset 11 a Resize has other defaults, so all are tried.
+bool HasOldDefault(const Node& node, const std::string& name) {
+  return name != "mode" && node.opset < (node.op_type == "RoiAlign" ? 16
+                                         : IsAmong(node, kResizes)  ? 11
+                                                                    : 0);
+}
+
+// Without the node's own. Where an old opset has another default, all are tried.
 std::vector<std::string> OtherValues(const Node& node, const std::string& name,
                                      const char* listed) {
   std::vector<std::string> values = Split(listed, " ");
@@ -76,10 +82,7 @@ std::vector<std::string> OtherValues(const Node& node, const std::string& name,
     if (node.op_type == "GridSample" && node.opset < 20 && (value == "linear" || value == "cubic"))
       value.insert(0, "bi");
   }
-  const bool has_other_default = name != "mode" && node.opset < (node.op_type == "RoiAlign" ? 16
-                                                                 : IsAmong(node, kResizes)  ? 11
-                                                                                            : 0);
-  std::erase(values, ValueOf(node, name, has_other_default ? "" : values[0]));
+  std::erase(values, ValueOf(node, name, HasOldDefault(node, name) ? "" : values[0]));
   return values;
 }
 
@@ -151,8 +154,8 @@ class Lister {
           IsNew(fit.name))
         AddFit(node, fit);
     }
-    if (IsAmong(node, kWindows)) AddPaddings(node);
     AddConventions(node, /*readings=*/false);
+    if (IsAmong(node, kWindows)) AddPaddings(node);
   }
 
   // Neither change alone need come any closer.
@@ -243,6 +246,18 @@ class Lister {
 };
 
 }  // namespace
+
+std::string OwnValue(const Node& node, const std::string& name) {
+  std::string standard = "the default";
+  for (const Choice& choice : kChoices) {
+    if (IsAmong(node, choice.op_types) && choice.name == name && !HasOldDefault(node, name))
+      standard = Split(choice.values, " ")[0];
+  }
+  for (const Fit& fit : kFits) {
+    if (IsAmong(node, fit.op_types) && fit.name == name) standard = fmt::format("{}", fit.standard);
+  }
+  return ValueOf(node, name, standard);
+}
 
 std::vector<Guess> GuessesFor(const Examiner& examiner) { return Lister(examiner).List(); }
 

@@ -16,6 +16,9 @@ struct Guess {
   bool overrules_rounding = true;
 };
 
+// What the node has for an attribute that is guessed at, be it only by default.
+std::string OwnValue(const runtime::Node& node, const std::string& name);
+
 // The likeliest first.
 std::vector<Guess> GuessesFor(const Examiner& examiner);
 
