@@ -15,13 +15,16 @@ using runtime::Node;
 using runtime::ValueInfo;
 
 bool IsDynamic(const ValueInfo& input) {
-  return !input.dimensions || std::ranges::any_of(*input.dimensions, [](const runtime::Dimension& dimension) { return !dimension.length; });
+  return !input.dimensions ||
+         std::ranges::any_of(*input.dimensions,
+                             [](const runtime::Dimension& dimension) { return !dimension.length; });
 }
 
 // With `length` for each dynamic axis but the first.
 Shape ExampleShape(const ValueInfo& input, int64_t length) {
   Shape shape;
-  for (const runtime::Dimension& dimension : input.dimensions.value_or(std::vector<runtime::Dimension>())) {
+  for (const runtime::Dimension& dimension :
+       input.dimensions.value_or(std::vector<runtime::Dimension>())) {
     shape.push_back(dimension.length.value_or(shape.empty() ? 1 : length));
   }
   return shape;
@@ -29,18 +32,21 @@ Shape ExampleShape(const ValueInfo& input, int64_t length) {
 
 std::string TextOf(const Node& node, std::string_view name, const std::string& otherwise) {
   const auto found = node.attributes.find(name);
-  return found != node.attributes.end() ? Printable(runtime::AttributeText(found->second)) : otherwise;
+  return found != node.attributes.end() ? Printable(runtime::AttributeText(found->second))
+                                        : otherwise;
 }
 
 class Finder {
  public:
-  Finder(const runtime::Model& model, const runtime::DeclaredInputs& inputs, const runtime::Inference& shapes)
+  Finder(const runtime::Model& model, const runtime::DeclaredInputs& inputs,
+         const runtime::Inference& shapes)
       : graph_(model.graph), inputs_(inputs), shapes_(shapes), tensors_(shapes.tensors) {
     // Ranks do not depend on lengths, so made-up ones reveal them.
     for (const int64_t length : {64, 1}) {
       std::map<std::string, TensorType> types;
       for (const std::string& name : inputs.names()) {
-        if (inputs[name].type && inputs[name].dimensions) types[name] = {*inputs[name].type, ExampleShape(inputs[name], length)};
+        if (inputs[name].type && inputs[name].dimensions)
+          types[name] = {*inputs[name].type, ExampleShape(inputs[name], length)};
       }
       tensors_.merge(InferShapes(graph_, types).tensors);
     }
@@ -54,20 +60,27 @@ class Finder {
     CheckInputs();
     ForEachNode(graph_, [&](const Node& node) { Check(node); });
     for (const auto& [node, message] : shapes_.warnings) {
-      if (message.starts_with("readings")) Add("conventions_differ", node->Label(), message, "Find the vendor's reading with `assay diagnose`, and make the golden with it.");
+      if (message.starts_with("readings"))
+        Add("conventions_differ", node->Label(), message,
+            "Find the vendor's reading with `assay diagnose`, and make the golden with it.");
     }
-    for (const auto& [node, message] : shapes_.errors) Add("invalid_node", node->Label(), message, "Check the input shapes, or export the model again.");
+    for (const auto& [node, message] : shapes_.errors)
+      Add("invalid_node", node->Label(), message,
+          "Check the input shapes, or export the model again.");
     return hazards_;
   }
 
  private:
-  void Add(const std::string& kind, const std::string& node, const std::string& message, const std::string& advice) {
+  void Add(const std::string& kind, const std::string& node, const std::string& message,
+           const std::string& advice) {
     const auto same = std::ranges::find(hazards_, message, &Hazard::message);
-    (same != hazards_.end() ? *same : hazards_.emplace_back(Hazard{kind, {}, message, advice})).nodes.push_back(node);
+    (same != hazards_.end() ? *same : hazards_.emplace_back(Hazard{kind, {}, message, advice}))
+        .nodes.push_back(node);
   }
 
   Tensor Input(const Node& node, size_t index) const {
-    const auto found = index < node.inputs.size() ? tensors_.find(node.inputs[index]) : tensors_.end();
+    const auto found =
+        index < node.inputs.size() ? tensors_.find(node.inputs[index]) : tensors_.end();
     return found != tensors_.end() ? found->second : Tensor();
   }
 
@@ -76,47 +89,66 @@ class Finder {
     std::vector<std::string> flags;
     for (const ValueInfo& input : graph_.inputs) {
       if (graph_.initializers.contains(input.name)) {
-        Add("initializer_as_input", input.name, "Initializers are also listed as inputs, so converters may not take them as constants.",
+        Add("initializer_as_input", input.name,
+            "Initializers are also listed as inputs, so converters may not take them as constants.",
             "`assay extract MODEL -o FILE` writes the model without those inputs.");
         continue;
       }
-      if (!read_.contains(input.name) && std::ranges::count(graph_.outputs, input.name, &ValueInfo::name) == 0) {
-        Add("unused_input", input.name, "No node reads this input. Converters drop it, and then refuse a value or a shape for it.",
+      if (!read_.contains(input.name) &&
+          std::ranges::count(graph_.outputs, input.name, &ValueInfo::name) == 0) {
+        Add("unused_input", input.name,
+            "No node reads this input. Converters drop it, and then refuse a value or a shape for "
+            "it.",
             "Leave it out of the vendor's flags, or remove it with `assay extract MODEL -o FILE`.");
       } else if (IsDynamic(input)) {
         dynamic.push_back(input.name);
-        flags.push_back(fmt::format("'{}':{}", input.name, ShapeText(ExampleShape(inputs_[input.name], 64))));
+        flags.push_back(
+            fmt::format("'{}':{}", input.name, ShapeText(ExampleShape(inputs_[input.name], 64))));
       }
       if (input.name.find_first_of(":, ") != std::string::npos) {
-        Add("awkward_name", input.name, "The name holds a character at which vendors' flags and input lists are split.",
+        Add("awkward_name", input.name,
+            "The name holds a character at which vendors' flags and input lists are split.",
             "`assay run --format trtexec` prints flags with the right quotes.");
       }
     }
-    const bool is_example = std::ranges::any_of(dynamic, [&](const std::string& name) { return IsDynamic(inputs_[name]); });
+    const bool is_example = std::ranges::any_of(
+        dynamic, [&](const std::string& name) { return IsDynamic(inputs_[name]); });
     const std::string shapes = formats::ShellWord(Join(flags, ","));
     for (const std::string& name : dynamic) {
-      Add("dynamic_axes", name, "The input has dynamic axes. TensorRT needs a profile, or takes each as 1; most NPU compilers need fixed lengths.",
-          fmt::format("For trtexec: --minShapes={0} --optShapes={0} --maxShapes={0}{1}", shapes, is_example ? " (example lengths; give yours with --shape)" : ""));
+      Add("dynamic_axes", name,
+          "The input has dynamic axes. TensorRT needs a profile, or takes each as 1; most NPU "
+          "compilers need fixed lengths.",
+          fmt::format("For trtexec: --minShapes={0} --optShapes={0} --maxShapes={0}{1}", shapes,
+                      is_example ? " (example lengths; give yours with --shape)" : ""));
     }
   }
 
   void Check(const Node& node) {
     const std::string& type = node.op_type;
     if (const std::string reason = WhyUnsupported(node); !reason.empty()) {
-      Add("unsupported", node.Label(), fmt::format("assay cannot run {}: {}.", Printable(node.QualifiedType()), reason), "Cut around it with `assay extract`.");
+      Add("unsupported", node.Label(),
+          fmt::format("assay cannot run {}: {}.", Printable(node.QualifiedType()), reason),
+          "Cut around it with `assay extract`.");
     }
     if (type == "GridSample") CheckGridSample(node);
     if (type == "Resize" || type == "Upsample") CheckResize(node);
-    if ((type == "Conv" || type == "ConvTranspose") && (Input(node, 1).rank() > 4 || Split(TextOf(node, "kernel_shape", ""), ",").size() > 2)) {
-      Add("conv_3d", node.Label(), "3-D convolution. Many NPU toolchains lack it, or run it on the CPU.",
-          "Test the SDK with `assay probe`; a kernel of length 1 on one axis can be rewritten as a 2-D Conv.");
+    if ((type == "Conv" || type == "ConvTranspose") &&
+        (Input(node, 1).rank() > 4 || Split(TextOf(node, "kernel_shape", ""), ",").size() > 2)) {
+      Add("conv_3d", node.Label(),
+          "3-D convolution. Many NPU toolchains lack it, or run it on the CPU.",
+          "Test the SDK with `assay probe`; a kernel of length 1 on one axis can be rewritten as a "
+          "2-D Conv.");
     }
     if (type == "BatchNormalization" && !node.inputs.empty()) {
-      const bool follows_conv = makers_.contains(node.inputs[0]) && makers_[node.inputs[0]]->op_type.starts_with("Conv");
+      const bool follows_conv =
+          makers_.contains(node.inputs[0]) && makers_[node.inputs[0]]->op_type.starts_with("Conv");
       Add("unfolded_batch_normalization", node.Label(),
-          follows_conv ? "BatchNormalization is not folded into the Conv before it. Vendors fold it, which moves the rounding and hides the Conv's output."
-                       : "BatchNormalization stands alone. Some converters take it only after a Conv, or only at rank 4.",
-          follows_conv ? "Compare after the BatchNormalization, or fold it when exporting." : "Rewrite it as Mul and Add if it is refused.");
+          follows_conv ? "BatchNormalization is not folded into the Conv before it. Vendors fold "
+                         "it, which moves the rounding and hides the Conv's output."
+                       : "BatchNormalization stands alone. Some converters take it only after a "
+                         "Conv, or only at rank 4.",
+          follows_conv ? "Compare after the BatchNormalization, or fold it when exporting."
+                       : "Rewrite it as Mul and Add if it is refused.");
     }
   }
 
@@ -124,12 +156,19 @@ class Finder {
     const int rank = std::max(Input(node, 0).rank(), Input(node, 1).rank());
     if (rank > 0 && rank != 4) {
       Add("grid_sample_rank", node.Label(),
-          node.opset < 20 ? fmt::format("GridSample has rank {}, but opset {} defines it for rank 4 only.", rank, node.opset)
-                          : fmt::format("GridSample has rank {}. That is legal, but many converters take rank 4 only.", rank),
-          node.opset < 20 ? "Export at opset 20 or later, and test the SDK with `assay probe`." : "Test the SDK with `assay probe`; it may need a plugin.");
+          node.opset < 20
+              ? fmt::format("GridSample has rank {}, but opset {} defines it for rank 4 only.",
+                            rank, node.opset)
+              : fmt::format(
+                    "GridSample has rank {}. That is legal, but many converters take rank 4 only.",
+                    rank),
+          node.opset < 20 ? "Export at opset 20 or later, and test the SDK with `assay probe`."
+                          : "Test the SDK with `assay probe`; it may need a plugin.");
     }
     if (node.opset >= 20 && TextOf(node, "mode", "linear") != "nearest") {
-      Add("grid_sample_mode_name", node.Label(), "Opset 20 renamed GridSample's modes. A parser that knows only the old names was reported to run nearest instead.",
+      Add("grid_sample_mode_name", node.Label(),
+          "Opset 20 renamed GridSample's modes. A parser that knows only the old names was "
+          "reported to run nearest instead.",
           "Check the result with `assay diagnose`, or export a rank 4 GridSample at opset 16.");
     }
   }
@@ -137,18 +176,27 @@ class Finder {
   void CheckResize(const Node& node) {
     const bool is_legacy = node.op_type == "Upsample" || node.opset < 11;
     const std::string mode = TextOf(node, "mode", "nearest");
-    std::string modes = fmt::format("mode={}, coordinate_transformation_mode={}", mode, TextOf(node, "coordinate_transformation_mode", is_legacy ? "asymmetric" : "half_pixel"));
-    if (mode == "nearest" && !is_legacy) modes += ", nearest_mode=" + TextOf(node, "nearest_mode", "round_prefer_floor");
+    std::string modes = fmt::format(
+        "mode={}, coordinate_transformation_mode={}", mode,
+        TextOf(node, "coordinate_transformation_mode", is_legacy ? "asymmetric" : "half_pixel"));
+    if (mode == "nearest" && !is_legacy)
+      modes += ", nearest_mode=" + TextOf(node, "nearest_mode", "round_prefer_floor");
     if (TextOf(node, "antialias", "0") != "0") modes += ", antialias=1";
-    Add("resize_modes", node.Label(), fmt::format("{} with {}. SDKs support only some combinations, and some silently run another.", node.op_type, modes),
+    Add("resize_modes", node.Label(),
+        fmt::format(
+            "{} with {}. SDKs support only some combinations, and some silently run another.",
+            node.op_type, modes),
         "Test the SDK with `assay probe`; `assay bench resize` shows what a swap costs.");
     const size_t scales_at = is_legacy ? 1 : 2;
     if (const Tensor scales = Input(node, scales_at); scales && scales.size() == 0) {
-      Add("resize_empty_scales", node.Label(), "Resize has an empty tensor as `scales`, beside `sizes`. Some parsers read it as if it held scales.",
+      Add("resize_empty_scales", node.Label(),
+          "Resize has an empty tensor as `scales`, beside `sizes`. Some parsers read it as if it "
+          "held scales.",
           "Export at opset 13 or later, where it is left out, or give scales instead of sizes.");
     }
     if (runtime::IsPlaceholder(Input(node, scales_at)) || runtime::IsPlaceholder(Input(node, 3))) {
-      Add("resize_from_input", node.Label(), "Resize takes its scales or sizes from the values of an input, so shapes depend on data.",
+      Add("resize_from_input", node.Label(),
+          "Resize takes its scales or sizes from the values of an input, so shapes depend on data.",
           "Make that input a constant before converting.");
     }
   }
@@ -164,7 +212,8 @@ class Finder {
 
 }  // namespace
 
-std::vector<Hazard> FindHazards(const runtime::Model& model, const runtime::DeclaredInputs& inputs, const runtime::Inference& shapes) {
+std::vector<Hazard> FindHazards(const runtime::Model& model, const runtime::DeclaredInputs& inputs,
+                                const runtime::Inference& shapes) {
   return Finder(model, inputs, shapes).Find();
 }
 

@@ -15,6 +15,7 @@ struct Hazard {
 };
 
 // `shapes` were inferred for `inputs`.
-std::vector<Hazard> FindHazards(const runtime::Model& model, const runtime::DeclaredInputs& inputs, const runtime::Inference& shapes);
+std::vector<Hazard> FindHazards(const runtime::Model& model, const runtime::DeclaredInputs& inputs,
+                                const runtime::Inference& shapes);
 
 }  // namespace assay::analysis

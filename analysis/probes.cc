@@ -27,7 +27,9 @@ Tensor Random(const Shape& shape, std::string_view name, double low = -1, double
   return runtime::RandomTensor({DataType::kFloat32, shape}, 1, name, {{low, high}});
 }
 
-Tensor Floats(const std::vector<float>& values) { return Tensor::From({std::ssize(values)}, values); }
+Tensor Floats(const std::vector<float>& values) {
+  return Tensor::From({std::ssize(values)}, values);
+}
 
 class Catalogue {
  public:
@@ -38,8 +40,12 @@ class Catalogue {
     AddPools();
     for (const Shape& shape : {Image(), Volume()}) {
       for (const std::string epsilon : {"1e-07", "0.001"}) {
-        Add(fmt::format("batchnorm_{}d_epsilon_{}", shape.size() - 2, epsilon), "BatchNormalization", 15, "epsilon=" + epsilon, {{"x", Random(shape, "x")}},
-            {{"scale", Random({5}, "scale", 0.5, 2)}, {"bias", Random({5}, "bias")}, {"mean", Random({5}, "mean")}, {"var", Floats({1e-4F, 1e-3F, 0.01F, 0.3F, 2})}},
+        Add(fmt::format("batchnorm_{}d_epsilon_{}", shape.size() - 2, epsilon),
+            "BatchNormalization", 15, "epsilon=" + epsilon, {{"x", Random(shape, "x")}},
+            {{"scale", Random({5}, "scale", 0.5, 2)},
+             {"bias", Random({5}, "bias")},
+             {"mean", Random({5}, "mean")},
+             {"var", Floats({1e-4F, 1e-3F, 0.01F, 0.3F, 2})}},
             {"x", "scale", "bias", "mean", "var"});
       }
     }
@@ -47,30 +53,46 @@ class Catalogue {
   }
 
  private:
-  void Add(const std::string& name, const std::string& op_type, int opset, const std::string& attributes, const TensorMap& inputs,
-           const TensorMap& constants, const std::vector<std::string>& operands) {
-    const Node node{"probe", op_type, "", opset, operands, {"y"}, runtime::ParseAttributes(op_type, attributes)};
+  void Add(const std::string& name, const std::string& op_type, int opset,
+           const std::string& attributes, const TensorMap& inputs, const TensorMap& constants,
+           const std::vector<std::string>& operands) {
+    const Node node{"probe",
+                    op_type,
+                    "",
+                    opset,
+                    operands,
+                    {"y"},
+                    runtime::ParseAttributes(op_type, attributes)};
     probes_.push_back({name, ModelOf(node, inputs, constants), inputs});
   }
 
-  void AddResize(const std::string& name, int opset, const std::string& attributes, const Tensor& lengths, const Shape& shape = Image()) {
+  void AddResize(const std::string& name, int opset, const std::string& attributes,
+                 const Tensor& lengths, const Shape& shape = Image()) {
     const bool has_sizes = lengths.type() == DataType::kInt64;
-    Add("resize_" + name, "Resize", opset, attributes, {{"x", Random(shape, "x")}}, {{"lengths", lengths}},
-        opset == 10 ? Split("x,lengths", ",") : Split(has_sizes ? "x,,,lengths" : "x,,lengths", ","));
+    Add("resize_" + name, "Resize", opset, attributes, {{"x", Random(shape, "x")}},
+        {{"lengths", lengths}},
+        opset == 10 ? Split("x,lengths", ",")
+                    : Split(has_sizes ? "x,,,lengths" : "x,,lengths", ","));
   }
 
   void AddResizes() {
     const Tensor sizes = runtime::ListTensor({1, 5, 12, 8});
     const Tensor scales = Floats({1, 1, 1.7F, 0.77F});
     for (const std::string mode : {"linear", "cubic"}) {
-      for (const std::string coordinates : {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"}) {
-        AddResize(fmt::format("{}_{}", mode, coordinates), 13, fmt::format("mode={} coordinate_transformation_mode={}", mode, coordinates), sizes);
+      for (const std::string coordinates :
+           {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"}) {
+        AddResize(fmt::format("{}_{}", mode, coordinates), 13,
+                  fmt::format("mode={} coordinate_transformation_mode={}", mode, coordinates),
+                  sizes);
       }
       AddResize(mode + "_scales", 13, "mode=" + mode, scales);
-      AddResize(mode + "_antialias", 18, "antialias=1 mode=" + mode, runtime::ListTensor({1, 5, 3, 4}));
+      AddResize(mode + "_antialias", 18, "antialias=1 mode=" + mode,
+                runtime::ListTensor({1, 5, 3, 4}));
     }
-    AddResize("linear_half_pixel_symmetric", 19, "mode=linear coordinate_transformation_mode=half_pixel_symmetric", scales);
-    AddResize("linear_align_corners_scales", 13, "mode=linear coordinate_transformation_mode=align_corners", scales);
+    AddResize("linear_half_pixel_symmetric", 19,
+              "mode=linear coordinate_transformation_mode=half_pixel_symmetric", scales);
+    AddResize("linear_align_corners_scales", 13,
+              "mode=linear coordinate_transformation_mode=align_corners", scales);
     AddResize("linear_opset10", 10, "mode=linear", Floats({1, 1, 2, 3}));
     AddResize("linear_3d", 13, "mode=linear", runtime::ListTensor({1, 5, 8, 12, 7}), Volume());
     AddResize("cubic_a_-0.5", 13, "mode=cubic cubic_coeff_a=-0.5", sizes);
@@ -78,22 +100,30 @@ class Catalogue {
     // Scales that are powers of two put ties where every arithmetic finds them.
     for (const std::string rule : {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}) {
       for (const std::string coordinates : {"half_pixel", "asymmetric"}) {
-        AddResize(fmt::format("nearest_{}_{}", coordinates, rule), 13, fmt::format("mode=nearest nearest_mode={} coordinate_transformation_mode={}", rule, coordinates),
+        AddResize(fmt::format("nearest_{}_{}", coordinates, rule), 13,
+                  fmt::format("mode=nearest nearest_mode={} coordinate_transformation_mode={}",
+                              rule, coordinates),
                   runtime::ListTensor({1, 5, 28, 5}), {1, 5, 7, 10});
       }
     }
   }
 
-  void AddGridSample(const Shape& shape, int opset, const std::string& mode, const std::string& padding, int aligns) {
+  void AddGridSample(const Shape& shape, int opset, const std::string& mode,
+                     const std::string& padding, int aligns) {
     const Shape points = shape.size() == 4 ? Shape{1, 9, 13, 2} : Shape{1, 3, 5, 7, 3};
-    Add(fmt::format("gridsample_{}d_{}_{}{}{}", shape.size() - 2, mode, padding, aligns != 0 ? "_align_corners" : "", opset == 20 && shape.size() == 4 ? "_opset20" : ""),
-        "GridSample", opset, fmt::format("mode={} padding_mode={} align_corners={}", mode, padding, aligns),
-        {{"x", Random(shape, "x")}, {"grid", Random(points, "grid", -1.4, 1.4)}}, {}, {"x", "grid"});
+    Add(fmt::format("gridsample_{}d_{}_{}{}{}", shape.size() - 2, mode, padding,
+                    aligns != 0 ? "_align_corners" : "",
+                    opset == 20 && shape.size() == 4 ? "_opset20" : ""),
+        "GridSample", opset,
+        fmt::format("mode={} padding_mode={} align_corners={}", mode, padding, aligns),
+        {{"x", Random(shape, "x")}, {"grid", Random(points, "grid", -1.4, 1.4)}}, {},
+        {"x", "grid"});
   }
 
   void AddGridSamples() {
     for (const char* padding : {"zeros", "border", "reflection"}) {
-      for (const char* mode : {"bilinear", "nearest", "bicubic"}) AddGridSample(Image(), 16, mode, padding, 0);
+      for (const char* mode : {"bilinear", "nearest", "bicubic"})
+        AddGridSample(Image(), 16, mode, padding, 0);
       AddGridSample(Volume(), 20, "linear", padding, 0);
     }
     for (const char* mode : {"bilinear", "bicubic"}) AddGridSample(Image(), 16, mode, "zeros", 1);
@@ -102,8 +132,11 @@ class Catalogue {
   }
 
   void AddConvolutions() {
-    const auto add = [&](const std::string& name, const Shape& weights, const std::string& attributes) {
-      Add("conv3d_" + name, "Conv", 13, attributes + " kernel_shape=" + runtime::AttributeText(SubShape(weights, 2, 5)), {{"x", Random(Volume(), "x")}},
+    const auto add = [&](const std::string& name, const Shape& weights,
+                         const std::string& attributes) {
+      Add("conv3d_" + name, "Conv", 13,
+          attributes + " kernel_shape=" + runtime::AttributeText(SubShape(weights, 2, 5)),
+          {{"x", Random(Volume(), "x")}},
           {{"w", Random(weights, "w")}, {"b", Random({weights[0]}, "b")}}, {"x", "w", "b"});
     };
     add("3x3x3", {6, 5, 3, 3, 3}, "pads=1,1,1,1,1,1");
@@ -115,12 +148,15 @@ class Catalogue {
   }
 
   void AddPools() {
-    const auto add = [&](const std::string& name, const std::string& op_type, const std::string& attributes) {
-      Add(name, op_type, 13, "kernel_shape=3,4 strides=2,3 " + attributes, {{"x", Random(Image(), "x", -1, 0.25)}}, {}, {"x"});
+    const auto add = [&](const std::string& name, const std::string& op_type,
+                         const std::string& attributes) {
+      Add(name, op_type, 13, "kernel_shape=3,4 strides=2,3 " + attributes,
+          {{"x", Random(Image(), "x", -1, 0.25)}}, {}, {"x"});
     };
     add("averagepool", "AveragePool", "pads=1,1,1,1");
     add("averagepool_count_include_pad", "AveragePool", "pads=1,1,1,1 count_include_pad=1");
-    add("averagepool_ceil_count_include_pad", "AveragePool", "pads=1,1,0,0 count_include_pad=1 ceil_mode=1");
+    add("averagepool_ceil_count_include_pad", "AveragePool",
+        "pads=1,1,0,0 count_include_pad=1 ceil_mode=1");
     add("maxpool_uneven_pads", "MaxPool", "pads=0,2,2,0");
     add("maxpool_ceil", "MaxPool", "ceil_mode=1");
     add("maxpool_same_lower", "MaxPool", "auto_pad=SAME_LOWER dilations=1,1");
@@ -135,11 +171,13 @@ runtime::Model ModelOf(const Node& node, const TensorMap& inputs, const TensorMa
   runtime::Model model{{.initializers = constants, .nodes = {node}}, {{node.domain, node.opset}}};
   std::map<std::string, TensorType> types;
   for (const std::string& name : node.inputs) {
-    if (inputs.contains(name)) model.graph.inputs.push_back(runtime::Declared(name, types[name] = TypeOf(inputs.at(name))));
+    if (inputs.contains(name))
+      model.graph.inputs.push_back(runtime::Declared(name, types[name] = TypeOf(inputs.at(name))));
   }
   const runtime::Inference inference = InferShapes(model.graph, types);
   ASSAY_REQUIRE(inference.errors.empty(), "{}: {}", node.op_type, inference.errors[0].second);
-  model.graph.outputs = {runtime::Declared(node.outputs[0], TypeOf(inference.tensors.at(node.outputs[0])))};
+  model.graph.outputs = {
+      runtime::Declared(node.outputs[0], TypeOf(inference.tensors.at(node.outputs[0])))};
   return model;
 }
 

@@ -15,6 +15,7 @@ struct Probe {
 std::vector<Probe> AllProbes();
 
 // A model of one node. Its inputs that `constants` does not hold are the graph's.
-runtime::Model ModelOf(const runtime::Node& node, const TensorMap& inputs, const TensorMap& constants);
+runtime::Model ModelOf(const runtime::Node& node, const TensorMap& inputs,
+                       const TensorMap& constants);
 
 }  // namespace assay::analysis

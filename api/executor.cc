@@ -11,15 +11,18 @@ TensorInfo InfoOf(const runtime::ValueInfo& value) {
   TensorInfo info{value.name, value.type};
   if (!value.dimensions) return info;
   info.shape.emplace();
-  for (const runtime::Dimension& dimension : *value.dimensions) info.shape->push_back(dimension.length.value_or(-1));
+  for (const runtime::Dimension& dimension : *value.dimensions)
+    info.shape->push_back(dimension.length.value_or(-1));
   return info;
 }
 
-void CollectConstants(const runtime::Graph& graph, std::unordered_set<const std::byte*>& constants) {
+void CollectConstants(const runtime::Graph& graph,
+                      std::unordered_set<const std::byte*>& constants) {
   for (const auto& entry : graph.initializers) constants.insert(entry.second.bytes());
   for (const runtime::Node& node : graph.nodes) {
     for (const auto& entry : node.attributes) {
-      if (const auto* tensor = std::get_if<Tensor>(&entry.second)) constants.insert(tensor->bytes());
+      if (const auto* tensor = std::get_if<Tensor>(&entry.second))
+        constants.insert(tensor->bytes());
     }
     for (const runtime::Graph* subgraph : node.Subgraphs()) CollectConstants(*subgraph, constants);
   }
@@ -52,7 +55,8 @@ const runtime::Executor& Internals::Of(const Executor& executor) {
 }
 
 runtime::ExecutorOptions OptionsOf(const Machine& machine) {
-  ASSAY_REQUIRE(machine.threads >= 0 && machine.threads <= 1024, "expected 0 to 1024 threads, got {}", machine.threads);
+  ASSAY_REQUIRE(machine.threads >= 0 && machine.threads <= 1024,
+                "expected 0 to 1024 threads, got {}", machine.threads);
   return {machine.threads, kernels::IsaNamed(machine.isa), machine.max_memory};
 }
 
@@ -83,27 +87,32 @@ std::vector<TensorInfo> Model::inputs() const {
 
 std::vector<TensorInfo> Model::outputs() const {
   std::vector<TensorInfo> infos;
-  for (const runtime::ValueInfo& output : Internals::Of(*this).graph.outputs) infos.push_back(InfoOf(output));
+  for (const runtime::ValueInfo& output : Internals::Of(*this).graph.outputs)
+    infos.push_back(InfoOf(output));
   return infos;
 }
 
 std::vector<std::string> Model::tensor_names() const {
   std::vector<std::string> names;
-  ForEachNode(Internals::Of(*this).graph, [&](const runtime::Node& node) { names.insert(names.end(), node.outputs.begin(), node.outputs.end()); });
+  ForEachNode(Internals::Of(*this).graph, [&](const runtime::Node& node) {
+    names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+  });
   std::erase(names, "");
   return names;
 }
 
 std::string Model::ToBytes() const { return ModelBytes(Internals::Of(*this)); }
 
-Executor::Executor(const std::filesystem::path& model, const ExecutorOptions& options) : Executor(Model::Load(model), options) {}
+Executor::Executor(const std::filesystem::path& model, const ExecutorOptions& options)
+    : Executor(Model::Load(model), options) {}
 
 Executor::Executor(const Model& model, const ExecutorOptions& options) {
   Guarded([&] {
     runtime::ExecutorOptions own = OptionsOf(options.machine);
     own.precision = runtime::PrecisionNamed(options.precision);
     own.max_loop_iterations = options.max_loop_iterations.value_or(own.max_loop_iterations);
-    const std::shared_ptr<State> state(new State{{runtime::Edited(Internals::Of(model), options.conventions, options.set), own}});
+    const std::shared_ptr<State> state(
+        new State{{runtime::Edited(Internals::Of(model), options.conventions, options.set), own}});
     CollectConstants(state->executor.model().graph, state->constants);
     state_ = state;
   });
@@ -111,8 +120,11 @@ Executor::Executor(const Model& model, const ExecutorOptions& options) {
 
 TensorMap Executor::Run(const TensorMap& inputs, const RunOptions& options) const {
   const runtime::Executor& executor = Internals::Of(*this);
-  runtime::RunRequest request{.inputs = inputs, .wanted = options.outputs.empty() ? executor.OutputNames() : options.outputs,
-                              .on_warning = options.on_warning, .cancelled = options.cancelled};
+  runtime::RunRequest request{
+      .inputs = inputs,
+      .wanted = options.outputs.empty() ? executor.OutputNames() : options.outputs,
+      .on_warning = options.on_warning,
+      .cancelled = options.cancelled};
   std::unordered_set<const std::byte*> taken;
   for (const auto& [name, tensor] : inputs) {
     ASSAY_REQUIRE(static_cast<bool>(tensor), "the input {} is an absent tensor", Quoted(name));
@@ -123,7 +135,8 @@ TensorMap Executor::Run(const TensorMap& inputs, const RunOptions& options) cons
   }
   if (options.on_node) {
     request.on_node = [&](const runtime::NodeRun& run) {
-      options.on_node({run.node.Label(), run.node.op_type, ByName(run.node.inputs, run.inputs), ByName(run.node.outputs, run.outputs), run.seconds});
+      options.on_node({run.node.Label(), run.node.op_type, ByName(run.node.inputs, run.inputs),
+                       ByName(run.node.outputs, run.outputs), run.seconds});
     };
   }
   TensorMap results = Guarded([&] { return executor.Run(request); });

@@ -13,7 +13,8 @@ namespace fs = std::filesystem;
 Tensor ReadTensor(const fs::path& path) {
   return Guarded([&] {
     const std::vector<formats::StoredTensor> tensors = formats::OpenTensorFile(path);
-    ASSAY_REQUIRE(tensors.size() == 1, "{} holds {} tensors, not one", formats::PathText(path), tensors.size());
+    ASSAY_REQUIRE(tensors.size() == 1, "{} holds {} tensors, not one", formats::PathText(path),
+                  tensors.size());
     return tensors[0].Load();
   });
 }
@@ -25,7 +26,8 @@ Tensor ReadRawTensor(const fs::path& path, DataType type, const Shape& shape) {
 TensorMap ReadTensors(const fs::path& path) {
   return Guarded([&] {
     TensorMap tensors;
-    for (const formats::StoredTensor& stored : analysis::OpenOneSample(path, {}).tensors) tensors[stored.name] = stored.Load();
+    for (const formats::StoredTensor& stored : analysis::OpenOneSample(path, {}).tensors)
+      tensors[stored.name] = stored.Load();
     return tensors;
   });
 }
@@ -33,13 +35,16 @@ TensorMap ReadTensors(const fs::path& path) {
 void WriteTensor(const fs::path& path, const Tensor& tensor) {
   const std::string extension = formats::ExtensionOf(path);
   ASSAY_REQUIRE(static_cast<bool>(tensor), "cannot write an absent tensor");
-  ASSAY_REQUIRE(extension == ".npy" || extension == ".pb" || extension == ".raw" || extension == ".bin",
-                "expected a file named *.npy, *.pb, *.raw or *.bin, got {}", formats::PathText(path));
+  ASSAY_REQUIRE(
+      extension == ".npy" || extension == ".pb" || extension == ".raw" || extension == ".bin",
+      "expected a file named *.npy, *.pb, *.raw or *.bin, got {}", formats::PathText(path));
   Guarded([&] { formats::WriteTensorFile(path, "", tensor); });
 }
 
 std::string Sha256(const Tensor& tensor) { return formats::HashOf(tensor); }
 
-Tensor RandomInput(DataType type, const Shape& shape, uint64_t seed, const std::string& name) { return runtime::RandomTensor({type, shape}, seed, name); }
+Tensor RandomInput(DataType type, const Shape& shape, uint64_t seed, const std::string& name) {
+  return runtime::RandomTensor({type, shape}, seed, name);
+}
 
 }  // namespace assay

@@ -20,27 +20,37 @@ runtime::Node NodeOf(const std::string& name, const OperatorOptions& options) {
     for (const runtime::Operator* known : runtime::AllOperators()) names.emplace_back(known->name);
     Fail("there is no operator {}{}", Quoted(name), Suggestion(name, names));
   }
-  ASSAY_REQUIRE(options.outputs > 0 && options.outputs <= 1 << 20, "expected a positive number of outputs, got {}", options.outputs);
+  ASSAY_REQUIRE(options.outputs > 0 && options.outputs <= 1 << 20,
+                "expected a positive number of outputs, got {}", options.outputs);
   const size_t dot = name.rfind('.');
-  runtime::Node node{.op_type = name.substr(dot + 1), .domain = dot == std::string::npos ? "" : name.substr(0, dot),
-                     .opset = options.opset > 0 ? options.opset : runtime::kLatestOpset, .outputs = std::vector<std::string>(options.outputs, "y")};
+  runtime::Node node{.op_type = name.substr(dot + 1),
+                     .domain = dot == std::string::npos ? "" : name.substr(0, dot),
+                     .opset = options.opset > 0 ? options.opset : runtime::kLatestOpset,
+                     .outputs = std::vector<std::string>(options.outputs, "y")};
   for (const auto& [key, value] : options.attributes) {
-    ASSAY_REQUIRE(HasAttribute(*op, key), "{} has no attribute {}; it has: {}", name, Quoted(key), op->attributes.empty() ? "none" : op->attributes);
+    ASSAY_REQUIRE(HasAttribute(*op, key), "{} has no attribute {}; it has: {}", name, Quoted(key),
+                  op->attributes.empty() ? "none" : op->attributes);
     node.attributes[key] = std::visit(
-        []<class T>(const T& held) -> runtime::Attribute { return static_cast<std::conditional_t<std::is_same_v<T, double>, float, T>>(held); }, value);
+        []<class T>(const T& held) -> runtime::Attribute {
+          return static_cast<std::conditional_t<std::is_same_v<T, double>, float, T>>(held);
+        },
+        value);
   }
   return node;
 }
 
 }  // namespace
 
-std::vector<Tensor> RunOperator(const std::string& name, const std::vector<Tensor>& inputs, const OperatorOptions& options) {
+std::vector<Tensor> RunOperator(const std::string& name, const std::vector<Tensor>& inputs,
+                                const OperatorOptions& options) {
   return Guarded([&] {
     const runtime::ExecutorOptions machine = OptionsOf(options.machine);
     const runtime::Node node = NodeOf(name, options);
     std::vector<Tensor> outputs;
     kernels::ThreadPool(machine.threads).Execute([&] {
-      const BudgetScope scope(machine.max_memory > 0 ? std::make_shared<MemoryBudget>(machine.max_memory) : BudgetScope::Current());
+      const BudgetScope scope(machine.max_memory > 0
+                                  ? std::make_shared<MemoryBudget>(machine.max_memory)
+                                  : BudgetScope::Current());
       outputs = RunNode(node, inputs, machine.isa, options.cancelled);
     });
     std::unordered_set<const std::byte*> taken;
@@ -62,25 +72,38 @@ Tensor Resize(const Tensor& x, const ResizeOptions& options) {
                         {"keep_aspect_ratio_policy", options.keep_aspect_ratio_policy}}};
   if (!options.axes.empty()) call.attributes["axes"] = options.axes;
   call.machine = options.machine;
-  return RunOperator("Resize", {x, ListOrAbsent(options.roi), ListOrAbsent(options.scales), ListOrAbsent(options.sizes)}, call)[0];
+  return RunOperator(
+      "Resize",
+      {x, ListOrAbsent(options.roi), ListOrAbsent(options.scales), ListOrAbsent(options.sizes)},
+      call)[0];
 }
 
 Tensor GridSample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options) {
   return RunOperator("GridSample", {x, grid},
-                     {.attributes = {{"mode", options.mode}, {"padding_mode", options.padding_mode}, {"align_corners", Flag(options.align_corners)}},
+                     {.attributes = {{"mode", options.mode},
+                                     {"padding_mode", options.padding_mode},
+                                     {"align_corners", Flag(options.align_corners)}},
                       .machine = options.machine})[0];
 }
 
-Tensor Conv(const Tensor& x, const Tensor& weights, const Tensor& bias, const ConvOptions& options) {
+Tensor Conv(const Tensor& x, const Tensor& weights, const Tensor& bias,
+            const ConvOptions& options) {
   return RunOperator("Conv", {x, weights, bias},
-                     {.attributes = {{"strides", options.strides}, {"pads", options.pads}, {"dilations", options.dilations}, {"group", options.group}, {"auto_pad", options.auto_pad}},
+                     {.attributes = {{"strides", options.strides},
+                                     {"pads", options.pads},
+                                     {"dilations", options.dilations},
+                                     {"group", options.group},
+                                     {"auto_pad", options.auto_pad}},
                       .machine = options.machine})[0];
 }
 
-Tensor BatchNormalization(const Tensor& x, const Tensor& scale, const Tensor& bias, const Tensor& mean, const Tensor& variance,
+Tensor BatchNormalization(const Tensor& x, const Tensor& scale, const Tensor& bias,
+                          const Tensor& mean, const Tensor& variance,
                           const BatchNormalizationOptions& options) {
   return Guarded([&] {
-    return RunOperator("BatchNormalization", {x, scale, bias, mean, variance}, {.attributes = {{"epsilon", double{options.epsilon}}}, .machine = options.machine})[0];
+    return RunOperator(
+        "BatchNormalization", {x, scale, bias, mean, variance},
+        {.attributes = {{"epsilon", double{options.epsilon}}}, .machine = options.machine})[0];
   });
 }
 

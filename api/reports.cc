@@ -11,17 +11,22 @@ Report ReportOf(const Result& result) {
   return {result.Passed(), ToText(result), formats::JsonText(ToJson(result))};
 }
 
-Report DiagnoseSample(const Executor& executor, const TensorMap& inputs, const formats::Sample& vendor, const DiagnoseOptions& options) {
-  return ReportOf(analysis::Diagnose(Internals::Of(executor), {inputs, vendor, options.vendor, options.budget_seconds, options.cancelled}));
+Report DiagnoseSample(const Executor& executor, const TensorMap& inputs,
+                      const formats::Sample& vendor, const DiagnoseOptions& options) {
+  return ReportOf(analysis::Diagnose(
+      Internals::Of(executor),
+      {inputs, vendor, options.vendor, options.budget_seconds, options.cancelled}));
 }
 
 }  // namespace
 
-Report CompareFiles(const std::filesystem::path& golden, const std::filesystem::path& vendor, const CompareOptions& options) {
+Report CompareFiles(const std::filesystem::path& golden, const std::filesystem::path& vendor,
+                    const CompareOptions& options) {
   return Guarded([&] { return ReportOf(analysis::CompareDumps(golden, vendor, options)); });
 }
 
-Report Diagnose(const Executor& executor, const TensorMap& inputs, const TensorMap& vendor, const DiagnoseOptions& options) {
+Report Diagnose(const Executor& executor, const TensorMap& inputs, const TensorMap& vendor,
+                const DiagnoseOptions& options) {
   formats::Sample sample;
   for (const auto& [name, tensor] : vendor) {
     ASSAY_REQUIRE(static_cast<bool>(tensor), "the vendor's {} is an absent tensor", Quoted(name));
@@ -30,8 +35,12 @@ Report Diagnose(const Executor& executor, const TensorMap& inputs, const TensorM
   return Guarded([&] { return DiagnoseSample(executor, inputs, sample, options); });
 }
 
-Report DiagnoseFiles(const Executor& executor, const TensorMap& inputs, const std::filesystem::path& vendor, const DiagnoseOptions& options) {
-  return Guarded([&] { return DiagnoseSample(executor, inputs, analysis::OpenOneSample(vendor, options.vendor), options); });
+Report DiagnoseFiles(const Executor& executor, const TensorMap& inputs,
+                     const std::filesystem::path& vendor, const DiagnoseOptions& options) {
+  return Guarded([&] {
+    return DiagnoseSample(executor, inputs, analysis::OpenOneSample(vendor, options.vendor),
+                          options);
+  });
 }
 
 }  // namespace assay

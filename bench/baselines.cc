@@ -35,8 +35,10 @@ void BatchNormalization(benchmark::State& state) {
 }  // namespace
 
 void RegisterBaselines() {
-  benchmark::RegisterBenchmark("Conv/1x1/eigen_float32", PointwiseConv)->Unit(benchmark::kMillisecond);
-  benchmark::RegisterBenchmark("BatchNormalization/eigen_float32", BatchNormalization)->Unit(benchmark::kMillisecond);
+  benchmark::RegisterBenchmark("Conv/1x1/eigen_float32", PointwiseConv)
+      ->Unit(benchmark::kMillisecond);
+  benchmark::RegisterBenchmark("BatchNormalization/eigen_float32", BatchNormalization)
+      ->Unit(benchmark::kMillisecond);
 }
 
 }  // namespace assay::bench

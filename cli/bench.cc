@@ -31,14 +31,21 @@ struct Arguments {
 
   void Declare(Flags& flags) {
     model.Declare(flags, "resize, gridsample, or a model to profile node by node");
-    flags.Add("--size", "256x256", size, "The spatial lengths of the result; --shape is the input's");
-    for (const auto& [name, value] : {std::pair{"--mode", &modes}, {"--coordinates", &coordinates}, {"--antialias", &antialias}, {"--padding", &paddings},
-                                      {"--align-corners", &align_corners}, {"--type", &types}}) {
+    flags.Add("--size", "256x256", size,
+              "The spatial lengths of the result; --shape is the input's");
+    for (const auto& [name, value] : {std::pair{"--mode", &modes},
+                                      {"--coordinates", &coordinates},
+                                      {"--antialias", &antialias},
+                                      {"--padding", &paddings},
+                                      {"--align-corners", &align_corners},
+                                      {"--type", &types}}) {
       flags.Add(name, "A,B", *value, "Default: " + *value);
     }
-    flags.Add("--isa", "A,B", isas, "Default: each vector instruction set here; for a model, the fastest");
+    flags.Add("--isa", "A,B", isas,
+              "Default: each vector instruction set here; for a model, the fastest");
     flags.Add("--threads", "A,B", threads, "Default: 1 and every core; for a model, every core");
-    flags.Add("--seconds", "S", seconds, fmt::format("How long to time each variant (default: {})", seconds));
+    flags.Add("--seconds", "S", seconds,
+              fmt::format("How long to time each variant (default: {})", seconds));
     flags.Add("--csv", "FILE", csv, "Also write the table here");
     inputs.Declare(flags);
     DeclareJson(flags, json);
@@ -50,21 +57,38 @@ Shape Counts(const std::string& list, std::string_view flag) {
 }
 
 Json ToJson(const analysis::Timing& timing) {
-  return {{"best_seconds", timing.best}, {"median_seconds", timing.median}, {"spread", timing.spread}, {"runs", timing.runs}};
+  return {{"best_seconds", timing.best},
+          {"median_seconds", timing.median},
+          {"spread", timing.spread},
+          {"runs", timing.runs}};
 }
 
 analysis::Sweep SweepOf(const Arguments& arguments) {
   const bool resizes = arguments.model.path == "resize";
-  ASSAY_REQUIRE(arguments.inputs.options.shapes.size() == 1 && (!resizes || !arguments.size.empty()), "expected one --shape{}, such as --shape 1x64x128x128 --size 256x256", resizes ? " and a --size" : "");
+  ASSAY_REQUIRE(
+      arguments.inputs.options.shapes.size() == 1 && (!resizes || !arguments.size.empty()),
+      "expected one --shape{}, such as --shape 1x64x128x128 --size 256x256",
+      resizes ? " and a --size" : "");
   const Shape shape = runtime::ParseShape(arguments.inputs.options.shapes[0]);
-  ASSAY_REQUIRE(shape.size() >= 3, "expected a --shape with batch, channels and spatial axes, got {}", ShapeText(shape));
-  analysis::Sweep sweep{resizes, shape, arguments.size.empty() ? SubShape(shape, 2, static_cast<int>(shape.size())) : runtime::ParseShape(arguments.size),
-                        Split(arguments.modes, ","), Split(resizes ? arguments.coordinates : arguments.paddings, ","),
-                        resizes ? Counts(arguments.antialias, "--antialias") : Counts(arguments.align_corners, "--align-corners")};
-  for (const std::string& name : Split(arguments.types, ",")) sweep.types.push_back(analysis::ParseType(name, "--type"));
-  for (const std::string& name : Split(arguments.isas, ",")) sweep.isas.push_back(kernels::IsaNamed(name));
-  if (arguments.isas.empty() && kernels::UsableIsas().size() > 1) sweep.isas.assign(kernels::UsableIsas().begin(), kernels::UsableIsas().end() - 1);
-  sweep.threads = arguments.threads.empty() ? Shape{1, kernels::ThreadPool(0).threads()} : Counts(arguments.threads, "--threads");
+  ASSAY_REQUIRE(shape.size() >= 3,
+                "expected a --shape with batch, channels and spatial axes, got {}",
+                ShapeText(shape));
+  analysis::Sweep sweep{resizes,
+                        shape,
+                        arguments.size.empty() ? SubShape(shape, 2, static_cast<int>(shape.size()))
+                                               : runtime::ParseShape(arguments.size),
+                        Split(arguments.modes, ","),
+                        Split(resizes ? arguments.coordinates : arguments.paddings, ","),
+                        resizes ? Counts(arguments.antialias, "--antialias")
+                                : Counts(arguments.align_corners, "--align-corners")};
+  for (const std::string& name : Split(arguments.types, ","))
+    sweep.types.push_back(analysis::ParseType(name, "--type"));
+  for (const std::string& name : Split(arguments.isas, ","))
+    sweep.isas.push_back(kernels::IsaNamed(name));
+  if (arguments.isas.empty() && kernels::UsableIsas().size() > 1)
+    sweep.isas.assign(kernels::UsableIsas().begin(), kernels::UsableIsas().end() - 1);
+  sweep.threads = arguments.threads.empty() ? Shape{1, kernels::ThreadPool(0).threads()}
+                                            : Counts(arguments.threads, "--threads");
   sweep.threads.erase(std::unique(sweep.threads.begin(), sweep.threads.end()), sweep.threads.end());
   sweep.seconds = arguments.seconds;
   return sweep;
@@ -75,31 +99,51 @@ void BenchKernel(const Arguments& arguments) {
   AllowThreads(std::ranges::max(sweep.threads));
   const char* rule = sweep.resizes ? "coordinates" : "padding";
   const char* flag = sweep.resizes ? "antialias" : "align_corners";
-  Table table({"mode", rule, flag, "type", "isa", "threads", "ms", "spread", "Melements/s", "refined", "max diff", "SQNR"});
+  Table table({"mode", rule, flag, "type", "isa", "threads", "ms", "spread", "Melements/s",
+               "refined", "max diff", "SQNR"});
   Json variants = Json::array();
   Progress progress;
-  const auto total = static_cast<int64_t>(sweep.modes.size() * sweep.rules.size() * sweep.switches.size() * sweep.types.size() * sweep.isas.size() * sweep.threads.size());
+  const auto total =
+      static_cast<int64_t>(sweep.modes.size() * sweep.rules.size() * sweep.switches.size() *
+                           sweep.types.size() * sweep.isas.size() * sweep.threads.size());
   RunSweep(sweep, [&](const analysis::Variant& variant) {
     const double rate = static_cast<double>(variant.distance.count) / variant.timing.median;
-    table.Add({variant.mode, variant.rule, std::to_string(variant.switch_value), std::string(NameOf(variant.type)), std::string(IsaName(variant.isa)),
-               std::to_string(variant.threads), fmt::format("{:.3f}", 1e3 * variant.timing.median), fmt::format("{:.0f}%", 100 * variant.timing.spread),
-               fmt::format("{:.0f}", rate / 1e6), fmt::format("{:.3f}%", 100 * variant.refined_share), fmt::format("{:.3g}", variant.distance.max_abs_error),
+    table.Add({variant.mode, variant.rule, std::to_string(variant.switch_value),
+               std::string(NameOf(variant.type)), std::string(IsaName(variant.isa)),
+               std::to_string(variant.threads), fmt::format("{:.3f}", 1e3 * variant.timing.median),
+               fmt::format("{:.0f}%", 100 * variant.timing.spread),
+               fmt::format("{:.0f}", rate / 1e6),
+               fmt::format("{:.3f}%", 100 * variant.refined_share),
+               fmt::format("{:.3g}", variant.distance.max_abs_error),
                fmt::format("{:.1f}", variant.distance.sqnr)});
-    variants.push_back({{"mode", variant.mode}, {rule, variant.rule}, {flag, variant.switch_value}, {"dtype", NameOf(variant.type)}, {"isa", IsaName(variant.isa)},
-                        {"threads", variant.threads}, {"elements_per_second", rate}, {"refined_share", variant.refined_share},
-                        {"max_abs_difference", variant.distance.max_abs_error}, {"sqnr", analysis::JsonNumber(variant.distance.sqnr)}});
+    variants.push_back({{"mode", variant.mode},
+                        {rule, variant.rule},
+                        {flag, variant.switch_value},
+                        {"dtype", NameOf(variant.type)},
+                        {"isa", IsaName(variant.isa)},
+                        {"threads", variant.threads},
+                        {"elements_per_second", rate},
+                        {"refined_share", variant.refined_share},
+                        {"max_abs_difference", variant.distance.max_abs_error},
+                        {"sqnr", analysis::JsonNumber(variant.distance.sqnr)}});
     variants.back().update(ToJson(variant.timing));
     progress.Show(std::ssize(variants), total, variant.mode);
   });
   if (!arguments.csv.empty()) formats::WriteFile(arguments.csv, {table.Csv()});
-  Print(arguments.json ? formats::JsonText({{"shape", sweep.shape}, {"size", sweep.size}, {"variants", variants}})
-                       : table.Text() + "\nTimes are medians. Differences are from the first row, on values from 0 to 255.\n");
+  Print(arguments.json ? formats::JsonText(
+                             {{"shape", sweep.shape}, {"size", sweep.size}, {"variants", variants}})
+                       : table.Text() +
+                             "\nTimes are medians. Differences are from the first row, on values "
+                             "from 0 to 255.\n");
 }
 
 void BenchModel(const Arguments& arguments) {
-  const Shape threads = arguments.threads.empty() ? Shape{0} : Counts(arguments.threads, "--threads");
-  ASSAY_REQUIRE(threads.size() == 1, "expected one value in --threads for a model, got {}", ListText(threads));
-  const runtime::Executor executor(arguments.model.Load(), MachineFlags{threads[0], arguments.isas}.Options());
+  const Shape threads =
+      arguments.threads.empty() ? Shape{0} : Counts(arguments.threads, "--threads");
+  ASSAY_REQUIRE(threads.size() == 1, "expected one value in --threads for a model, got {}",
+                ListText(threads));
+  const runtime::Executor executor(arguments.model.Load(),
+                                   MachineFlags{threads[0], arguments.isas}.Options());
   runtime::InputOptions inputs = arguments.inputs.Options();
   inputs.seed = inputs.seed.value_or(0);
   runtime::RunRequest request{.wanted = executor.OutputNames()};
@@ -114,13 +158,16 @@ void BenchModel(const Arguments& arguments) {
   if (!arguments.csv.empty()) formats::WriteFile(arguments.csv, {profile.ByNode().Csv()});
   Json json = ToJson(timing);
   json["nodes"] = profile.ToJson();
-  Print(arguments.json ? formats::JsonText(json)
-                       : fmt::format("{}\n{}\nA run takes {:.3f} ms (median of {}, spread {:.0f}%).\n", profile.ByNode().Text(), profile.ByOperator().Text(),
-                                     1e3 * timing.median, timing.runs, 100 * timing.spread));
+  Print(arguments.json
+            ? formats::JsonText(json)
+            : fmt::format("{}\n{}\nA run takes {:.3f} ms (median of {}, spread {:.0f}%).\n",
+                          profile.ByNode().Text(), profile.ByOperator().Text(), 1e3 * timing.median,
+                          timing.runs, 100 * timing.spread));
 }
 
 int Bench(const Arguments& arguments) {
-  arguments.model.path == "resize" || arguments.model.path == "gridsample" ? BenchKernel(arguments) : BenchModel(arguments);
+  arguments.model.path == "resize" || arguments.model.path == "gridsample" ? BenchKernel(arguments)
+                                                                           : BenchModel(arguments);
   return 0;
 }
 

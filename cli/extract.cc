@@ -32,7 +32,8 @@ struct Arguments {
     flags.Add("--from", "TENSOR...", from, "Where the part starts (default: the model's inputs)");
     flags.Add("--to", "TENSOR...", to, "Where it ends (default: the model's outputs)");
     flags.Add("--node", "NAME", node, "Just this node, in place of --from and --to");
-    flags.Add("-o,--output", "FILE", path, "The new model. Given inputs, its golden goes to a folder beside it");
+    flags.Add("-o,--output", "FILE", path,
+              "The new model. Given inputs, its golden goes to a folder beside it");
     flags.Add("--format", "NAME", format, "The golden's format, as for run");
     inputs.Declare(flags);
     machine.Declare(flags);
@@ -54,25 +55,34 @@ Model PartOf(const Model& whole, const Arguments& arguments) {
     labels.push_back(node.Label());
     if (node.op_type != "Constant") data.insert(node.outputs.begin(), node.outputs.end());
     if (node.Label() != arguments.node) continue;
-    std::ranges::copy_if(node.outputs, std::back_inserter(to), [](const std::string& name) { return !name.empty(); });
-    std::ranges::copy_if(node.Reads(), std::inserter(from, from.end()), [&](const std::string& name) { return !name.empty() && data.contains(name); });
+    std::ranges::copy_if(node.outputs, std::back_inserter(to),
+                         [](const std::string& name) { return !name.empty(); });
+    std::ranges::copy_if(
+        node.Reads(), std::inserter(from, from.end()),
+        [&](const std::string& name) { return !name.empty() && data.contains(name); });
   }
-  ASSAY_REQUIRE(arguments.node.empty() || std::ranges::count(labels, arguments.node) > 0, "the main graph has no node {}{}", Quoted(arguments.node), Suggestion(arguments.node, labels));
+  ASSAY_REQUIRE(arguments.node.empty() || std::ranges::count(labels, arguments.node) > 0,
+                "the main graph has no node {}{}", Quoted(arguments.node),
+                Suggestion(arguments.node, labels));
   for (const std::vector<std::string>* listed : {&arguments.from, &arguments.to}) {
     for (const std::string& name : *listed) {
-      ASSAY_REQUIRE(std::ranges::count(names, name) > 0, "the main graph has no tensor {}{}", Quoted(name), Suggestion(name, names));
+      ASSAY_REQUIRE(std::ranges::count(names, name) > 0, "the main graph has no tensor {}{}",
+                    Quoted(name), Suggestion(name, names));
     }
   }
   if (to.empty()) std::ranges::transform(graph.outputs, std::back_inserter(to), &ValueInfo::name);
   Model part = Cut(whole, from, to);
   for (const std::string& name : arguments.from) {
-    ASSAY_REQUIRE(std::ranges::count(part.graph.inputs, name, &ValueInfo::name) > 0 && std::ranges::count(to, name) == 0, "{} does not lead to {}", Quoted(name), QuotedList(to));
+    ASSAY_REQUIRE(std::ranges::count(part.graph.inputs, name, &ValueInfo::name) > 0 &&
+                      std::ranges::count(to, name) == 0,
+                  "{} does not lead to {}", Quoted(name), QuotedList(to));
   }
   return part;
 }
 
 // The part's inputs and outputs: real ones if the user gave inputs, else what inference finds.
-TensorMap EndsOf(const Model& whole, const Model& part, const Arguments& arguments, bool has_inputs) {
+TensorMap EndsOf(const Model& whole, const Model& part, const Arguments& arguments,
+                 bool has_inputs) {
   if (!has_inputs) {
     const runtime::DeclaredInputs inputs(whole.graph, arguments.inputs.options.shapes);
     return InferShapes(whole.graph, inputs.KnownTypes()).tensors;
@@ -82,8 +92,11 @@ TensorMap EndsOf(const Model& whole, const Model& part, const Arguments& argumen
     std::ranges::transform(*ends, std::back_inserter(request.wanted), &ValueInfo::name);
   }
   const runtime::Executor executor(Cut(whole, {}, request.wanted), arguments.machine.Options());
-  request.inputs = BindInputs(whole.graph, executor.RequiredInputs(request), arguments.inputs.Options());
-  std::erase_if(request.inputs, [&](const auto& input) { return std::ranges::count(executor.program().names(), input.first) == 0; });
+  request.inputs =
+      BindInputs(whole.graph, executor.RequiredInputs(request), arguments.inputs.Options());
+  std::erase_if(request.inputs, [&](const auto& input) {
+    return std::ranges::count(executor.program().names(), input.first) == 0;
+  });
   return executor.Run(request);
 }
 
@@ -91,15 +104,21 @@ TensorMap EndsOf(const Model& whole, const Model& part, const Arguments& argumen
 void DeclareEnds(const TensorMap& ends, const Arguments& arguments, Model& part) {
   std::erase_if(part.graph.inputs, [&](const ValueInfo& input) {
     const auto found = ends.find(input.name);
-    const bool is_setting = !arguments.node.empty() && found != ends.end() && !runtime::IsPlaceholder(found->second) &&
-                            found->second.rank() <= 1 && found->second.size() <= 2 * int64_t{kMaxRank} && input.name != part.graph.nodes.back().inputs[0];
+    const bool is_setting = !arguments.node.empty() && found != ends.end() &&
+                            !runtime::IsPlaceholder(found->second) && found->second.rank() <= 1 &&
+                            found->second.size() <= 2 * int64_t{kMaxRank} &&
+                            input.name != part.graph.nodes.back().inputs[0];
     if (is_setting) part.graph.initializers[input.name] = found->second;
     return is_setting;
   });
   for (std::vector<ValueInfo>* values : {&part.graph.inputs, &part.graph.outputs}) {
     for (ValueInfo& value : *values) {
-      if (ends.contains(value.name)) value = runtime::Declared(value.name, TypeOf(ends.at(value.name)));
-      ASSAY_REQUIRE(value.type.has_value(), "the shape of {} depends on the inputs; give them with -i or --random, or their shapes with --shape", Quoted(value.name));
+      if (ends.contains(value.name))
+        value = runtime::Declared(value.name, TypeOf(ends.at(value.name)));
+      ASSAY_REQUIRE(value.type.has_value(),
+                    "the shape of {} depends on the inputs; give them with -i or --random, or "
+                    "their shapes with --shape",
+                    Quoted(value.name));
     }
   }
 }
@@ -108,7 +127,8 @@ int Extract(const Arguments& arguments) {
   ASSAY_REQUIRE(!arguments.path.empty(), "the new model needs a name; give one with -o FILE");
   const Model whole = arguments.model.Load();
   for (const fs::path& file : whole.files) {
-    ASSAY_REQUIRE(!fs::exists(arguments.path) || !fs::equivalent(arguments.path, file), "{} is the model itself; choose another name with -o", formats::PathText(file));
+    ASSAY_REQUIRE(!fs::exists(arguments.path) || !fs::equivalent(arguments.path, file),
+                  "{} is the model itself; choose another name with -o", formats::PathText(file));
   }
   const bool has_inputs = !arguments.inputs.options.files.empty() || arguments.inputs.seed;
   Model part = PartOf(whole, arguments);
@@ -117,19 +137,30 @@ int Extract(const Arguments& arguments) {
   Warnings warnings;
   ForEachNode(part.graph, [&](const runtime::Node& node) {
     for (const auto& entry : node.attributes) {
-      if (runtime::FindConvention(entry.first) != nullptr) warnings("ONNX has no attribute for a convention, so the golden follows it but the new model does not");
+      if (runtime::FindConvention(entry.first) != nullptr)
+        warnings(
+            "ONNX has no attribute for a convention, so the golden follows it but the new model "
+            "does not");
     }
   });
   formats::WriteFile(arguments.path, {ModelBytes(part)});
   part.files = {arguments.path};
-  formats::Json json = {{"model", arguments.path}, {"nodes", part.graph.nodes.size()}, {"golden", nullptr}};
-  std::string text = fmt::format("Wrote {} nodes to {}\n", part.graph.nodes.size(), formats::PathText(arguments.path));
+  formats::Json json = {
+      {"model", arguments.path}, {"nodes", part.graph.nodes.size()}, {"golden", nullptr}};
+  std::string text = fmt::format("Wrote {} nodes to {}\n", part.graph.nodes.size(),
+                                 formats::PathText(arguments.path));
   if (has_inputs) {
-    const runtime::GoldenOptions options{.folder = fs::path(arguments.path).replace_extension(".golden"), .format = arguments.format, .model = DescribeModel(part),
-                                         .settings = {{"set", arguments.model.settings}, {"conventions", arguments.model.conventions}, {"format", arguments.format}}};
+    const runtime::GoldenOptions options{
+        .folder = fs::path(arguments.path).replace_extension(".golden"),
+        .format = arguments.format,
+        .model = DescribeModel(part),
+        .settings = {{"set", arguments.model.settings},
+                     {"conventions", arguments.model.conventions},
+                     {"format", arguments.format}}};
     const runtime::Executor executor(part, arguments.machine.Options());
     runtime::RunRequest request = RequestFor(executor, options);
-    for (const ValueInfo& input : part.graph.inputs) request.inputs[input.name] = ends.at(input.name);
+    for (const ValueInfo& input : part.graph.inputs)
+      request.inputs[input.name] = ends.at(input.name);
     MakeGolden(executor, request, options);
     json["golden"] = options.folder.string();
     text += fmt::format("Wrote its inputs and goldens to {}\n", formats::PathText(options.folder));

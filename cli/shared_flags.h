@@ -35,7 +35,8 @@ struct ModelFlags {
   std::vector<std::string> settings;
   std::string conventions;
 
-  void Declare(Flags& flags, const std::string& help = "An ONNX model, or ONNX's text syntax in *.onnxtxt");
+  void Declare(Flags& flags,
+               const std::string& help = "An ONNX model, or ONNX's text syntax in *.onnxtxt");
   runtime::Model Load() const;
 };
 

@@ -31,7 +31,8 @@ auto Interruptibly(const Body& body) {
   using Clock = std::chrono::steady_clock;
   constexpr auto kInterval = std::chrono::milliseconds(50);
   std::atomic<bool> raised = false;
-  const std::function<bool()> cancelled = [&, caller = std::this_thread::get_id(), next = Clock::now() + kInterval]() mutable {
+  const std::function<bool()> cancelled = [&, caller = std::this_thread::get_id(),
+                                           next = Clock::now() + kInterval]() mutable {
     if (!raised && std::this_thread::get_id() == caller && Clock::now() > next) {
       const nb::gil_scoped_acquire lock;
       raised = PyErr_CheckSignals() != 0;
@@ -54,31 +55,41 @@ void BindTensor(nb::module_& module) {
   using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
   nb::class_<Tensor>(module, "Tensor")
       .def(nb::init<>())
-      .def_static("borrow", [](const std::string& type, const Shape& shape, const Bytes& bytes) {
-        Tensor tensor = Tensor::Borrow(TypeNamed(type).value(), shape, bytes.data(), std::make_shared<Bytes>(bytes));
-        if (tensor.byte_size() != bytes.size()) throw Error("the bytes do not fit the shape");
-        return tensor;
-      })
+      .def_static("borrow",
+                  [](const std::string& type, const Shape& shape, const Bytes& bytes) {
+                    Tensor tensor = Tensor::Borrow(TypeNamed(type).value(), shape, bytes.data(),
+                                                   std::make_shared<Bytes>(bytes));
+                    if (tensor.byte_size() != bytes.size())
+                      throw Error("the bytes do not fit the shape");
+                    return tensor;
+                  })
       .def_prop_ro("type", [](const Tensor& tensor) { return NameOf(tensor.type()); })
       .def_prop_ro("shape", &Tensor::shape)
       .def("bytes", [](Tensor& tensor) {
-        return nb::ndarray<nb::numpy, uint8_t, nb::ndim<1>>(tensor.mutable_bytes(), {tensor.byte_size()}, nb::find(tensor));
+        return nb::ndarray<nb::numpy, uint8_t, nb::ndim<1>>(tensor.mutable_bytes(),
+                                                            {tensor.byte_size()}, nb::find(tensor));
       });
   module.def("read_tensor", ReadTensor, Unlocked());
   module.def("read_tensors", ReadTensors, Unlocked());
   module.def("write_tensor", WriteTensor, Unlocked());
-  module.def("random_input", [](const std::string& type, const Shape& shape, uint64_t seed, const std::string& name) {
+  module.def("random_input", [](const std::string& type, const Shape& shape, uint64_t seed,
+                                const std::string& name) {
     return RandomInput(TypeNamed(type).value(), shape, seed, name);
   });
 }
 
-TensorMap Run(const Executor& executor, const TensorMap& inputs, const std::vector<std::string>& outputs, nb::list warnings, const nb::object& on_node) {
+TensorMap Run(const Executor& executor, const TensorMap& inputs,
+              const std::vector<std::string>& outputs, nb::list warnings,
+              const nb::object& on_node) {
   std::vector<std::string> messages;
-  RunOptions options{.outputs = outputs, .on_warning = [&](const std::string& message) { messages.push_back(message); }};
+  RunOptions options{.outputs = outputs, .on_warning = [&](const std::string& message) {
+                       messages.push_back(message);
+                     }};
   if (!on_node.is_none()) {
     options.on_node = [&](const NodeEvent& event) {
       const nb::gil_scoped_acquire lock;
-      on_node(event.name, event.op_type, TensorMap(event.inputs), TensorMap(event.outputs), event.seconds);
+      on_node(event.name, event.op_type, TensorMap(event.inputs), TensorMap(event.outputs),
+              event.seconds);
     };
   }
   TensorMap results = Interruptibly([&](const auto& cancelled) {
@@ -93,10 +104,15 @@ void BindExecutor(nb::module_& module) {
   nb::class_<TensorInfo>(module, "TensorInfo")
       .def_ro("name", &TensorInfo::name)
       .def_ro("shape", &TensorInfo::shape)
-      .def_prop_ro("type", [](const TensorInfo& info) { return info.type ? std::optional(NameOf(*info.type)) : std::nullopt; });
+      .def_prop_ro("type", [](const TensorInfo& info) {
+        return info.type ? std::optional(NameOf(*info.type)) : std::nullopt;
+      });
   nb::class_<Model>(module, "Model")
       .def_static("load", Model::Load, Unlocked())
-      .def_static("from_bytes", [](const nb::bytes& bytes) { return Model::FromBytes({bytes.c_str(), bytes.size()}); })
+      .def_static("from_bytes",
+                  [](const nb::bytes& bytes) {
+                    return Model::FromBytes({bytes.c_str(), bytes.size()});
+                  })
       .def("inputs", &Model::inputs)
       .def("outputs", &Model::outputs)
       .def("tensor_names", &Model::tensor_names)
@@ -105,14 +121,19 @@ void BindExecutor(nb::module_& module) {
         return nb::bytes(bytes.data(), bytes.size());
       });
   nb::class_<Machine>(module, "Machine").def(nb::init<int, std::string, uint64_t>());
-  nb::class_<ExecutorOptions>(module, "ExecutorOptions").def(nb::init<Machine, std::vector<std::string>, std::string, std::string, std::optional<int64_t>>(),
-      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  nb::class_<ExecutorOptions>(module, "ExecutorOptions")
+      .def(nb::init<Machine, std::vector<std::string>, std::string, std::string,
+                    std::optional<int64_t>>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   nb::class_<Executor>(module, "Executor")
       .def(nb::init<const Model&, const ExecutorOptions&>())
       .def("run", Run, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
-  module.def("run_operator", [](const std::string& name, const std::vector<Tensor>& inputs, const std::map<std::string, Attribute>& attributes,
-                                int outputs, int opset, const Machine& machine) {
-    return Interruptibly([&](const auto& cancelled) { return RunOperator(name, inputs, {attributes, outputs, opset, machine, cancelled}); });
+  module.def("run_operator", [](const std::string& name, const std::vector<Tensor>& inputs,
+                                const std::map<std::string, Attribute>& attributes, int outputs,
+                                int opset, const Machine& machine) {
+    return Interruptibly([&](const auto& cancelled) {
+      return RunOperator(name, inputs, {attributes, outputs, opset, machine, cancelled});
+    });
   });
 }
 
@@ -157,15 +178,25 @@ void BindReports(nb::module_& module) {
       .def_rw("dequantize", &VendorOptions::dequantize)
       .def_rw("runner", &VendorOptions::runner)
       .def_rw("sample", &VendorOptions::sample);
-  nb::class_<Report>(module, "Report").def_ro("passed", &Report::passed).def_ro("text", &Report::text).def_ro("json", &Report::json);
-  module.def("compare_files", [](const std::filesystem::path& golden, const std::filesystem::path& vendor, const Tolerance& tolerance,
-                                 const std::map<std::string, Tolerance>& tolerances, const VendorOptions& options) {
-    return CompareFiles(golden, vendor, {tolerance, tolerances, options});
-  }, Unlocked());
-  module.def("diagnose", [](const Executor& executor, const TensorMap& inputs, const std::variant<std::filesystem::path, TensorMap>& vendor, double budget, const VendorOptions& reading) {
+  nb::class_<Report>(module, "Report")
+      .def_ro("passed", &Report::passed)
+      .def_ro("text", &Report::text)
+      .def_ro("json", &Report::json);
+  module.def(
+      "compare_files",
+      [](const std::filesystem::path& golden, const std::filesystem::path& vendor,
+         const Tolerance& tolerance, const std::map<std::string, Tolerance>& tolerances,
+         const VendorOptions& options) {
+        return CompareFiles(golden, vendor, {tolerance, tolerances, options});
+      },
+      Unlocked());
+  module.def("diagnose", [](const Executor& executor, const TensorMap& inputs,
+                            const std::variant<std::filesystem::path, TensorMap>& vendor,
+                            double budget, const VendorOptions& reading) {
     return Interruptibly([&](const auto& cancelled) {
       const DiagnoseOptions options{budget, reading, cancelled};
-      return vendor.index() == 0 ? DiagnoseFiles(executor, inputs, std::get<0>(vendor), options) : Diagnose(executor, inputs, std::get<1>(vendor), options);
+      return vendor.index() == 0 ? DiagnoseFiles(executor, inputs, std::get<0>(vendor), options)
+                                 : Diagnose(executor, inputs, std::get<1>(vendor), options);
     });
   });
   module.attr("DEFAULT_BUDGET") = DiagnoseOptions().budget_seconds;
@@ -183,7 +214,8 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   assay::BindReports(module);
   module.def("main", [](const std::vector<nanobind::bytes>& arguments) {
     std::vector<std::string> texts;
-    for (const nanobind::bytes& argument : arguments) texts.emplace_back(argument.c_str(), argument.size());
+    for (const nanobind::bytes& argument : arguments)
+      texts.emplace_back(argument.c_str(), argument.size());
     return assay::cli::Main(texts);
   });
   module.attr("VERSION") = ASSAY_VERSION;

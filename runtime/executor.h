@@ -33,7 +33,8 @@ struct RunRequest {
   // Computed for `on_node`'s sake, but not kept.
   std::vector<std::string> observed;
   bool observes_all = false;
-  // May change the inputs that a node sees. Not called for nodes that only compute shapes or constants.
+  // May change the inputs that a node sees. Not called for nodes that only compute shapes or
+  // constants.
   std::function<void(const Node&, Tensors&)> before_node;
   std::function<void(const NodeRun&)> on_node;
   std::function<void(const std::string&)> on_warning;

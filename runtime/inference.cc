@@ -77,7 +77,8 @@ Inference InferShapes(const Graph& graph, const std::map<std::string, TensorType
   return result;
 }
 
-Tensors RunNode(const Node& node, Tensors inputs, kernels::Isa isa, const std::function<bool()>& cancelled) {
+Tensors RunNode(const Node& node, Tensors inputs, kernels::Isa isa,
+                const std::function<bool()>& cancelled) {
   const kernels::DefaultFloatingPoint modes;
   return WithErrorContext(node.op_type, [&] {
     const std::string problem = WhyUnsupported(node);

@@ -51,9 +51,9 @@ size_t DataInputs(const Node& node) {
 }
 
 bool Multiplies(const Node& node) {
- const std::string& type = node.op_type;
- return  type == "Conv" || type == "ConvTranspose" || type == "MatMul" ||
-                          type == "Gemm" || type == "Einsum";
+  const std::string& type = node.op_type;
+  return type == "Conv" || type == "ConvTranspose" || type == "MatMul" || type == "Gemm" ||
+         type == "Einsum";
 }
 
 void NarrowInputs(const Node& node, Tensors& inputs, Precision precision, Context& context) {

@@ -100,7 +100,8 @@ void Apply(const Setting& setting, Graph& graph) {
   });
   WithErrorContext("the setting " + Quoted(setting.Text()), [&] {
     // Recurrent operators have a `layout` of their own, which is a number.
-    if (SlipExample(setting.name) && (setting.name != "layout" || !ParseInteger(setting.value))) return ApplySlip(setting, graph);
+    if (SlipExample(setting.name) && (setting.name != "layout" || !ParseInteger(setting.value)))
+      return ApplySlip(setting, graph);
     const bool by_type = std::ranges::count(types, setting.target) > 0;
     labels.insert(labels.end(), types.begin(), types.end());
     ASSAY_REQUIRE(std::ranges::count(labels, setting.target) > 0,
@@ -151,7 +152,8 @@ Attributes ParseAttributes(const std::string& op_type, const std::string& text) 
   for (const std::string& item : Split(text, " ")) {
     const size_t equals = item.find('=');
     if (item.empty()) continue;
-    ASSAY_REQUIRE(equals != std::string::npos, "expected an attribute as NAME=VALUE, got {}", Quoted(item));
+    ASSAY_REQUIRE(equals != std::string::npos, "expected an attribute as NAME=VALUE, got {}",
+                  Quoted(item));
     const std::string name = item.substr(0, equals);
     node.attributes[name] = ParseAttribute(node, name, item.substr(equals + 1));
   }

@@ -14,22 +14,28 @@ class Chain {
  public:
   Chain(Graph& graph, std::string prefix) : graph_(graph), prefix_(std::move(prefix)) {}
 
-  std::vector<Node> Disturbing(const std::string& x, const std::string& name, const Attribute& value) {
+  std::vector<Node> Disturbing(const std::string& x, const std::string& name,
+                               const Attribute& value) {
     const auto by_channel = [&] { return Add("Reshape", {x, Constant(ListTensor({0, 0, -1}))}); };
     const auto restore = [&](const std::string& y) { Add("Reshape", {y, Add("Shape", {x})}); };
     const Attributes swap = {{"perm", Shape{0, 2, 1}}};
     if (const auto* order = std::get_if<Shape>(&value)) {
-      Add("Gather", {x, Constant(ListTensor(*order))}, {{"axis", int64_t{name == "channel_order" ? 1 : -1}}});
-    } else if (const auto* factors = std::get_if<std::vector<float>>(&value); factors != nullptr && factors->size() == 1) {
+      Add("Gather", {x, Constant(ListTensor(*order))},
+          {{"axis", int64_t{name == "channel_order" ? 1 : -1}}});
+    } else if (const auto* factors = std::get_if<std::vector<float>>(&value);
+               factors != nullptr && factors->size() == 1) {
       Add("Mul", {x, Constant(Tensor::From({}, *factors))});
     } else if (factors != nullptr) {
-      restore(Add("Mul", {by_channel(), Constant(Tensor::From({std::ssize(*factors), 1}, *factors))}));
+      restore(
+          Add("Mul", {by_channel(), Constant(Tensor::From({std::ssize(*factors), 1}, *factors))}));
     } else if (std::get<std::string>(value) == "channels_last") {
       restore(Add("Transpose", {by_channel()}, swap));
     } else {
-      ASSAY_REQUIRE(std::get<std::string>(value) == "channels_first", "expected the layout channels_last or channels_first");
+      ASSAY_REQUIRE(std::get<std::string>(value) == "channels_first",
+                    "expected the layout channels_last or channels_first");
       const std::string channels = Add("Gather", {Add("Shape", {x}), Constant(ListTensor({1}))});
-      const std::string shape = Add("Concat", {Constant(ListTensor({0, -1})), channels}, {{"axis", int64_t{0}}});
+      const std::string shape =
+          Add("Concat", {Constant(ListTensor({0, -1})), channels}, {{"axis", int64_t{0}}});
       restore(Add("Transpose", {Add("Reshape", {x, shape})}, swap));
     }
     return nodes_;
@@ -42,9 +48,14 @@ class Chain {
     return name;
   }
 
-  std::string Add(const std::string& op_type, std::vector<std::string> inputs, Attributes attributes = {}) {
+  std::string Add(const std::string& op_type, std::vector<std::string> inputs,
+                  Attributes attributes = {}) {
     std::string name = prefix_ + std::to_string(count_++);
-    nodes_.push_back({.name = name, .op_type = op_type, .inputs = std::move(inputs), .outputs = {name}, .attributes = std::move(attributes)});
+    nodes_.push_back({.name = name,
+                      .op_type = op_type,
+                      .inputs = std::move(inputs),
+                      .outputs = {name},
+                      .attributes = std::move(attributes)});
     return name;
   }
 
@@ -59,24 +70,28 @@ class Chain {
 std::optional<Attribute> SlipExample(const std::string& name) {
   if (name == "layout") return std::string();
   if (name == "factor") return std::vector<float>();
-  return name == "channel_order" || name == "last_axis_order" ? std::optional<Attribute>(Shape()) : std::nullopt;
+  return name == "channel_order" || name == "last_axis_order" ? std::optional<Attribute>(Shape())
+                                                              : std::nullopt;
 }
 
 void ApplySlip(const Setting& setting, Graph& graph) {
   const Attribute value = ParseAttribute({}, setting.name, setting.value);
-  const std::string prefix = fmt::format("{}~{}{}_", setting.target, setting.name, graph.nodes.size());
+  const std::string prefix =
+      fmt::format("{}~{}{}_", setting.target, setting.name, graph.nodes.size());
   Chain chain(graph, prefix);
   if (std::ranges::count(graph.inputs, setting.target, &ValueInfo::name) > 0) {
     const std::vector<Node> added = chain.Disturbing(setting.target, setting.name, value);
     for (Node& node : graph.nodes) {
       std::ranges::replace(node.inputs, setting.target, added.back().outputs[0]);
-      ASSAY_REQUIRE(std::ranges::count(node.Reads(), setting.target) == 0, "an input that a subgraph reads cannot be disturbed");
+      ASSAY_REQUIRE(std::ranges::count(node.Reads(), setting.target) == 0,
+                    "an input that a subgraph reads cannot be disturbed");
     }
     graph.nodes.insert(graph.nodes.begin(), added.begin(), added.end());
     return;
   }
   const auto node = std::ranges::find(graph.nodes, setting.target, &Node::Label);
-  ASSAY_REQUIRE(node != graph.nodes.end() && !node->outputs.empty(), "the main graph has no input or node {}", Quoted(setting.target));
+  ASSAY_REQUIRE(node != graph.nodes.end() && !node->outputs.empty(),
+                "the main graph has no input or node {}", Quoted(setting.target));
   node->name = setting.target;
   std::vector<Node> added = chain.Disturbing(prefix, setting.name, value);
   added.back().outputs[0] = std::exchange(node->outputs[0], prefix);

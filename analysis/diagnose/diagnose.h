@@ -29,7 +29,8 @@ struct Diagnosis {
   Verdict verdict = Verdict::kIdentical;
   Arithmetic arithmetic = Arithmetic::kFloat32;
   std::vector<Finding> findings;
-  CompareReport comparison;  // Against the goldens of the whole model. Only faults count as failures.
+  CompareReport
+      comparison;  // Against the goldens of the whole model. Only faults count as failures.
   int64_t stretches = 0;
   int64_t guesses_tried = 0;
   int64_t guesses_skipped = 0;

@@ -19,7 +19,8 @@ constexpr double kMeanMargin = 2.5;
 constexpr double kLeastResemblance = 0.02;
 
 double Quantile(Values values, double share) {
-  const auto at = values.begin() + static_cast<int64_t>(share * static_cast<double>(values.size() - 1));
+  const auto at =
+      values.begin() + static_cast<int64_t>(share * static_cast<double>(values.size() - 1));
   std::ranges::nth_element(values, at);
   return *at;
 }
@@ -37,7 +38,8 @@ class Envelope {
   Envelope(const std::vector<Values>& smooth, const std::vector<Values>& jumpy, double least)
       : typical_(smooth[0].size()), limits_(typical_.size()) {
     for (const Values& run : smooth) {
-      for (size_t i = 0; i < run.size(); ++i) typical_[i] += std::isfinite(run[i]) ? run[i] / static_cast<double>(smooth.size()) : 0;
+      for (size_t i = 0; i < run.size(); ++i)
+        typical_[i] += std::isfinite(run[i]) ? run[i] / static_cast<double>(smooth.size()) : 0;
     }
     Values moved = typical_;
     std::erase(moved, 0.0);
@@ -64,16 +66,20 @@ class Envelope {
   // `spare` is one more replay: steps in the graph, as in quantization, put outliers in every run.
   bool Holds(const Values& errors, const Values& spare, double clipped_share) const {
     const auto count = static_cast<double>(errors.size());
-    const auto allowed = 4 * static_cast<double>(Outliers(spare).size()) + 0.02 * jumps_ + clipped_share * count;
+    const auto allowed =
+        4 * static_cast<double>(Outliers(spare).size()) + 0.02 * jumps_ + clipped_share * count;
     double error_sum = 0;
     double noise_sum = 0;
     for (size_t i = 0; i < errors.size(); ++i) {
-      if (errors[i] > std::max(largest_, kElementMargin * spare[i]) && (clipped_share == 0 || std::isinf(errors[i]))) return false;
+      if (errors[i] > std::max(largest_, kElementMargin * spare[i]) &&
+          (clipped_share == 0 || std::isinf(errors[i])))
+        return false;
       if (errors[i] > limits_[i] || std::isinf(limits_[i])) continue;
       error_sum += errors[i];
       noise_sum += std::max(typical_[i], floor_ / 4);
     }
-    return static_cast<double>(Outliers(errors).size()) <= allowed && error_sum <= (kMeanMargin + 4 / std::sqrt(count)) * noise_sum;
+    return static_cast<double>(Outliers(errors).size()) <= allowed &&
+           error_sum <= (kMeanMargin + 4 / std::sqrt(count)) * noise_sum;
   }
 
   bool Resembles(const Values& errors) const {
@@ -114,7 +120,8 @@ double Examiner::ErrorOf(const Tensors& outputs) const {
       std::isinf(distance) ? ++lost : error += distance;
       size += std::isfinite(theirs[i]) ? std::abs(theirs[i]) : 0;
     }
-    if (error + lost > 0) total += (size > 0 ? error / size : 1) + lost / static_cast<double>(own.size());
+    if (error + lost > 0)
+      total += (size > 0 ? error / size : 1) + lost / static_cast<double>(own.size());
   }
   return total / static_cast<double>(outputs.size());
 }
@@ -122,18 +129,27 @@ double Examiner::ErrorOf(const Tensors& outputs) const {
 double Examiner::ErrorOf(const Settings& settings, Arithmetic arithmetic) const {
   const double exact = ErrorOf(Outputs(settings));
   const runtime::Precision precision = PrecisionOf(arithmetic);
-  return precision == runtime::Precision::kFloat32 || std::isinf(exact) ? exact : std::min(exact, ErrorOf(Outputs(settings, precision)));
+  return precision == runtime::Precision::kFloat32 || std::isinf(exact)
+             ? exact
+             : std::min(exact, ErrorOf(Outputs(settings, precision)));
 }
 
-Judgement Examiner::Judge(const Settings& settings, Arithmetic arithmetic, bool must_resemble) const {
+Judgement Examiner::Judge(const Settings& settings, Arithmetic arithmetic,
+                          bool must_resemble) const {
   const Tensors exact = Outputs(settings);
   if (!SameShapes(exact, stretch_.vendor)) return {};
-  const auto usable = [&](const Tensors& outputs) { return SameShapes(outputs, exact) ? outputs : exact; };
+  const auto usable = [&](const Tensors& outputs) {
+    return SameShapes(outputs, exact) ? outputs : exact;
+  };
   const runtime::Precision precision = PrecisionOf(arithmetic);
-  const Tensors rounded = precision == runtime::Precision::kFloat32 ? exact : usable(Outputs(settings, precision));
+  const Tensors rounded =
+      precision == runtime::Precision::kFloat32 ? exact : usable(Outputs(settings, precision));
   std::vector<Tensors> runs;
-  for (const auto& [direction, moves_ties] : {std::pair{0, false}, {-1, false}, {1, true}, {-1, true}, {0, true}}) {
-    runs.push_back(usable(ReplayDisturbed(stretch_, WithSettings(stretch_, settings), {arithmetic, runs.size(), direction, moves_ties}, options_, cancelled_)));
+  for (const auto& [direction, moves_ties] :
+       {std::pair{0, false}, {-1, false}, {1, true}, {-1, true}, {0, true}}) {
+    runs.push_back(usable(ReplayDisturbed(stretch_, WithSettings(stretch_, settings),
+                                          {arithmetic, runs.size(), direction, moves_ties},
+                                          options_, cancelled_)));
   }
 
   const bool is_quantized = arithmetic == Arithmetic::kQuantized;
@@ -141,15 +157,19 @@ Judgement Examiner::Judge(const Settings& settings, Arithmetic arithmetic, bool 
     if (exact[k].size() == 0) continue;
     const Values centre = ReadDoubles(exact[k]);
     const auto moves = [&](size_t run) { return Distances(centre, runs[run][k]); };
-    const Envelope envelope({moves(0), moves(1)}, {moves(2), moves(3)},
-                            std::max(stretch_.resolutions[k], is_quantized ? EvenStep(stretch_.vendor[k]) : 0) / 4);
+    const Envelope envelope(
+        {moves(0), moves(1)}, {moves(2), moves(3)},
+        std::max(stretch_.resolutions[k], is_quantized ? EvenStep(stretch_.vendor[k]) : 0) / 4);
     Values errors = Distances(centre, stretch_.vendor[k]);
     const Values unrounded = errors;
-    std::ranges::transform(errors, Distances(ReadDoubles(rounded[k]), stretch_.vendor[k]), errors.begin(), [](double a, double b) { return std::min(a, b); });
+    std::ranges::transform(errors, Distances(ReadDoubles(rounded[k]), stretch_.vendor[k]),
+                           errors.begin(), [](double a, double b) { return std::min(a, b); });
     // Calibration clips the rarest values of a quantized tensor.
     const double clipped_share = is_quantized ? 0.01 : 0;
     const Values spare = moves(4);
-    if (!envelope.Holds(errors, spare, clipped_share) || (must_resemble && !envelope.Resembles(unrounded))) return {false, k, envelope.Outliers(errors)};
+    if (!envelope.Holds(errors, spare, clipped_share) ||
+        (must_resemble && !envelope.Resembles(unrounded)))
+      return {false, k, envelope.Outliers(errors)};
   }
   return {true};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Puts questions to one stretch: how close does an edit come to the vendor, and is the rest rounding?
+// Puts questions to one stretch: how close does an edit come to the vendor, and is the rest
+// rounding?
 
 #include "analysis/diagnose/arithmetic.h"
 
@@ -15,12 +16,14 @@ struct Judgement {
 
 class Examiner {
  public:
-  Examiner(const Stretch& stretch, const runtime::ExecutorOptions& options, std::function<bool()> cancelled)
+  Examiner(const Stretch& stretch, const runtime::ExecutorOptions& options,
+           std::function<bool()> cancelled)
       : stretch_(stretch), options_(options), cancelled_(std::move(cancelled)) {}
 
   const Stretch& stretch() const { return stretch_; }
   // None if the edited stretch cannot run.
-  Tensors Outputs(const Settings& settings, runtime::Precision precision = runtime::Precision::kFloat32) const;
+  Tensors Outputs(const Settings& settings,
+                  runtime::Precision precision = runtime::Precision::kFloat32) const;
 
   // The mean error over the mean magnitude, averaged over the outputs. Infinite if a shape differs.
   double ErrorOf(const Tensors& outputs) const;

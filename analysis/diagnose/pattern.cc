@@ -13,7 +13,8 @@
 namespace assay::analysis {
 
 std::string DescribePattern(const Tensor& vendor, const Shape& wrong) {
-  if (wrong.empty()) return "no element stands out, but all are further off than rounding would put them";
+  if (wrong.empty())
+    return "no element stands out, but all are further off than rounding would put them";
   const Shape& shape = vendor.shape();
   std::set<int64_t> channels;
   int64_t on_border = 0;
@@ -33,13 +34,18 @@ std::string DescribePattern(const Tensor& vendor, const Shape& wrong) {
     not_finite += std::isfinite(value) ? 0 : 1;
   }
   const int64_t count = std::ssize(wrong);
-  std::vector<std::string> facts = {fmt::format("{} of {} elements are wrong, the first at {}", count, vendor.size(), ListText(Unravel(wrong[0], shape)))};
+  std::vector<std::string> facts = {fmt::format("{} of {} elements are wrong, the first at {}",
+                                                count, vendor.size(),
+                                                ListText(Unravel(wrong[0], shape)))};
   if (not_finite > 0) facts.push_back(fmt::format("{} are not finite", not_finite));
   if (10 * zeros >= 9 * count) facts.emplace_back("they are zero, as if unwritten");
   if (on_border == count && count > 3) facts.emplace_back("all lie on the border");
-  if (shape.size() > 2 && 2 * std::ssize(channels) <= shape[1] && count > 2 * std::ssize(channels)) {
-    facts.push_back(channels.size() == 1 ? fmt::format("all lie in channel {}", *channels.begin())
-                                         : fmt::format("all lie in {} channels, from {} to {}", channels.size(), *channels.begin(), *channels.rbegin()));
+  if (shape.size() > 2 && 2 * std::ssize(channels) <= shape[1] &&
+      count > 2 * std::ssize(channels)) {
+    facts.push_back(channels.size() == 1
+                        ? fmt::format("all lie in channel {}", *channels.begin())
+                        : fmt::format("all lie in {} channels, from {} to {}", channels.size(),
+                                      *channels.begin(), *channels.rbegin()));
   }
   return Join(facts, "; ");
 }

@@ -11,7 +11,8 @@
 namespace assay::analysis {
 namespace {
 
-// For each node, one node of its stretch. Constants and shapes are cheap, and belong to all who need them.
+// For each node, one node of its stretch. Constants and shapes are cheap, and belong to all who
+// need them.
 std::vector<size_t> Leaders(const runtime::Graph& graph, const TensorMap& vendor) {
   std::vector<size_t> leaders(graph.nodes.size());
   std::iota(leaders.begin(), leaders.end(), size_t{0});
@@ -23,10 +24,12 @@ std::vector<size_t> Leaders(const runtime::Graph& graph, const TensorMap& vendor
   std::map<std::string, size_t> makers;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     for (const std::string& name : graph.nodes[i].Reads()) {
-      if (const auto maker = makers.find(name); maker != makers.end()) leaders[leader(maker->second)] = leader(i);
+      if (const auto maker = makers.find(name); maker != makers.end())
+        leaders[leader(maker->second)] = leader(i);
     }
     for (const std::string& name : graph.nodes[i].outputs) {
-      if (!name.empty() && !vendor.contains(name) && program.StepsOf(graph)[i].reads_data) makers[name] = i;
+      if (!name.empty() && !vendor.contains(name) && program.StepsOf(graph)[i].reads_data)
+        makers[name] = i;
     }
   }
   for (size_t i = 0; i < leaders.size(); ++i) leaders[i] = leader(i);
@@ -35,7 +38,8 @@ std::vector<size_t> Leaders(const runtime::Graph& graph, const TensorMap& vendor
 
 }  // namespace
 
-std::vector<Stretch> SplitIntoStretches(const runtime::Model& model, const TensorMap& inputs, const TensorMap& vendor) {
+std::vector<Stretch> SplitIntoStretches(const runtime::Model& model, const TensorMap& inputs,
+                                        const TensorMap& vendor) {
   const std::vector<size_t> leaders = Leaders(model.graph, vendor);
   std::map<size_t, std::vector<std::string>> targets;
   for (size_t i = 0; i < leaders.size(); ++i) {
@@ -67,7 +71,8 @@ runtime::Model WithSettings(const Stretch& stretch, const Settings& settings) {
   return model;
 }
 
-Tensors Replay(const Stretch& stretch, runtime::Model model, const runtime::ExecutorOptions& options, runtime::RunRequest hooks) {
+Tensors Replay(const Stretch& stretch, runtime::Model model,
+               const runtime::ExecutorOptions& options, runtime::RunRequest hooks) {
   const runtime::Executor executor(std::move(model), options);
   hooks.inputs = stretch.inputs;
   hooks.observed = executor.OutputNames();
@@ -75,7 +80,8 @@ Tensors Replay(const Stretch& stretch, runtime::Model model, const runtime::Exec
   hooks.on_node = [&, observer = hooks.on_node](const runtime::NodeRun& run) {
     if (observer) observer(run);
     for (size_t i = 0; i < run.outputs.size(); ++i) {
-      const size_t at = std::ranges::find(hooks.observed, run.node.outputs[i]) - hooks.observed.begin();
+      const size_t at =
+          std::ranges::find(hooks.observed, run.node.outputs[i]) - hooks.observed.begin();
       if (at < outputs.size()) outputs[at] = std::exchange(run.outputs[i], stretch.vendor[at]);
     }
   };
@@ -98,7 +104,9 @@ std::vector<double> Flattened(const Tensors& tensors) {
   return values;
 }
 
-bool SameShapes(const Tensors& a, const Tensors& b) { return std::ranges::equal(a, b, {}, &Tensor::shape, &Tensor::shape); }
+bool SameShapes(const Tensors& a, const Tensors& b) {
+  return std::ranges::equal(a, b, {}, &Tensor::shape, &Tensor::shape);
+}
 
 double Distance(double a, double b) {
   if (a == b || (std::isnan(a) && std::isnan(b))) return 0;

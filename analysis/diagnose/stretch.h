@@ -24,13 +24,15 @@ struct Stretch {
 };
 
 // In graph order. Dumped tensors that share a node which is not dumped share a stretch.
-std::vector<Stretch> SplitIntoStretches(const runtime::Model& model, const TensorMap& inputs, const TensorMap& vendor);
+std::vector<Stretch> SplitIntoStretches(const runtime::Model& model, const TensorMap& inputs,
+                                        const TensorMap& vendor);
 
 runtime::Model WithSettings(const Stretch& stretch, const Settings& settings);
 
 // The outputs of `model`, an edit of the stretch's own; none if it cannot run. Later nodes see the
 // vendor's value of each output. `hooks` may have `before_node` and `on_node`.
-Tensors Replay(const Stretch& stretch, runtime::Model model, const runtime::ExecutorOptions& options, runtime::RunRequest hooks);
+Tensors Replay(const Stretch& stretch, runtime::Model model,
+               const runtime::ExecutorOptions& options, runtime::RunRequest hooks);
 
 // All the elements, in a row.
 std::vector<double> Flattened(const Tensors& tensors);

@@ -18,7 +18,8 @@ int main(int argc, char** argv) {
     const char* input_name = assay_executor_input_name(executor, 0);
     const char* output_name = assay_executor_output_name(executor, 0);
     const assay_tensor* inputs[] = {input};
-    failed = assay_executor_run(executor, &input_name, inputs, 1, &output_name, &output, 1) || assay_tensor_sha256(output, hash);
+    failed = assay_executor_run(executor, &input_name, inputs, 1, &output_name, &output, 1) ||
+             assay_tensor_sha256(output, hash);
   }
   fprintf(failed ? stderr : stdout, "%s\n", failed ? assay_last_error() : hash);
   assay_tensor_free(output);

@@ -13,7 +13,9 @@ assay::Tensor MyResize(const assay::Tensor& x, int64_t outputs, float shift) {
   const auto last = static_cast<float>(in.size() - 1);
   std::vector<float> out;
   for (int64_t i = 0; i < outputs; ++i) {
-    const float at = std::clamp((static_cast<float>(i) + shift) * (last + 1) / static_cast<float>(outputs) - shift, 0.0F, last);
+    const float at = std::clamp(
+        (static_cast<float>(i) + shift) * (last + 1) / static_cast<float>(outputs) - shift, 0.0F,
+        last);
     const auto left = static_cast<size_t>(std::min(at, last - 1));
     out.push_back(in[left] + (at - static_cast<float>(left)) * (in[left + 1] - in[left]));
   }

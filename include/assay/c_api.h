@@ -40,7 +40,9 @@ ASSAY_API const char* assay_version(void);
 ASSAY_API const char* assay_last_error(void);
 
 /* Borrows row-major elements, which must outlive the tensor. */
-ASSAY_API assay_status assay_tensor_borrow(int type, const int64_t* shape, size_t rank, const void* data, size_t byte_count, assay_tensor** tensor);
+ASSAY_API assay_status assay_tensor_borrow(int type, const int64_t* shape, size_t rank,
+                                           const void* data, size_t byte_count,
+                                           assay_tensor** tensor);
 ASSAY_API assay_status assay_tensor_read(const char* path, assay_tensor** tensor);
 ASSAY_API assay_status assay_tensor_write(const assay_tensor* tensor, const char* path);
 ASSAY_API void assay_tensor_free(assay_tensor* tensor);
@@ -54,12 +56,16 @@ ASSAY_API size_t assay_tensor_byte_count(const assay_tensor* tensor);
 
 /* 64 hexadecimal digits and a terminator. */
 ASSAY_API assay_status assay_tensor_sha256(const assay_tensor* tensor, char hash[65]);
-/* ASSAY_OK if each element is within atol + rtol |golden|; else the message says how they differ. */
-ASSAY_API assay_status assay_tensor_compare(const assay_tensor* golden, const assay_tensor* actual, double atol, double rtol);
+/* ASSAY_OK if each element is within atol + rtol |golden|; else the message says how they differ.
+ */
+ASSAY_API assay_status assay_tensor_compare(const assay_tensor* golden, const assay_tensor* actual,
+                                            double atol, double rtol);
 
 /* Zero threads means every core. */
-ASSAY_API assay_status assay_executor_load(const char* path, int threads, assay_executor** executor);
-ASSAY_API assay_status assay_executor_from_bytes(const void* bytes, size_t byte_count, int threads, assay_executor** executor);
+ASSAY_API assay_status assay_executor_load(const char* path, int threads,
+                                           assay_executor** executor);
+ASSAY_API assay_status assay_executor_from_bytes(const void* bytes, size_t byte_count, int threads,
+                                                 assay_executor** executor);
 ASSAY_API void assay_executor_free(assay_executor* executor);
 
 /* NULL past the last one. */
@@ -67,14 +73,19 @@ ASSAY_API const char* assay_executor_input_name(const assay_executor* executor, 
 ASSAY_API const char* assay_executor_output_name(const assay_executor* executor, size_t index);
 
 /* Computes the named tensors, which the caller frees. Several threads may run one executor. */
-ASSAY_API assay_status assay_executor_run(const assay_executor* executor, const char* const* input_names, const assay_tensor* const* inputs,
-                                          size_t input_count, const char* const* output_names, assay_tensor** outputs, size_t output_count);
+ASSAY_API assay_status assay_executor_run(const assay_executor* executor,
+                                          const char* const* input_names,
+                                          const assay_tensor* const* inputs, size_t input_count,
+                                          const char* const* output_names, assay_tensor** outputs,
+                                          size_t output_count);
 /* Ends the runs that other threads have under way, with ASSAY_CANCELLED. */
 ASSAY_API void assay_executor_cancel(assay_executor* executor);
 
 /* The first output of one operator. Attributes are "NAME=VALUE", separated by spaces, or NULL. An
  * input that is left out is NULL. */
-ASSAY_API assay_status assay_run_operator(const char* name, const char* attributes, const assay_tensor* const* inputs, size_t input_count, assay_tensor** output);
+ASSAY_API assay_status assay_run_operator(const char* name, const char* attributes,
+                                          const assay_tensor* const* inputs, size_t input_count,
+                                          assay_tensor** output);
 
 #ifdef __cplusplus
 }

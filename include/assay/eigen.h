@@ -25,8 +25,9 @@ constexpr DataType EigenDataType() {
 template <class T, int kRank>
 Eigen::TensorMap<const Eigen::Tensor<T, kRank, Eigen::RowMajor>> AsEigen(const Tensor& tensor) {
   if (!tensor || tensor.type() != EigenDataType<T>() || tensor.rank() != kRank) {
-    throw Error("expected " + std::string(NameOf(EigenDataType<T>())) + " of rank " + std::to_string(kRank) + ", got " +
-                std::string(NameOf(tensor.type())) + " of rank " + std::to_string(tensor.rank()));
+    throw Error("expected " + std::string(NameOf(EigenDataType<T>())) + " of rank " +
+                std::to_string(kRank) + ", got " + std::string(NameOf(tensor.type())) +
+                " of rank " + std::to_string(tensor.rank()));
   }
   Eigen::array<Eigen::Index, kRank> lengths;
   for (int axis = 0; axis < kRank; ++axis) lengths[axis] = tensor.shape()[axis];
@@ -36,10 +37,12 @@ Eigen::TensorMap<const Eigen::Tensor<T, kRank, Eigen::RowMajor>> AsEigen(const T
 /// For an Eigen::Tensor or Eigen::TensorMap.
 template <class EigenTensor>
 Tensor FromEigen(const EigenTensor& tensor) {
-  static_assert(static_cast<int>(EigenTensor::Layout) == Eigen::RowMajor, "assay's tensors are row-major: declare yours with Eigen::RowMajor");
+  static_assert(static_cast<int>(EigenTensor::Layout) == Eigen::RowMajor,
+                "assay's tensors are row-major: declare yours with Eigen::RowMajor");
   Shape shape;
   for (int axis = 0; axis < tensor.rank(); ++axis) shape.push_back(tensor.dimension(axis));
-  return Tensor::Borrow(EigenDataType<std::remove_const_t<typename EigenTensor::Scalar>>(), shape, tensor.data());
+  return Tensor::Borrow(EigenDataType<std::remove_const_t<typename EigenTensor::Scalar>>(), shape,
+                        tensor.data());
 }
 
 }  // namespace assay

@@ -8,7 +8,8 @@ namespace assay {
 
 /// From npy, pb, or another file that holds one tensor and its type.
 ASSAY_API Tensor ReadTensor(const std::filesystem::path& path);
-ASSAY_API Tensor ReadRawTensor(const std::filesystem::path& path, DataType type, const Shape& shape);
+ASSAY_API Tensor ReadRawTensor(const std::filesystem::path& path, DataType type,
+                               const Shape& shape);
 /// From a golden folder, whose hashes are checked, or from npz, safetensors or a vendor's dump.
 ASSAY_API TensorMap ReadTensors(const std::filesystem::path& path);
 
@@ -19,6 +20,7 @@ ASSAY_API void WriteTensor(const std::filesystem::path& path, const Tensor& tens
 ASSAY_API std::string Sha256(const Tensor& tensor);
 
 /// What `assay run --random SEED` makes for the input `name`.
-ASSAY_API Tensor RandomInput(DataType type, const Shape& shape, uint64_t seed, const std::string& name = "");
+ASSAY_API Tensor RandomInput(DataType type, const Shape& shape, uint64_t seed,
+                             const std::string& name = "");
 
 }  // namespace assay

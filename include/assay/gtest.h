@@ -19,15 +19,20 @@ class GoldenMatcher {
  public:
   using is_gtest_matcher = void;  // NOLINT(readability-identifier-naming)
 
-  GoldenMatcher(Tensor golden, Tolerance tolerance) : golden_(std::move(golden)), tolerance_(tolerance) {}
+  GoldenMatcher(Tensor golden, Tolerance tolerance)
+      : golden_(std::move(golden)), tolerance_(tolerance) {}
 
   bool MatchAndExplain(const Tensor& actual, std::ostream* explanation) const {
     const Comparison comparison = Compare(golden_, actual, tolerance_);
     if (explanation != nullptr) *explanation << comparison.Summary();
     return comparison.passed;
   }
-  void DescribeTo(std::ostream* out) const { *out << "matches the golden " << ::testing::PrintToString(golden_); }
-  void DescribeNegationTo(std::ostream* out) const { *out << "differs from the golden " << ::testing::PrintToString(golden_); }
+  void DescribeTo(std::ostream* out) const {
+    *out << "matches the golden " << ::testing::PrintToString(golden_);
+  }
+  void DescribeNegationTo(std::ostream* out) const {
+    *out << "differs from the golden " << ::testing::PrintToString(golden_);
+  }
 
  private:
   Tensor golden_;
@@ -35,7 +40,11 @@ class GoldenMatcher {
 };
 
 inline GoldenMatcher SameBits(Tensor golden) { return {std::move(golden), {.same_bits = true}}; }
-inline GoldenMatcher WithinUlps(Tensor golden, double ulps) { return {std::move(golden), {.ulp = ulps}}; }
-inline GoldenMatcher WithinTolerance(Tensor golden, const Tolerance& tolerance = {}) { return {std::move(golden), tolerance}; }
+inline GoldenMatcher WithinUlps(Tensor golden, double ulps) {
+  return {std::move(golden), {.ulp = ulps}};
+}
+inline GoldenMatcher WithinTolerance(Tensor golden, const Tolerance& tolerance = {}) {
+  return {std::move(golden), tolerance};
+}
 
 }  // namespace assay

@@ -34,7 +34,8 @@ struct GridSampleOptions {
   Machine machine{};
 };
 
-ASSAY_API Tensor GridSample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options = {});
+ASSAY_API Tensor GridSample(const Tensor& x, const Tensor& grid,
+                            const GridSampleOptions& options = {});
 
 struct ConvOptions {
   Shape strides{};
@@ -45,17 +46,20 @@ struct ConvOptions {
   Machine machine{};
 };
 
-ASSAY_API Tensor Conv(const Tensor& x, const Tensor& weights, const Tensor& bias = {}, const ConvOptions& options = {});
+ASSAY_API Tensor Conv(const Tensor& x, const Tensor& weights, const Tensor& bias = {},
+                      const ConvOptions& options = {});
 
 struct BatchNormalizationOptions {
   float epsilon = 1e-5F;
   Machine machine{};
 };
 
-ASSAY_API Tensor BatchNormalization(const Tensor& x, const Tensor& scale, const Tensor& bias, const Tensor& mean, const Tensor& variance,
+ASSAY_API Tensor BatchNormalization(const Tensor& x, const Tensor& scale, const Tensor& bias,
+                                    const Tensor& mean, const Tensor& variance,
                                     const BatchNormalizationOptions& options = {});
 
-using Attribute = std::variant<int64_t, double, std::string, Shape, std::vector<float>, std::vector<std::string>, Tensor>;
+using Attribute = std::variant<int64_t, double, std::string, Shape, std::vector<float>,
+                               std::vector<std::string>, Tensor>;
 
 struct OperatorOptions {
   /// Conventions too. A double is rounded to float32, as ONNX stores it.
@@ -67,6 +71,8 @@ struct OperatorOptions {
 };
 
 /// `name` is as `assay ops` lists it. An input that is left out is `Tensor()`.
-ASSAY_API std::vector<Tensor> RunOperator(const std::string& name, const std::vector<Tensor>& inputs, const OperatorOptions& options = {});
+ASSAY_API std::vector<Tensor> RunOperator(const std::string& name,
+                                          const std::vector<Tensor>& inputs,
+                                          const OperatorOptions& options = {});
 
 }  // namespace assay

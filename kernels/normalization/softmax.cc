@@ -12,7 +12,8 @@ namespace assay::kernels {
 
 Tensor SoftmaxOfRows(const Tensor& x, int64_t length, const Expr& formula, Context& context) {
   // In longer rows the compensated sum's second-order error would count.
-  if (!FitsFloat32(x.type()) || length < 8 || length > 1 << 20) return Evaluate(formula, {x.type()}, context);
+  if (!FitsFloat32(x.type()) || length < 8 || length > 1 << 20)
+    return Evaluate(formula, {x.type()}, context);
   Tensor out(x.type(), x.shape());
   const RowRoutines& rows = RoutinesFor<RowRoutines>(context.isa);
   const auto count = static_cast<int>(length);
@@ -24,8 +25,10 @@ Tensor SoftmaxOfRows(const Tensor& x, int64_t length, const Expr& formula, Conte
     for (int64_t start = first * length; start < last * length; start += length) {
       rows.widen(x.type(), ElementAt(x, start), 1, length, values.data());
       RoutinesFor<SoftmaxRoutines>(context.isa).estimate(values.data(), count, radii.data());
-      const int open = rows.settle({x.type()}, values.data(), radii.data(), count, MutableElementAt(out, start), unsettled.data());
-      for (int i = 0; i < open; ++i) exact.Round(start + unsettled[i], {x.type()}, MutableElementAt(out, start + unsettled[i]));
+      const int open = rows.settle({x.type()}, values.data(), radii.data(), count,
+                                   MutableElementAt(out, start), unsettled.data());
+      for (int i = 0; i < open; ++i)
+        exact.Round(start + unsettled[i], {x.type()}, MutableElementAt(out, start + unsettled[i]));
     }
   });
   return out;

@@ -31,7 +31,8 @@ void Estimate(double* row, int count, double* radii) {
     const Vec x = Load(row + i);
     const Vec shifted = x - Vec(peak);
     const Vec rough = ExpOf(Max(shifted, Vec(kLowest)));
-    const Vec weight = Select(shifted > Vec(kLowest), MulAdd(rough, SumError(x, Vec(-peak), shifted), rough), rough);
+    const Vec weight = Select(shifted > Vec(kLowest),
+                              MulAdd(rough, SumError(x, Vec(-peak), shifted), rough), rough);
     Store(row + i, weight);
     const Vec sum = high + weight;
     low = low + SumError(high, weight, sum);

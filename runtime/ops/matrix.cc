@@ -61,9 +61,12 @@ Tensor MatrixProduct(const Call& call, const Tensor& a, const Tensor& b, DataTyp
   }
   return call.Produce({type, shape}, [&](Context& context) {
     // Tiny matrices are better taken in vectors across the batch.
-    if (IsFloat(type) && right.rank() > 2 && right.rank() < kMaxRank && rows * columns <= 16 && depth <= 16) {
-      const Expr terms = Expr(View(left.tensor, Joined(left.shape, {1}), Joined(left.strides, {0}))) *
-                         View(right.tensor, Joined(batch, {1, depth, columns}), Joined(SubShape(right.strides, 0, right.rank() - 2), {0, columns, 1}));
+    if (IsFloat(type) && right.rank() > 2 && right.rank() < kMaxRank && rows * columns <= 16 &&
+        depth <= 16) {
+      const Expr terms =
+          Expr(View(left.tensor, Joined(left.shape, {1}), Joined(left.strides, {0}))) *
+          View(right.tensor, Joined(batch, {1, depth, columns}),
+               Joined(SubShape(right.strides, 0, right.rank() - 2), {0, columns, 1}));
       return Evaluate(Sum(terms, {right.rank() - 1}), {type}, context);
     }
     return kernels::Contract({.left = left, .right = right}, type, context);

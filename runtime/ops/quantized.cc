@@ -116,10 +116,10 @@ Tensor QLinearLeakyRelu(const Call& call) {
 }
 
 Tensor QLinearSoftmax(const Call& call) {
-  return Requantized(
-      call,
-      SoftmaxOf(call, Centred(call, 0, 2), SoftmaxAxes(call, call.Int("opset", 13)), Scale(call, 1)),
-      3);
+  return Requantized(call,
+                     SoftmaxOf(call, Centred(call, 0, 2), SoftmaxAxes(call, call.Int("opset", 13)),
+                               Scale(call, 1)),
+                     3);
 }
 
 Tensor QLinearWhere(const Call& call) {

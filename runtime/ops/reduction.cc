@@ -79,7 +79,8 @@ Tensor Softmax(const Call& call) {
   const Shape axes = SoftmaxAxes(call, call.opset());
   if (axes.back() < x.rank() - 1) return call.Round(SoftmaxOf(call, x, axes));
   return call.Produce(TypeOf(x), [&](Context& context) {
-    return SoftmaxOfRows(x, ElementCount(x.shape(), static_cast<int>(axes[0]), x.rank()), SoftmaxOf(call, x, axes), context);
+    return SoftmaxOfRows(x, ElementCount(x.shape(), static_cast<int>(axes[0]), x.rank()),
+                         SoftmaxOf(call, x, axes), context);
   });
 }
 
@@ -120,7 +121,8 @@ constexpr Operator kTable[] = {
 }  // namespace
 
 Expr Norm(const Expr& x, int64_t p, const Shape& axes) {
-  ASSAY_REQUIRE(p >= 1, "expected p to be 1 or more, got {}", p);
+  constexpr int64_t kLargestP = 1024;  // The exact powers grow with p.
+  ASSAY_REQUIRE(p >= 1 && p <= kLargestP, "expected p between 1 and {}, got {}", kLargestP, p);
   if (p == 1) return Sum(Abs(x), axes);
   if (p == 2) return Sqrt(Sum(x * x, axes));
   const Expr power = static_cast<double>(p);
