@@ -5,6 +5,7 @@ project(assay VERSION 0.1.0 LANGUAGES C CXX
 option(ASSAY_BUILD_TESTS "Build the tests (needs GoogleTest)" OFF)
 option(ASSAY_BUILD_PYTHON "Build the Python package in the build folder (needs nanobind)" OFF)
 option(ASSAY_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)
+set(ASSAY_SANITIZE "" CACHE STRING "Sanitizers, as in -fsanitize=")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

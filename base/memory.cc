@@ -89,7 +89,11 @@ class BlockPool {
   }
 
  private:
+#ifdef ASSAY_SANITIZED
+  static constexpr uint64_t kSmallest = UINT64_MAX;  // Reuse would hide faults.
+#else
   static constexpr uint64_t kSmallest = 32 << 10;
+#endif
   static constexpr uint64_t kMostIdle = 1 << 30;
   static constexpr uint64_t kAllowance = 48 << 20;
   static constexpr size_t kMostBlocks = 256;

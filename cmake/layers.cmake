@@ -7,6 +7,17 @@ target_compile_options(assay_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>) # GCC 12 misreads std::string concatenation.
 target_compile_definitions(assay_options INTERFACE ASSAY_VERSION="${PROJECT_VERSION}")
+if(ASSAY_SANITIZE)
+  target_compile_options(assay_options INTERFACE -fsanitize=${ASSAY_SANITIZE}
+    -fno-sanitize-recover=all -O1 -g1 -fno-omit-frame-pointer)
+  target_link_options(assay_options INTERFACE -fsanitize=${ASSAY_SANITIZE})
+  target_compile_definitions(assay_options INTERFACE ASSAY_SANITIZED)
+endif()
+if(ASSAY_SANITIZE STREQUAL thread)
+  # oneTBB's own synchronisation is invisible to the sanitizer, so this file states it instead.
+  set_source_files_properties(kernels/context.cc PROPERTIES
+    COMPILE_OPTIONS "-fno-sanitize=thread;-DASSAY_TELLS_TSAN")
+endif()
 
 # The one list of instruction sets, with their flags. Portable comes first, so that the linker
 # prefers its copy of any inline function.
@@ -16,7 +27,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND ASSAY_ISAS avx2 avx512)
   set(ASSAY_FLAGS_avx2 -mavx2 -mfma -mf16c)
   set(ASSAY_FLAGS_avx512 ${ASSAY_FLAGS_avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl
-    -Wno-uninitialized -Wno-maybe-uninitialized) # GCC 12 warns about its own intrinsics.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>) # GCC 12 warns about its own intrinsics.
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND ASSAY_ISAS neon)
 endif()

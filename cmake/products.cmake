@@ -6,16 +6,16 @@ add_executable(assay_program cli/main.cc)
 set_target_properties(assay_program PROPERTIES OUTPUT_NAME assay)
 target_link_libraries(assay_program PRIVATE assay_cli)
 
-add_library(assay SHARED $<TARGET_OBJECTS:assay_api>)
-add_library(assay::assay ALIAS assay)
-target_link_libraries(assay PRIVATE assay_analysis)
-target_compile_features(assay INTERFACE cxx_std_20)
-target_include_directories(assay INTERFACE
+add_library(assay_library SHARED $<TARGET_OBJECTS:assay_api>)
+add_library(assay::assay ALIAS assay_library)
+target_link_libraries(assay_library PRIVATE assay_analysis)
+target_compile_features(assay_library INTERFACE cxx_std_20)
+target_include_directories(assay_library INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_options(assay PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/api/exports.map)
-set_target_properties(assay PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-set_target_properties(assay assay_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+target_link_options(assay_library PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/api/exports.map)
+set_target_properties(assay_library PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  OUTPUT_NAME assay EXPORT_NAME assay LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set_target_properties(assay_library assay_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 if(NOT PROJECT_IS_TOP_LEVEL)
   return()
@@ -23,7 +23,7 @@ endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/assay)
 install(TARGETS assay_program)
-install(TARGETS assay EXPORT assay)
+install(TARGETS assay_library EXPORT assay)
 install(DIRECTORY include/assay TYPE INCLUDE)
 install(EXPORT assay NAMESPACE assay:: FILE assayConfig.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(assayConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -8,7 +8,37 @@
 #include "base/memory.h"
 #include "base/shape.h"
 
+#ifdef ASSAY_TELLS_TSAN
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace assay::kernels {
+namespace {
+
+// Runs `start(as_task)`, which hands work to other threads and waits for it. They wrap that work in
+// `as_task`, which gives it this thread's memory budget and the default floating-point modes.
+template <class Start>
+void ForkAndJoin(const Start& start) {
+  const std::shared_ptr<MemoryBudget> budget = BudgetScope::Current();
+#ifdef ASSAY_TELLS_TSAN
+  using Edge = std::unique_ptr<char, void (*)(void*)>;
+  char fork = 0;
+  char join = 0;
+  __tsan_release(&fork);
+  const Edge joined(&join, __tsan_acquire);
+#endif
+  start([&](const auto& work) {
+#ifdef ASSAY_TELLS_TSAN
+    __tsan_acquire(&fork);
+    const Edge finished(&join, __tsan_release);
+#endif
+    const DefaultFloatingPoint floating_point;
+    const BudgetScope scope(budget);
+    work();
+  });
+}
+
+}  // namespace
 
 void Context::ThrowIfCancelled() const {
   if (cancelled && cancelled()) throw Cancelled();
@@ -38,13 +68,8 @@ int ThreadPool::threads() const { return arena_->max_concurrency(); }
 
 void ThreadPool::Execute(const std::function<void()>& body) const {
   // A full arena hands the call to another thread, so the thread's state is set inside.
-  const std::shared_ptr<MemoryBudget> budget = BudgetScope::Current();
   const DefaultFloatingPoint callers_state;
-  arena_->execute([&] {
-    const DefaultFloatingPoint floating_point;
-    const BudgetScope scope(budget);
-    body();
-  });
+  ForkAndJoin([&](const auto& as_task) { arena_->execute([&] { as_task(body); }); });
 }
 
 int ThreadCount() { return tbb::this_task_arena::max_concurrency(); }
@@ -62,19 +87,18 @@ void ParallelFor(const Context& context, int64_t count, int64_t grain,
   const auto boundary = [&](int64_t task) {
     return std::min(count, (grains / tasks * task + std::min(task, grains % tasks)) * grain);
   };
-  const std::shared_ptr<MemoryBudget> budget = BudgetScope::Current();
-  // Isolation keeps another run's tasks, and a cancelled host task group, out of this loop.
-  tbb::task_group_context group(tbb::task_group_context::isolated);
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(
-        tbb::blocked_range<int64_t>(0, tasks),
-        [&](const tbb::blocked_range<int64_t>& range) {
-          context.ThrowIfCancelled();
-          const DefaultFloatingPoint floating_point;
-          const BudgetScope scope(budget);
-          body(boundary(range.begin()), boundary(range.end()));
-        },
-        tbb::simple_partitioner(), group);
+  ForkAndJoin([&](const auto& as_task) {
+    const auto run = [&](const tbb::blocked_range<int64_t>& range) {
+      as_task([&] {
+        context.ThrowIfCancelled();
+        body(boundary(range.begin()), boundary(range.end()));
+      });
+    };
+    // Isolation keeps another run's tasks, and a cancelled host task group, out of this loop.
+    tbb::task_group_context group(tbb::task_group_context::isolated);
+    tbb::this_task_arena::isolate([&] {
+      tbb::parallel_for(tbb::blocked_range<int64_t>(0, tasks), run, tbb::simple_partitioner(), group);
+    });
   });
 }
 

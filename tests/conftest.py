@@ -9,4 +9,6 @@ collect_ignore = [] if "ASSAY_TEST_DATA" in os.environ else ["external"]
 def _in_own_folder(tmp_path, monkeypatch):
     paths = filter(None, os.environ.get("PYTHONPATH", "").split(":"))
     monkeypatch.setenv("PYTHONPATH", ":".join(map(os.path.abspath, paths)))
+    monkeypatch.delenv("LD_PRELOAD", raising=False)  # A sanitized program has its own runtime.
+    monkeypatch.delenv("ASAN_OPTIONS", raising=False)
     monkeypatch.chdir(tmp_path)

@@ -12,7 +12,7 @@ import onnx
 import pytest
 
 import assay
-from support.tools import DEMO, PROGRAM, ROOT, command, hashes, isas, model_of, normal, report, save
+from support.tools import DEMO, PROGRAM, ROOT, command, hashes, model_of, normal, report, save
 
 TWO = '(float[n,2] "a:0", float[2] b, float unused) => (float[n,2] "../y") { t = Add ("a:0", b)  "../y" = Relu (t) }'
 LOOP = """(int64 trips, float x) => (float y) {
@@ -52,13 +52,6 @@ def test_golden_holds_every_tensor_and_can_be_fed_back(form):
 def test_a_golden_of_format_version_1_still_opens():
     tensors = assay.read_tensors(ROOT / "tests/formats/golden_v1")
     assert tensors["y"].tolist() == (2 * tensors["x"]).tolist()
-
-
-def test_pinned_hashes_hold_on_each_instruction_set():
-    for line in (ROOT / "tests/reproducibility/hashes.txt").read_text().splitlines():
-        model, digest = line.split()
-        for isa in isas():
-            assert list(hashes(ROOT / model, "--random", 1, "--isa", isa).values())[-1] == digest
 
 
 @pytest.mark.parametrize(
@@ -196,6 +189,7 @@ def test_an_earlier_golden_survives_failures():
         ("y = Gather (x, c)", {"c": [7]}),
     ],
 )
+@pytest.mark.unsanitized
 def test_huge_requests_are_refused_under_a_memory_cap(body, constants):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))

@@ -54,6 +54,7 @@ def test_other_tensor_files():
     np.testing.assert_equal(fed("-i", "last.raw", "--file-layout", "nhwc"), X)
 
 
+@pytest.mark.unsanitized
 def test_an_archive_that_inflates_enormously_is_refused():
     with (
         zipfile.ZipFile("x.npz", "w", zipfile.ZIP_DEFLATED) as archive,

@@ -112,10 +112,12 @@ def test_backend_runs_onnxs_own_suite():
     )
 
 
+@pytest.mark.unsanitized
 def test_command(demo_hash):
     assert demo_hash[:16] in shell(f"{sys.executable} -m assay run {DEMO} --random 1")
 
 
+@pytest.mark.unsanitized
 def test_python_examples(demo_hash):
     assert "3 passed" in shell(f"{sys.executable} -m pytest -q {EXAMPLES}/pytest")
     assert shell(f"{sys.executable} {EXAMPLES}/dask/dataset.py").split()[1] == demo_hash
@@ -126,6 +128,7 @@ def test_python_examples(demo_hash):
     assert "0 wrong, 0 not run" in table
 
 
+@pytest.mark.unsanitized
 def test_installed_package_serves_the_c_and_cpp_examples(demo_hash):
     shell(f"cmake --install {PROGRAM.parents[1]} --prefix $PWD/prefix")
     exported = [
