@@ -1,23 +1,17 @@
 #include "base/memory.h"
 
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <mutex>
-#include <vector>
 
 #include "base/fail.h"
+#include "base/page_pool.h"
 
 namespace assay {
 namespace {
-
-constexpr uint64_t kCacheLine = 64;
-constexpr uint64_t kHugePage = 2 << 20;
 
 uint64_t CgroupLimit() {
   uint64_t limit = UINT64_MAX;
@@ -50,96 +44,11 @@ uint64_t MachineLimit() {
   return kLimit;
 }
 
-struct Block {
-  void* memory;
-  uint64_t bytes;
-};
-
-// Keeps large freed blocks, because faulting fresh pages in costs more than most kernels do.
-class BlockPool {
- public:
-  // Never destroyed: a tensor may outlive every static object.
-  static BlockPool& Get() {
-    static auto* const kPool = new BlockPool;
-    return *kPool;
-  }
-
-  Block Take(uint64_t bytes) {
-    if (bytes < kSmallest) return Fresh(bytes);
-    const std::lock_guard lock(mutex_);
-    const Block block = Reuse(bytes);
-    if (block.memory != nullptr) live_ += block.bytes;
-    peak_ = std::max(peak_, live_);
-    return block;
-  }
-
-  void Give(Block block) {
-    if (block.bytes < kSmallest) return std::free(block.memory);
-    const std::lock_guard lock(mutex_);
-    live_ -= block.bytes;
-    idle_.push_back(block);
-    idle_bytes_ += block.bytes;
-    ShrinkTo(kMostIdle);
-  }
-
-  void Release() {
-    const std::lock_guard lock(mutex_);
-    ShrinkTo(0);
-    peak_ = live_;
-  }
-
- private:
-#ifdef ASSAY_SANITIZED
-  static constexpr uint64_t kSmallest = UINT64_MAX;  // Reuse would hide faults.
-#else
-  static constexpr uint64_t kSmallest = 32 << 10;
-#endif
-  static constexpr uint64_t kMostIdle = 1 << 30;
-  static constexpr uint64_t kAllowance = 48 << 20;
-  static constexpr size_t kMostBlocks = 256;
-
-  static Block Fresh(uint64_t bytes) {
-    const uint64_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
-    void* memory = nullptr;
-    if (posix_memalign(&memory, alignment, std::max<uint64_t>(bytes, 1)) != 0) return {};
-    if (alignment == kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
-    return {memory, bytes};
-  }
-
-  Block Reuse(uint64_t bytes) {
-    auto best = idle_.end();
-    for (auto block = idle_.begin(); block != idle_.end(); ++block) {
-      const bool fits = block->bytes >= bytes && block->bytes <= bytes + bytes / 2;
-      if (fits && (best == idle_.end() || block->bytes <= best->bytes)) best = block;
-    }
-    if (best != idle_.end()) {
-      const Block block = *best;
-      idle_.erase(best);
-      idle_bytes_ -= block.bytes;
-      return block;
-    }
-    // Idle blocks may raise the footprint a quarter above the most that was ever in use.
-    const uint64_t needed = live_ + bytes;
-    const uint64_t peak = std::max(peak_, needed);
-    const uint64_t footprint = std::min(peak + peak / 4 + kAllowance, MachineLimit() / 2);
-    ShrinkTo(footprint - std::min(footprint, needed));
-    return Fresh(bytes);
-  }
-
-  void ShrinkTo(uint64_t bytes) {
-    while (idle_bytes_ > bytes || idle_.size() > kMostBlocks) {
-      std::free(idle_.front().memory);
-      idle_bytes_ -= idle_.front().bytes;
-      idle_.erase(idle_.begin());
-    }
-  }
-
-  std::mutex mutex_;
-  std::vector<Block> idle_;  // Oldest first.
-  uint64_t idle_bytes_ = 0;
-  uint64_t live_ = 0;
-  uint64_t peak_ = 0;
-};
+// Never destroyed: a tensor may outlive every static object.
+PagePool& Pool() {
+  static auto* const kPool = new PagePool(MachineLimit() / 2);
+  return *kPool;
+}
 
 thread_local std::shared_ptr<MemoryBudget> current_budget;
 
@@ -181,19 +90,19 @@ std::shared_ptr<std::byte> Allocate(uint64_t bytes) {
     budget->used -= bytes;
     FailOverBudget(static_cast<double>(bytes), *budget);
   }
-  const Block block = BlockPool::Get().Take(bytes);
-  if (block.memory == nullptr) {
+  std::byte* const block = Pool().Take(bytes);
+  if (block == nullptr) {
     budget->used -= bytes;
     Fail("the system refused {} of memory; use smaller inputs",
          BytesText(static_cast<double>(bytes)));
   }
-  return {static_cast<std::byte*>(block.memory), [block, bytes, budget](std::byte*) {
-            BlockPool::Get().Give(block);
+  return {block, [bytes, budget](std::byte* memory) {
+            Pool().Give(memory, bytes);
             budget->used -= bytes;
           }};
 }
 
-void ReleaseIdleMemory() { BlockPool::Get().Release(); }
+void ReleaseIdleMemory() { Pool().Release(); }
 
 std::string BytesText(double bytes) {
   if (bytes < 1024) return fmt::format("{} bytes", bytes);

@@ -191,7 +191,7 @@ class Lister {
     if (breadth_ > 0 || std::ranges::count(pads, "0") == std::ssize(pads) || pads.size() % 2 != 0)
       return;
     std::vector<std::string> swapped = pads;
-    std::ranges::rotate(swapped, swapped.begin() + std::ssize(pads) / 2);
+    std::rotate(swapped.begin(), swapped.begin() + std::ssize(pads) / 2, swapped.end());
     std::vector<std::string> paired;  // As if each axis's begin and end stood together.
     for (size_t i = 0; i < pads.size(); ++i)
       paired.push_back(pads[2 * i % pads.size() + 2 * i / pads.size()]);

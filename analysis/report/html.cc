@@ -136,7 +136,8 @@ std::string ToHtml(const CompareReport& report, bool passed, const std::string& 
   for (size_t i = 0; i < report.tensors.size(); ++i) {
     if (report.tensors[i].comparison.count > 0) order.push_back(i);
   }
-  std::ranges::stable_partition(order, [&](size_t i) { return report.tensors[i].Fails(); });
+  std::stable_partition(order.begin(), order.end(),
+                        [&](size_t i) { return report.tensors[i].Fails(); });
   order.resize(std::min(order.size(), kMostPictures));
   for (const size_t i : order)
     AddDetails(report.tensors[i], order.size() <= 40 ? 160 : 56, json["tensors"][i]);

@@ -103,7 +103,7 @@ bool Terms::TrySecondTier(const Output& output, void* to) const {
                        depth, parts);
   DoubleDouble sum{parts[0], parts[1], parts[2]};
   if (c.alpha != 1) sum = sum * DoubleDouble{c.alpha};
-  if (c.addend.tensor) sum += {c.beta * ReadDouble(c.addend.tensor, output.addend)};
+  if (c.addend.tensor) sum += DoubleDouble{c.beta * ReadDouble(c.addend.tensor, output.addend)};
   return TryRound(sum, target, to);
 }
 

@@ -19,10 +19,13 @@ int Normalize(DataType type, const void* x, int count, const ChannelMap& map, vo
     const Vec d = value - mean;
     return Estimate{MulAdd(d, slope, bias), MulAdd(Abs(d), slope_error, bias_error)};
   };
-  if (type == DataType::kFloat32 && count % kLanes == 0) {
-    const auto* floats = static_cast<const float*>(x);
-    return SettleRow([=](int i) { return estimate(LoadFloats(floats + i)); }, count, {},
-                     static_cast<float*>(to), unsettled);
+  const auto in_registers = [&]<class T>(const T* from) {
+    return SettleRow([=](int i) { return estimate(LoadNarrow(from + i)); }, count, {},
+                     static_cast<T*>(to), unsettled);
+  };
+  if (count % kLanes == 0) {
+    if (type == DataType::kFloat32) return in_registers(static_cast<const float*>(x));
+    if (type == DataType::kFloat16) return in_registers(static_cast<const Float16*>(x));
   }
   double widened[kBatchNormRow + kLanes];
   double spill[2 * kBatchNormRow];

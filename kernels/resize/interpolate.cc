@@ -1,14 +1,13 @@
-// The output is cut into boxes that fit the cache. Each widens the inputs that it needs, and makes
-// one pass per resized axis. The last pass is fused with the settle test.
+// Each box of the output widens the inputs that it needs, and makes one pass per resized axis. The
+// last pass is fused with the settle test.
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "base/memory.h"
 #include "base/shape.h"
 #include "base/types.h"
-#include "kernels/resize/layout.h"
+#include "kernels/resize/boxes.h"
 #include "kernels/resize/resize_routines.h"
 #include "kernels/rounding/element.h"
 #include "kernels/rounding/exactness.h"
@@ -16,69 +15,6 @@
 
 namespace assay::kernels {
 namespace {
-
-constexpr double kBoxElements = 16 << 10;
-constexpr int64_t kLongestRow = 4096;
-
-// A range of outputs along one axis, and the inputs that it reads.
-struct Span {
-  int64_t first;
-  int64_t count;
-  std::vector<int64_t> sources;    // Ascending; along the last axis, without gaps.
-  std::vector<int64_t> starts;     // As in AxisTaps, counted from this span's first tap.
-  std::vector<int32_t> positions;  // Of each tap in `sources`.
-};
-
-Span SpanOf(const ResizeLayout& layout, int axis, int64_t first, int64_t count) {
-  Span span{first, count};
-  if (!layout.taps[axis]) {
-    span.sources = Iota(first, first + count);
-    return span;
-  }
-  const AxisTaps& taps = *layout.taps[axis];
-  const std::span used(taps.sources.begin() + taps.starts[first],
-                       taps.sources.begin() + taps.starts[first + count]);
-  const auto [lowest, highest] = std::ranges::minmax(used);
-  std::vector<int32_t> position(highest - lowest + 1, axis == layout.rank() - 1 ? 1 : 0);
-  for (const int64_t source : used) position[source - lowest] = 1;
-  for (int64_t source = lowest; source <= highest; ++source) {
-    if (std::exchange(position[source - lowest], span.sources.size()) != 0)
-      span.sources.push_back(source);
-  }
-  for (const int64_t source : used) span.positions.push_back(position[source - lowest]);
-  for (int64_t i = 0; i <= count; ++i)
-    span.starts.push_back(taps.starts[first + i] - taps.starts[first]);
-  return span;
-}
-
-// Halves the box until its largest stage fits. Untouched axes go first, since they have no overlap.
-Shape BoxShape(const ResizeLayout& layout) {
-  Shape box = layout.outputs;
-  const int last = layout.rank() - 1;
-  while (true) {
-    std::vector<double> extent(box.begin(), box.end());
-    for (const int a : layout.passes) {
-      const auto taps = static_cast<double>(layout.taps[a]->most_taps);
-      const double step =
-          static_cast<double>(layout.inputs[a]) / static_cast<double>(layout.outputs[a]);
-      const double read = (extent[a] - 1) * (a == last ? step : std::min(step, taps)) + taps;
-      extent[a] = a == layout.passes.back() && a != last ? read : std::max(extent[a], read);
-    }
-    double elements = 1;
-    for (const double length : extent) elements *= length;
-    if (elements <= kBoxElements && box[last] <= kLongestRow) return box;
-    const bool has_rows_to_spare = elements / extent[last] >= 2 * kMaxLanes;
-    extent[last] /= box[last] > kLongestRow ? 0x1p-60 : 16;
-    int widest = -1;
-    for (int a = 0; a <= last; ++a) {
-      if (a < last && !layout.taps[a] && has_rows_to_spare) extent[a] = INFINITY;
-      if (box[a] > 1 && (widest < 0 || extent[a] > extent[widest])) widest = a;
-    }
-    if (widest < 0) return box;
-    box[widest] = CeilDiv(box[widest], 2);
-    if (box[widest] > kMaxLanes) box[widest] = RoundUp(box[widest], kMaxLanes);
-  }
-}
 
 // A weight is within u, and its term passes through a product and one addition for each tap of
 // its pass. The denominator and its reciprocal take at most one more for each axis and two at the
@@ -96,6 +32,18 @@ Finishing FinishingOf(const ResizeLayout& layout) {
   if (finishing.denominator >= 0x1p28) finishing.exact_below = 0;
   finishing.relative_error *= 1.01 * kRoundoff;
   return finishing;
+}
+
+bool IsReadInPlace(DataType type) {
+  return type == DataType::kFloat32 || type == DataType::kFloat16;
+}
+
+// The axis of a first pass that shrinks, and so gains by reading the tensor itself; or -1.
+int UnstagedAxis(const ResizeLayout& layout, DataType type) {
+  const int axis = layout.passes[0];
+  const bool gains = layout.passes.size() > 1 && axis != layout.rank() - 1 &&
+                     layout.outputs[axis] < layout.inputs[axis];
+  return gains && IsReadInPlace(type) ? axis : -1;
 }
 
 // Values of a box at some stage, in rows that are padded to whole vectors.
@@ -135,63 +83,99 @@ class BoxWorker {
 
   void Compute(std::vector<const Span*> spans) {
     spans_ = std::move(spans);
-    Spread spread{};
-    const Stage input = Widened(spread);
+    const bool has_long_rows = std::ssize(spans_[last_]->sources) >= kShortestStoredRow;
+    unstaged_axis_ = has_long_rows ? UnstagedAxis(layout_, x_.type()) : -1;
+    const Stage first = FirstStage(/*of_magnitudes=*/false);
+    const Spread spread = SpreadOfInputs(first);
     Finishing finishing = per_unit_;
     finishing.largest_magnitude *= spread.largest;
     if (finishing.exact_below != 0) finishing.exact_below = ExactBelow(spread.quantum);
-    const Stage sums = AllButFinalPass(input, /*of_magnitudes=*/false);
+    const Stage sums = AllButFinalPass(first, /*of_magnitudes=*/false);
     // One bound for the box is cheapest, but cannot settle zeros or values far below the largest.
     const bool is_exact = finishing.largest_magnitude < finishing.exact_below;
     if ((is_exact || !needs_windows_) && FinalPass(sums, nullptr, finishing)) return;
     needs_windows_ = true;
-    Stage absolute(input.shape, rows_.lanes);
-    std::transform(input.values.data(), input.values.data() + input.rows * input.stride,
-                   absolute.values.data(), [](double value) { return std::abs(value); });
-    const Stage magnitudes = AllButFinalPass(absolute, /*of_magnitudes=*/true);
+    const Stage magnitudes =
+        AllButFinalPass(FirstStage(/*of_magnitudes=*/true), /*of_magnitudes=*/true);
     FinalPass(sums, &magnitudes, finishing);
   }
 
  private:
-  Stage Widened(Spread& spread) {
+  // The box's inputs. Along `mixed_axis` it has its outputs instead.
+  Shape InputShape(int mixed_axis) const {
     Shape shape;
-    for (const Span* span : spans_) shape.push_back(std::ssize(span->sources));
-    Stage stage(shape, rows_.lanes);
-    const int64_t length = shape.back();
+    for (int a = 0; a <= last_; ++a)
+      shape.push_back(a == mixed_axis ? spans_[a]->count : std::ssize(spans_[a]->sources));
+    return shape;
+  }
+
+  // Where each row of that shape starts in the tensor, with `mixed_axis` at zero.
+  const Shape& RowOffsets(int mixed_axis) {
     row_offsets_.assign(1, spans_[last_]->sources[0]);
     for (int a = last_ - 1; a >= 0; --a) {
       const int64_t inner = std::ssize(row_offsets_);
-      row_offsets_.resize(inner * shape[a]);
-      for (int64_t i = shape[a] - 1; i >= 0; --i) {
-        for (int64_t j = 0; j < inner; ++j)
-          row_offsets_[i * inner + j] =
-              row_offsets_[j] + spans_[a]->sources[i] * layout_.input_strides[a];
+      const int64_t length = a == mixed_axis ? spans_[a]->count : std::ssize(spans_[a]->sources);
+      row_offsets_.resize(inner * length);
+      for (int64_t i = length - 1; i >= 0; --i) {
+        const int64_t step = a == mixed_axis ? 0 : spans_[a]->sources[i] * layout_.input_strides[a];
+        for (int64_t j = 0; j < inner; ++j) row_offsets_[i * inner + j] = row_offsets_[j] + step;
       }
     }
-    const bool is_float32 = x_.type() == DataType::kFloat32;
-    const auto* floats = reinterpret_cast<const float*>(x_.bytes());
-    uint32_t extremes[2] = {0, 0x7F000000};
-    for (int64_t row = 0; row < stage.rows; ++row) {
+    return row_offsets_;
+  }
+
+  Stage FirstStage(bool of_magnitudes) { return Staged(unstaged_axis_, of_magnitudes); }
+
+  // The inputs in float64, after the pass along `axis` unless that is -1.
+  Stage Staged(int axis, bool of_magnitudes) {
+    Stage stage(InputShape(axis), rows_.lanes);
+    const int64_t length = stage.shape.back();
+    const int64_t inner = axis < 0 ? 1 : ElementCount(stage.shape, axis + 1, last_);
+    for (int64_t row = 0; const int64_t offset : RowOffsets(axis)) {
       double* to = stage.values.data() + row * stage.stride;
-      if (is_float32) {
-        routines_.widen_floats(floats + row_offsets_[row],
-                               floats + row_offsets_[std::min(row + 2, stage.rows - 1)], length, to,
-                               extremes);
+      if (axis >= 0) {
+        const int64_t output = spans_[axis]->first + row / inner % stage.shape[axis];
+        routines_.across_stored_rows(x_.type(), StoredMixOf(offset, axis, output, of_magnitudes),
+                                     of_magnitudes, length, to);
       } else {
-        rows_.widen(x_.type(), ElementAt(x_, row_offsets_[row]), 1, length, to);
+        rows_.widen(x_.type(), ElementAt(x_, offset), 1, length, to);
+        for (int64_t i = 0; of_magnitudes && i < length; ++i) to[i] = std::abs(to[i]);
       }
       std::fill(to + length, to + stage.stride, 0.0);
+      ++row;
     }
-    // Every float32 number is a multiple of the last place of a smaller one. That quantum costs
-    // nothing, but the true one may prove more.
-    spread = {std::bit_cast<float>(extremes[0]),
-              std::ldexp(1.0, std::max(static_cast<int>(extremes[1] >> 23), 1) - 150)};
-    const bool may_gain =
-        per_unit_.exact_below != 0 &&
-        spread.largest * per_unit_.largest_magnitude >= ExactBelow(spread.quantum);
-    if (!is_float32 || may_gain)
-      spread = rows_.measure(stage.values.data(), stage.rows * stage.stride);
     return stage;
+  }
+
+  StoredMix StoredMixOf(int64_t offset, int axis, int64_t output, bool of_magnitudes) const {
+    const AxisTaps& taps = *layout_.taps[axis];
+    const int64_t start = taps.starts[output];
+    const int64_t next = taps.starts[std::min(output + 1, layout_.outputs[axis] - 1)];
+    const int64_t stride = layout_.input_strides[axis];
+    return {ElementAt(x_, offset),
+            stride,
+            taps.sources.data() + start,
+            (of_magnitudes ? taps.magnitudes : taps.weights).data() + start,
+            taps.starts[output + 1] - start,
+            (taps.sources[next] - taps.sources[start]) * stride};
+  }
+
+  // Every number is a multiple of the last place of a smaller one. That quantum costs little, but
+  // the true one may prove more.
+  Spread SpreadOfInputs(const Stage& first) {
+    if (IsReadInPlace(x_.type())) {
+      Spread spread{0, INFINITY};
+      for (const int64_t offset : RowOffsets(-1)) {
+        routines_.extremes(x_.type(), ElementAt(x_, offset), first.shape.back(), spread.largest,
+                           spread.quantum);
+      }
+      spread.quantum = std::ldexp(spread.quantum, -InfoOf(x_.type()).precision);
+      if (per_unit_.exact_below == 0 ||
+          spread.largest * per_unit_.largest_magnitude < ExactBelow(spread.quantum))
+        return spread;
+    }
+    const Stage inputs = unstaged_axis_ < 0 ? first : Staged(-1, /*of_magnitudes=*/false);
+    return rows_.measure(inputs.values.data(), inputs.rows * inputs.stride);
   }
 
   const double* Weights(int axis, bool of_magnitudes) const {
@@ -235,6 +219,7 @@ class BoxWorker {
   // A pass along rows cannot be fused with the settle test.
   Stage AllButFinalPass(Stage stage, bool of_magnitudes) const {
     for (const int axis : layout_.passes) {
+      if (axis == unstaged_axis_) continue;
       if (axis == last_ || axis != layout_.passes.back()) stage = Pass(stage, axis, of_magnitudes);
     }
     return stage;
@@ -293,12 +278,13 @@ class BoxWorker {
   Scratch<double> spill_{2 * kLongestRow};
   std::vector<const Span*> spans_;
   Shape row_offsets_;
+  int unstaged_axis_ = -1;
   bool needs_windows_ = false;
 };
 
 void InterpolateBoxes(const Tensor& x, const ResizeLayout& layout, Target target, Tensor& out,
                       Context& context) {
-  const Shape box = BoxShape(layout);
+  const Shape box = BoxShape(layout, UnstagedAxis(layout, x.type()));
   std::vector<std::vector<Span>> spans(layout.rank());
   Shape grid;
   for (int a = 0; a < layout.rank(); ++a) {

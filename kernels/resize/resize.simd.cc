@@ -60,24 +60,67 @@ auto WithMixer(const RowMix& mix, const Body& body) {
   }
 }
 
-void WidenFloats(const float* from, const float* next, int64_t count, double* to,
-                 uint32_t* extremes) {
-  int64_t done = 0;
-  for (; done + kLanes <= count; done += kLanes) {
-    __builtin_prefetch(next + done);
-    Store(to + done, LoadFloats(from + done));
-  }
-  for (; done < count; ++done) to[done] = from[done];
-  uint32_t largest = extremes[0];
-  uint32_t smallest = extremes[1];
+// Magnitudes are ordered as their bits are.
+template <class T, class Word, Word kInfinite>
+void ExtremesOf(const T* row, int64_t count, double& largest, double& smallest) {
+  using Signed = std::make_signed_t<Word>;
+  constexpr Word kMagnitude = static_cast<Word>(-1) >> 1;
+  constexpr Word kLift = kMagnitude - kInfinite + 1;  // Makes what is not finite negative.
+  Signed high = kLift;
+  Word low = kInfinite;
   for (int64_t i = 0; i < count; ++i) {
-    const uint32_t bits = __builtin_bit_cast(uint32_t, from[i]) & 0x7FFFFFFF;
-    const uint32_t finite = bits & -static_cast<uint32_t>(bits < 0x7F800000);
-    largest = finite > largest ? finite : largest;
-    smallest = bits - 1 < smallest ? bits - 1 : smallest;  // Zero wraps to the top.
+    Word bits = 0;
+    __builtin_memcpy(&bits, row + i, sizeof(bits));
+    bits &= kMagnitude;
+    const auto lifted = static_cast<Signed>(bits + kLift);
+    const auto lowered = static_cast<Word>(bits - 1);  // Zero wraps to the top.
+    high = lifted > high ? lifted : high;
+    low = lowered < low ? lowered : low;
   }
-  extremes[0] = largest;
-  extremes[1] = smallest;
+  const double top = ToDouble(__builtin_bit_cast(T, static_cast<Word>(high - kLift)));
+  const double bottom = ToDouble(__builtin_bit_cast(T, low));
+  largest = top > largest ? top : largest;
+  smallest = bottom < smallest ? bottom : smallest;
+}
+
+void Extremes(DataType type, const void* row, int64_t count, double& largest, double& smallest) {
+  if (type == DataType::kFloat32) {
+    ExtremesOf<float, uint32_t, 0x7F800000>(static_cast<const float*>(row), count, largest,
+                                            smallest);
+  } else {
+    ExtremesOf<Float16, uint16_t, 0x7C00>(static_cast<const Float16*>(row), count, largest,
+                                          smallest);
+  }
+}
+
+template <class T, bool kOfMagnitudes>
+void MixStored(const StoredMix mix, int64_t count, double* to) {
+  constexpr int kVectors = kShortestStoredRow / kLanes < 4 ? kShortestStoredRow / kLanes : 4;
+  for (int64_t next = 0; next < count; next += kVectors * kLanes) {
+    const int64_t i = Least(next, count - kVectors * kLanes);
+    Vec sums[kVectors];
+    for (Vec& sum : sums) sum = Vec(0.0);
+    for (int64_t t = 0; t < mix.taps; ++t) {
+      const T* from = static_cast<const T*>(mix.rows) + mix.sources[t] * mix.stride + i;
+      __builtin_prefetch(from + mix.ahead, 0, 2);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        const Vec value = LoadNarrow(from + v * kLanes);
+        sums[v] = MulAdd(Vec(mix.weights[t]), kOfMagnitudes ? Abs(value) : value, sums[v]);
+      }
+    }
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) Store(to + i + v * kLanes, sums[v]);
+  }
+}
+
+void AcrossStoredRows(DataType type, const StoredMix& mix, bool of_magnitudes, int64_t count,
+                      double* to) {
+  if (type == DataType::kFloat32) {
+    (of_magnitudes ? MixStored<float, true> : MixStored<float, false>)(mix, count, to);
+  } else {
+    (of_magnitudes ? MixStored<Float16, true> : MixStored<Float16, false>)(mix, count, to);
+  }
 }
 
 void AcrossRows(const RowMix& mix, int64_t count, double* to) {
@@ -174,7 +217,8 @@ int Finish(const RowMix& mix, const RowMix* magnitudes, const Finishing& finishi
 template <Isa>
 const ResizeRoutines& ResizeRoutines::For() {
   using namespace ASSAY_ISA;
-  static constexpr ResizeRoutines kRoutines = {WidenFloats, AcrossRows, AlongRows, Finish};
+  static constexpr ResizeRoutines kRoutines = {Extremes, AcrossStoredRows, AcrossRows, AlongRows,
+                                               Finish};
   return kRoutines;
 }
 template const ResizeRoutines& ResizeRoutines::For<ASSAY_ISA::kIsa>();

@@ -21,6 +21,18 @@ struct RowMix {
   int64_t taps;
 };
 
+// The same of rows in a tensor. The rows `ahead` elements further on are fetched meanwhile.
+struct StoredMix {
+  const void* rows;
+  int64_t stride;
+  const int64_t* sources;
+  const double* weights;
+  int64_t taps;
+  int64_t ahead;
+};
+
+constexpr int kShortestStoredRow = 2 * kMaxLanes;
+
 // How sums of whole-number weights become results, and what is known of their error.
 struct Finishing {
   double denominator;
@@ -33,11 +45,13 @@ struct Finishing {
 
 // Rows are padded to whole vectors, and come in whole vectors' worth for `along_rows`.
 struct ResizeRoutines {
-  // Widens a row, and raises extremes[0] to its largest finite magnitude and lowers extremes[1] to
-  // just below its smallest one that is not zero, both as bits. `next` is the row to fetch
-  // meanwhile.
-  void (*widen_floats)(const float* from, const float* next, int64_t count, double* to,
-                       uint32_t* extremes);
+  // These two read float32 or float16 rows where the tensor holds them. The first raises `largest`
+  // to the largest finite magnitude, and lowers `smallest` to just below the smallest but zero.
+  void (*extremes)(DataType type, const void* row, int64_t count, double& largest,
+                   double& smallest);
+  // `count` is at least kShortestStoredRow.
+  void (*across_stored_rows)(DataType type, const StoredMix& mix, bool of_magnitudes, int64_t count,
+                             double* to);
 
   void (*across_rows)(const RowMix& mix, int64_t count, double* to);
 

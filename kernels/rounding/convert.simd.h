@@ -91,6 +91,26 @@ inline Vec Snap(Vec v, ToInteger to_integer) {
   }
 }
 
+#ifdef ASSAY_ISA_IS_PORTABLE
+inline Vec LoadHalves(const Float16* from) { return ToFloat(*from); }
+inline void StoreHalves(Float16* to, Vec v) { *to = FromSnapped<Float16>(Snap<Float16>(v, {})); }
+#else
+// Rounding to odd in float32's precision first makes the two roundings act as one.
+inline void StoreHalves(Float16* to, Vec v) {
+  constexpr uint64_t kSurplus = (uint64_t{1} << 29) - 1;
+  const Bits bits = ToBits(v);
+  StoreHalvesOfFloats(to, FromBits((bits | ((bits & kSurplus) + kSurplus)) & ~kSurplus));
+}
+#endif
+
+// The two types that hardware converts.
+template <class T>
+constexpr bool kHasVectors = std::is_same_v<T, float> || std::is_same_v<T, Float16>;
+inline Vec LoadNarrow(const float* from) { return LoadFloats(from); }
+inline Vec LoadNarrow(const Float16* from) { return LoadHalves(from); }
+inline void StoreNarrow(float* to, Vec v) { StoreFloats(to, v); }
+inline void StoreNarrow(Float16* to, Vec v) { StoreHalves(to, v); }
+
 // Calls `body` with a value of the C++ type of `type`.
 template <class Body>
 inline auto WithElementType(DataType type, const Body& body) {
@@ -127,15 +147,17 @@ inline auto WithElementType(DataType type, const Body& body) {
 
 template <class T>
 inline void WidenRow(const T* from, int64_t stride, int64_t count, double* to) {
+  if constexpr (kHasVectors<T>) {
+    if (stride == 1 && count >= kLanes) {
+      const int64_t last = count - kLanes;
+      for (int64_t i = 0; i < last; i += kLanes) Store(to + i, LoadNarrow(from + i));
+      return Store(to + last, LoadNarrow(from + last));
+    }
+  }
   if constexpr (std::is_same_v<T, bool>) {
     // A caller's bool may be any byte.
     const auto* bytes = reinterpret_cast<const uint8_t*>(from);
     for (int64_t i = 0; i < count; ++i) to[i] = bytes[i * stride] != 0 ? 1 : 0;
-  } else if (std::is_same_v<T, float> && stride == 1 && count >= kLanes) {
-    const auto* floats = reinterpret_cast<const float*>(from);
-    const int64_t last = count - kLanes;
-    for (int64_t i = 0; i < last; i += kLanes) Store(to + i, LoadFloats(floats + i));
-    Store(to + last, LoadFloats(floats + last));
   } else if (stride == 1) {
     for (int64_t i = 0; i < count; ++i) to[i] = ToDouble(from[i]);
   } else if (stride == 0 && count > 0) {

@@ -12,7 +12,7 @@ namespace {
 constexpr double kSafeMagnitude = 0x1p-900;
 
 DoubleDouble SafeProduct(double a, double b) {
-  if (a == 0 || b == 0) return {a * b};
+  if (a == 0 || b == 0) return DoubleDouble{a * b};
   DoubleDouble product = DoubleDouble::Product(a, b);
   if (std::abs(product.high) < kSafeMagnitude) product.radius = kSafeMagnitude;
   return product;

@@ -11,7 +11,11 @@ namespace assay::kernels {
 //
 // Operands must be far from overflow and underflow: products of a few float32 values and weights.
 struct DoubleDouble {
-  double high = 0;
+  explicit DoubleDouble(double value = 0) : high(value) {}
+  DoubleDouble(double upper, double lower, double error = 0)
+      : high(upper), low(lower), radius(error) {}
+
+  double high;
   double low = 0;
   double radius = 0;
 

@@ -14,9 +14,9 @@ void Widen(DataType type, const void* from, int64_t stride, int64_t count, doubl
 template <class T>
 void NarrowRow(const double* values, int64_t count, ToInteger to_integer, T* to) {
   int64_t first = 0;
-  if constexpr (std::is_same_v<T, float>) {
+  if constexpr (kHasVectors<T>) {
     for (; first + kLanes <= count; first += kLanes) {
-      StoreFloats(to + first, CanonicalNan(Load(values + first)));
+      StoreNarrow(to + first, CanonicalNan(Load(values + first)));
     }
   }
   constexpr int kChunk = 128;

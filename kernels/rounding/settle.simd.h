@@ -67,6 +67,46 @@ inline int SettleRow(const EstimateAt& estimate_at, int count, ToInteger /*to_in
   return static_cast<int>(list - unsettled);
 }
 
+// The test for any type. Leaves the results in `snapped`, still as float64.
+template <class T>
+inline int* SnapLanes(Estimate estimate, ToInteger to_integer, int first, int lanes,
+                      double* snapped, int* list) {
+  Vec low;
+  Vec high;
+  Ends(estimate, low, high);
+  low = Snap<T>(low, to_integer);
+  high = Snap<T>(high, to_integer);
+  Store(snapped, high);
+  // Equal values have equal bits unless they are zeros, whose signs are compared apart.
+  const Mask same = (low == high) & (CopySign(Vec(1.0), low) == CopySign(Vec(1.0), high));
+  return ListUnsettled(LaneBits(same | IsNan(high)), lanes, first, list);
+}
+
+template <class EstimateAt>
+inline int SettleRow(const EstimateAt& estimate_at, int count, ToInteger to_integer, Float16* to,
+                     int* unsettled) {
+  int* list = unsettled;
+  for (int i = 0; i < count; i += kLanes) {
+    const Estimate e = estimate_at(i);
+    const Vec low = e.value - e.radius;
+    const Vec high = e.value + e.radius;
+    Float16 ends[2][kLanes];
+    StoreHalves(ends[0], low);
+    StoreHalves(ends[1], high);
+    if (i + kLanes <= count && LaneBits(low <= high) == kAllLanes &&
+        __builtin_memcmp(ends[0], ends[1], sizeof(ends[0])) == 0) [[likely]] {
+      __builtin_memcpy(to + i, ends[1], sizeof(ends[1]));
+      continue;
+    }
+    const auto lanes = static_cast<int>(Least(kLanes, count - i));
+    double snapped[kLanes];
+    list = SnapLanes<Float16>(e, to_integer, i, lanes, snapped, list);
+    StoreHalves(ends[1], Load(snapped));
+    __builtin_memcpy(to + i, ends[1], lanes * sizeof(Float16));
+  }
+  return static_cast<int>(list - unsettled);
+}
+
 template <class EstimateAt, class T>
 inline int SettleRow(const EstimateAt& estimate_at, int count, ToInteger to_integer, T* to,
                      int* unsettled) {
@@ -76,18 +116,8 @@ inline int SettleRow(const EstimateAt& estimate_at, int count, ToInteger to_inte
     const int length = static_cast<int>(Least(kChunk, count - first));
     double snapped[kChunk];
     for (int i = 0; i < length; i += kLanes) {
-      Vec low;
-      Vec high;
-      Ends(estimate_at(first + i), low, high);
-      low = Snap<T>(low, to_integer);
-      high = Snap<T>(high, to_integer);
-      Store(snapped + i, high);
-      // Equal values have equal bits unless they are zeros, whose signs are compared apart.
-      const Mask same = (low == high) & (CopySign(Vec(1.0), low) == CopySign(Vec(1.0), high));
-      const unsigned settled = LaneBits(same | IsNan(high));
-      if (settled != kAllLanes) [[unlikely]] {
-        list = ListUnsettled(settled, static_cast<int>(Least(kLanes, length - i)), first + i, list);
-      }
+      list = SnapLanes<T>(estimate_at(first + i), to_integer, first + i,
+                          static_cast<int>(Least(kLanes, length - i)), snapped + i, list);
     }
     for (int i = 0; i < length; ++i) to[first + i] = FromSnapped<T>(snapped[i]);
   }

@@ -1,7 +1,7 @@
 #pragma once
 
-// Hardware vectors: xsimd, and intrinsics for what it lacks: float32 conversions, and an fma that
-// is fused on every architecture.
+// Hardware vectors: xsimd, and intrinsics for what it lacks: float32 and float16 conversions, and
+// an fma that is fused on every architecture.
 
 #include <cstdint>
 #include <utility>
@@ -19,6 +19,13 @@ constexpr int kRegisters = 32;
 inline Vec Fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_pd(a, b, c); }
 inline Vec LoadFloats(const float* from) { return _mm512_cvtps_pd(_mm256_loadu_ps(from)); }
 inline void StoreFloats(float* to, Vec v) { _mm256_storeu_ps(to, _mm512_cvtpd_ps(v)); }
+inline Vec LoadHalves(const void* from) {
+  return _mm512_cvtps_pd(_mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(from))));
+}
+inline void StoreHalvesOfFloats(void* to, Vec v) {
+  _mm_storeu_si128(static_cast<__m128i*>(to),
+                   _mm256_cvtps_ph(_mm512_cvtpd_ps(v), _MM_FROUND_TO_NEAREST_INT));
+}
 inline unsigned LaneBits(Mask mask) { return static_cast<__mmask8>(mask.data); }
 
 inline unsigned StoreAndCompareFloats(float* to, Vec low, Vec high) {
@@ -40,6 +47,12 @@ constexpr int kRegisters = 16;
 inline Vec Fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_pd(a, b, c); }
 inline Vec LoadFloats(const float* from) { return _mm256_cvtps_pd(_mm_loadu_ps(from)); }
 inline void StoreFloats(float* to, Vec v) { _mm_storeu_ps(to, _mm256_cvtpd_ps(v)); }
+inline Vec LoadHalves(const void* from) {
+  return _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64(from)));
+}
+inline void StoreHalvesOfFloats(void* to, Vec v) {
+  _mm_storeu_si64(to, _mm_cvtps_ph(_mm256_cvtpd_ps(v), _MM_FROUND_TO_NEAREST_INT));
+}
 inline unsigned LaneBits(Mask mask) { return _mm256_movemask_pd(mask); }
 
 inline unsigned StoreAndCompareFloats(float* to, Vec low, Vec high) {
@@ -60,6 +73,15 @@ constexpr int kRegisters = 32;
 inline Vec Fma(Vec a, Vec b, Vec c) { return vfmaq_f64(c, a, b); }
 inline Vec LoadFloats(const float* from) { return vcvt_f64_f32(vld1_f32(from)); }
 inline void StoreFloats(float* to, Vec v) { vst1_f32(to, vcvt_f32_f64(v)); }
+inline Vec LoadHalves(const void* from) {
+  float16x4_t halves = {};
+  __builtin_memcpy(&halves, from, sizeof(halves) / 2);
+  return vcvt_f64_f32(vget_low_f32(vcvt_f32_f16(halves)));
+}
+inline void StoreHalvesOfFloats(void* to, Vec v) {
+  const float16x4_t halves = vcvt_f16_f32(vcombine_f32(vcvt_f32_f64(v), vdup_n_f32(0)));
+  __builtin_memcpy(to, &halves, sizeof(halves) / 2);
+}
 inline unsigned LaneBits(Mask mask) {
   return (vgetq_lane_u64(mask, 0) & 1) | (vgetq_lane_u64(mask, 1) & 2);
 }

@@ -58,7 +58,7 @@ bool IsChannelsLast(const Shape& lengths, const ValueInfo& input, const std::str
 Tensor ImageAsInput(const Tensor& pixels, const ValueInfo& input, const ImageOptions& options) {
   Shape wanted = ImageLengths(input);
   const bool channels_last = IsChannelsLast(wanted, input, Lowercase(options.layout));
-  if (channels_last) std::ranges::rotate(wanted, wanted.begin() + 2);
+  if (channels_last) std::rotate(wanted.begin(), wanted.begin() + 2, wanted.end());
   for (int axis = 0; axis < 3; ++axis)
     wanted[axis] = wanted[axis] == 0 ? pixels.shape()[axis] : wanted[axis];
   const Shape sized = WithLength(wanted, 0, pixels.shape()[0]);

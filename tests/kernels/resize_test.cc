@@ -87,6 +87,24 @@ TEST(Resize, MatchesTheOracleOnLongRowsAndManyOfThem) {
   }
 }
 
+TEST(Resize, MatchesTheOracleWhereRowsAreShrunkInPlace) {
+  Tiers tiers;
+  for (int seed = 0; seed < 70; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const int64_t width = random.OneOf({15, 16, 17, 31, 32, 33, 48, 70});
+    const Tensor x = random.Make(seed % 2 == 0 ? kFloat16 : kFloat32,
+                                 {random.OneOf({2, 4}), 12, width}, static_cast<Values>(seed % 7));
+    ExpectOracle(
+        x,
+        {.sizes = {2, random.OneOf({3, 5, 6}), random.OneOf({width / 2, width / 4, width})},
+         .mode = random.OneOf({"linear", "linear", "cubic"}),
+         .antialias = seed % 3 == 0},
+        tiers);
+  }
+  EXPECT_GT(tiers.second, 0);
+}
+
 TEST(Resize, ATapOfWeightZeroAddsNoTerm) {
   Tiers tiers;
   ExpectEverywhere("Resize", "mode=linear coordinate_transformation_mode=align_corners",

@@ -1,0 +1,64 @@
+#include "kernels/resize/boxes.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/shape.h"
+
+namespace assay::kernels {
+
+Span SpanOf(const ResizeLayout& layout, int axis, int64_t first, int64_t count) {
+  Span span{first, count};
+  if (!layout.taps[axis]) {
+    span.sources = Iota(first, first + count);
+    return span;
+  }
+  const AxisTaps& taps = *layout.taps[axis];
+  const std::span used(taps.sources.begin() + taps.starts[first],
+                       taps.sources.begin() + taps.starts[first + count]);
+  const auto [lowest, highest] = std::ranges::minmax(used);
+  std::vector<int32_t> position(highest - lowest + 1, axis == layout.rank() - 1 ? 1 : 0);
+  for (const int64_t source : used) position[source - lowest] = 1;
+  for (int64_t source = lowest; source <= highest; ++source) {
+    if (std::exchange(position[source - lowest], span.sources.size()) != 0)
+      span.sources.push_back(source);
+  }
+  for (const int64_t source : used) span.positions.push_back(position[source - lowest]);
+  for (int64_t i = 0; i <= count; ++i)
+    span.starts.push_back(taps.starts[first + i] - taps.starts[first]);
+  return span;
+}
+
+// Halves the box until its largest stage fits. Untouched axes go first, since they have no overlap.
+Shape BoxShape(const ResizeLayout& layout, int unstaged_axis) {
+  constexpr double kBoxElements = 16 << 10;
+  Shape box = layout.outputs;
+  const int last = layout.rank() - 1;
+  while (true) {
+    std::vector<double> extent(box.begin(), box.end());
+    for (const int a : layout.passes) {
+      if (a == unstaged_axis) continue;
+      const auto taps = static_cast<double>(layout.taps[a]->most_taps);
+      const double step =
+          static_cast<double>(layout.inputs[a]) / static_cast<double>(layout.outputs[a]);
+      const double read = (extent[a] - 1) * (a == last ? step : std::min(step, taps)) + taps;
+      extent[a] = a == layout.passes.back() && a != last ? read : std::max(extent[a], read);
+    }
+    double elements = 1;
+    for (const double length : extent) elements *= length;
+    if (elements <= kBoxElements && box[last] <= kLongestRow) return box;
+    const bool has_rows_to_spare = elements / extent[last] >= 2 * kMaxLanes;
+    extent[last] /= box[last] > kLongestRow ? 0x1p-60 : 16;
+    int widest = -1;
+    for (int a = 0; a <= last; ++a) {
+      if (a < last && !layout.taps[a] && has_rows_to_spare) extent[a] = INFINITY;
+      if (box[a] > 1 && (widest < 0 || extent[a] > extent[widest])) widest = a;
+    }
+    if (widest < 0) return box;
+    box[widest] = CeilDiv(box[widest], 2);
+    if (box[widest] > kMaxLanes) box[widest] = RoundUp(box[widest], kMaxLanes);
+  }
+}
+
+}  // namespace assay::kernels
