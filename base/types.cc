@@ -32,8 +32,7 @@ constexpr auto kByCode = [] {
   return by_code;
 }();
 
-const TypeInfo& InfoOfCode(int64_t code) {
-  if (code >= 0 && code < std::ssize(kByCode) && kByCode[code] != nullptr) return *kByCode[code];
+[[noreturn, gnu::cold]] void FailOnCode(int64_t code) {
   static const std::map<int64_t, std::string_view> kLacking = {
       {0, "undefined"},     {8, "string"},
       {14, "complex64"},    {15, "complex128"},
@@ -45,6 +44,11 @@ const TypeInfo& InfoOfCode(int64_t code) {
   const auto found = kLacking.find(code);
   ASSAY_REQUIRE(found != kLacking.end(), "{} is not an ONNX element type", code);
   Fail("the element type {} is not supported", found->second);
+}
+
+const TypeInfo& InfoOfCode(int64_t code) {
+  if (code < 0 || code >= std::ssize(kByCode) || kByCode[code] == nullptr) FailOnCode(code);
+  return *kByCode[code];
 }
 
 }  // namespace

@@ -15,7 +15,7 @@
 namespace assay::kernels {
 namespace {
 
-constexpr int64_t kPackedElements = 32 << 10;  // Half of a small L2 cache.
+constexpr int64_t kPackedElements = 48 << 10;  // Most of a small L2 cache.
 constexpr int64_t kMostRows = 128 * int64_t{kStripRows};
 constexpr int64_t kMostLoneRows = 2;
 constexpr int64_t kDeepestLoneRow = 128;
@@ -88,7 +88,7 @@ class TileWorker {
       for (int64_t row = first_row; row < first_row + rows; ++row) {
         const auto depth = static_cast<int>(terms_.depth);
         const double squares = routines_.pack_row(left + row * terms_.left_row_stride,
-                                                  terms_.left_depth_stride, depth, strip_);
+                                                  terms_.left_depth_stride, 0, depth, strip_);
         routines_.multiply_row(strip_, right, terms_.depth_offsets.data(), depth, column_offsets_,
                                padded, sums_.data(), column_norms_);
         FinishRow(row, sums_.data(), std::isfinite(squares) ? 1 : squares);
@@ -108,7 +108,8 @@ class TileWorker {
         for (int64_t i = 0; i < height; ++i) {
           row_squares_[row + i] += routines_.pack_row(
               left + (first_row + row + i) * terms_.left_row_stride + k * terms_.left_depth_stride,
-              terms_.left_depth_stride, depth, strip_ + i * kDepthBlock);
+              terms_.left_depth_stride, kStripRows * terms_.left_row_stride, depth,
+              strip_ + i * kDepthBlock);
         }
         double* sums = sums_.data() + (one_pass_ ? 0 : row * tiling_.columns);
         routines_.multiply(strip_, height, panels_.data(), depth, padded, k > 0, sums,

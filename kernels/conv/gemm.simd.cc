@@ -81,10 +81,11 @@ void MultiplyRow(const double* row, const float* right, const int64_t* depth_off
   }
 }
 
-double PackRow(const float* left, int64_t stride, int depth, double* row) {
+double PackRow(const float* left, int64_t stride, int64_t ahead, int depth, double* row) {
   Vec squares[2] = {Vec(0.0), Vec(0.0)};
   int k = 0;
   for (; stride == 1 && k + 2 * kLanes <= depth; k += 2 * kLanes) {
+    __builtin_prefetch(left + ahead + k, 0, 2);
     for (int half = 0; half < 2; ++half) {
       const Vec value = LoadFloats(left + k + half * kLanes);
       Store(row + k + half * kLanes, value);

@@ -9,7 +9,7 @@
 namespace assay::kernels {
 
 constexpr int kStripRows = 6;
-constexpr int kDepthBlock = 192;   // Also the distance between the rows of a strip.
+constexpr int kDepthBlock = 256;   // Also the distance between the rows of a strip.
 constexpr int kWidestTile = 1024;  // Columns that are packed at a time.
 
 // One row of outputs: alpha * sums[n] + addend, with terms whose magnitudes add up to at most
@@ -33,8 +33,9 @@ struct GemmRoutines {
   void (*pack_panels)(const float* right, const int64_t* depth_offsets, int depth,
                       const int64_t* column_offsets, int columns, double* panels, double* squares);
 
-  // Widens one row of a strip, and returns the sum of its squares.
-  double (*pack_row)(const float* left, int64_t stride, int depth, double* row);
+  // Widens one row of a strip, and returns the sum of its squares. The row `ahead` elements
+  // further on is fetched meanwhile.
+  double (*pack_row)(const float* left, int64_t stride, int64_t ahead, int depth, double* row);
 
   // Multiplies a strip by panels, summing from zero, and stores the result or adds it to `sums`.
   void (*multiply)(const double* strip, int rows, const double* panels, int depth, int columns,

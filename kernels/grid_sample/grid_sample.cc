@@ -165,6 +165,10 @@ void Interpolate(const Sampler& sampler, int64_t image, Tensor& out, Context& co
   const Scratch<float> interleaved = Interleaved(planes, context);
   LazyExactness exactness([&] { return QuantumOf(planes, context.isa); });
   const SampleRoutines& routines = RoutinesFor<SampleRoutines>(context.isa);
+  // Lanes are channels, so the widest vectors would be half empty on a colour image.
+  const SampleRoutines& sums_in = context.isa == Isa::kAvx512 && channels <= 4
+                                      ? RoutinesFor<SampleRoutines>(Isa::kAvx2)
+                                      : routines;
   // A term has the error of each axis's weight and of their product, then one product and the
   // additions. The settle test needs 2u, and 1% covers second order and the magnitude's rounding.
   const int64_t taps = TapsOf(sampler);
@@ -188,10 +192,10 @@ void Interpolate(const Sampler& sampler, int64_t image, Tensor& out, Context& co
                            context);
           };
           for (int64_t channel = 0; channel < channels; ++channel) {
-            const int64_t lane = channel % routines.lanes;
+            const int64_t lane = channel % sums_in.lanes;
             if (lane == 0) {
-              routines.sample(interleaved.data() + channel, finder.taps(), finder.indices(), count,
-                              sampler.rules.mode == Mode::kCubic, channel == 0, sums, magnitudes);
+              sums_in.sample(interleaved.data() + channel, finder.taps(), finder.indices(), count,
+                             sampler.rules.mode == Mode::kCubic, channel == 0, sums, magnitudes);
             }
             std::byte* to = MutableElementAt(out, (image * channels + channel) * points + first);
             const int open = exactness.SettleRow(count, [&](double exact_below) {

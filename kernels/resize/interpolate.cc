@@ -31,6 +31,8 @@ Finishing FinishingOf(const ResizeLayout& layout) {
   }
   if (finishing.denominator >= 0x1p28) finishing.exact_below = 0;
   finishing.relative_error *= 1.01 * kRoundoff;
+  finishing.reciprocal = 1 / finishing.denominator;
+  finishing.divides = std::fma(finishing.reciprocal, finishing.denominator, -1) != 0;
   return finishing;
 }
 
@@ -91,9 +93,9 @@ class BoxWorker {
     finishing.largest_magnitude *= spread.largest;
     if (finishing.exact_below != 0) finishing.exact_below = ExactBelow(spread.quantum);
     const Stage sums = AllButFinalPass(first, /*of_magnitudes=*/false);
+    if (finishing.largest_magnitude < finishing.exact_below) return ExactFinalPass(sums, finishing);
     // One bound for the box is cheapest, but cannot settle zeros or values far below the largest.
-    const bool is_exact = finishing.largest_magnitude < finishing.exact_below;
-    if ((is_exact || !needs_windows_) && FinalPass(sums, nullptr, finishing)) return;
+    if (!needs_windows_ && FinalPass(sums, nullptr, finishing)) return;
     needs_windows_ = true;
     const Stage magnitudes =
         AllButFinalPass(FirstStage(/*of_magnitudes=*/true), /*of_magnitudes=*/true);
@@ -131,14 +133,19 @@ class BoxWorker {
     Stage stage(InputShape(axis), rows_.lanes);
     const int64_t length = stage.shape.back();
     const int64_t inner = axis < 0 ? 1 : ElementCount(stage.shape, axis + 1, last_);
-    for (int64_t row = 0; const int64_t offset : RowOffsets(axis)) {
+    const Shape& offsets = RowOffsets(axis);
+    const auto size = static_cast<int64_t>(SizeOf(x_.type()));
+    for (int64_t row = 0; const int64_t offset : offsets) {
       double* to = stage.values.data() + row * stage.stride;
       if (axis >= 0) {
         const int64_t output = spans_[axis]->first + row / inner % stage.shape[axis];
         routines_.across_stored_rows(x_.type(), StoredMixOf(offset, axis, output, of_magnitudes),
                                      of_magnitudes, length, to);
       } else {
-        rows_.widen(x_.type(), ElementAt(x_, offset), 1, length, to);
+        const std::byte* ahead = x_.bytes() + offsets[std::min(row + 4, stage.rows - 1)] * size;
+        for (int64_t i = 0; i < std::min<int64_t>(length * size, 1024); i += 64)
+          __builtin_prefetch(ahead + i);
+        rows_.widen(x_.type(), x_.bytes() + offset * size, 1, length, to);
         for (int64_t i = 0; of_magnitudes && i < length; ++i) to[i] = std::abs(to[i]);
       }
       std::fill(to + length, to + stage.stride, 0.0);
@@ -178,38 +185,30 @@ class BoxWorker {
     return rows_.measure(inputs.values.data(), inputs.rows * inputs.stride);
   }
 
-  const double* Weights(int axis, bool of_magnitudes) const {
+  TapTable TapsAlong(int axis, bool of_magnitudes) const {
     const AxisTaps& taps = *layout_.taps[axis];
-    return (of_magnitudes ? taps.magnitudes : taps.weights).data() +
-           taps.starts[spans_[axis]->first];
-  }
-
-  RowMix MixOf(const double* rows, int64_t stride, int axis, int64_t output,
-               bool of_magnitudes) const {
     const Span& span = *spans_[axis];
-    const int64_t start = span.starts[output];
-    return {rows, stride, span.positions.data() + start, Weights(axis, of_magnitudes) + start,
-            span.starts[output + 1] - start};
+    return {span.starts.data(), span.positions.data(),
+            (of_magnitudes ? taps.magnitudes : taps.weights).data() + taps.starts[span.first]};
   }
 
   Stage Pass(const Stage& from, int axis, bool of_magnitudes) const {
     const Span& span = *spans_[axis];
+    const TapTable taps = TapsAlong(axis, of_magnitudes);
     Shape shape = from.shape;
     shape[axis] = span.count;
     Stage to(shape, rows_.lanes);
     if (axis == last_) {
       const Scratch<double> transposed(from.stride * rows_.lanes);
-      routines_.along_rows(
-          from.values.data(), from.stride, from.rows,
-          {span.starts.data(), span.positions.data(), Weights(axis, of_magnitudes)}, span.count,
-          transposed.data(), to.values.data(), to.stride);
+      routines_.along_rows(from.values.data(), from.stride, from.rows, taps, span.count,
+                           transposed.data(), to.values.data(), to.stride);
       return to;
     }
     const int64_t inner = from.StrideOf(axis);
     for (int64_t outer = 0; outer < ElementCount(shape, 0, axis); ++outer) {
       const double* rows = from.values.data() + outer * from.shape[axis] * inner;
       for (int64_t i = 0; i < span.count; ++i) {
-        routines_.across_rows(MixOf(rows, inner, axis, i, of_magnitudes), inner,
+        routines_.across_rows(taps.MixOf(rows, inner, i), inner,
                               to.values.data() + (outer * span.count + i) * inner);
       }
     }
@@ -225,44 +224,91 @@ class BoxWorker {
     return stage;
   }
 
-  // Without magnitudes, gives up if too many elements need refinement.
-  bool FinalPass(const Stage& sums, const Stage* magnitudes, const Finishing& finishing) {
+  // The axis across which the last pass mixes rows, or -1 if it only copies them.
+  int FinalAxis() const { return layout_.passes.back() == last_ ? -1 : layout_.passes.back(); }
+
+  TapTable FinalTaps(bool of_magnitudes) const {
+    static constexpr int64_t kStarts[] = {0, 1};
     static constexpr int32_t kItself = 0;
     static constexpr double kWhole = 1;
-    const int axis = layout_.passes.back();
-    const auto count = static_cast<int>(spans_[last_]->count);
+    return FinalAxis() < 0 ? TapTable{kStarts, &kItself, &kWhole}
+                           : TapsAlong(FinalAxis(), of_magnitudes);
+  }
+
+  // The rows that differ only along the final axis.
+  struct Bundle {
+    int64_t rows;
+    int64_t from;  // In the stage.
+    int64_t from_stride;
+    int64_t to;  // In the output.
+    int64_t to_stride;
+  };
+
+  // Stops when `body` returns false.
+  template <class Body>
+  bool EachBundle(const Stage& sums, const Body& body) const {
+    const int axis = FinalAxis();
+    Bundle bundle{.rows = 1};
     Shape shape;
     Shape strides;
+    int64_t corner = spans_[last_]->first;
     for (int a = 0; a < last_; ++a) {
-      shape.push_back(spans_[a]->count);
-      strides.push_back(a == axis ? 0 : sums.StrideOf(a));
+      shape.push_back(a == axis ? 1 : spans_[a]->count);
+      strides.push_back(sums.StrideOf(a));
+      corner += spans_[a]->first * layout_.output_strides[a];
     }
-    const int64_t tap_stride = axis == last_ ? 0 : sums.StrideOf(axis);
-    const size_t size = SizeOf(out_.type());
+    if (axis >= 0)
+      bundle = {spans_[axis]->count, 0, strides[axis], 0, layout_.output_strides[axis]};
     Shape position(last_, 0);
-    int64_t allowance = 8 + ElementCount(shape) * count / 1024;
     do {
-      int64_t index = spans_[last_]->first;
-      for (int a = 0; a < last_; ++a)
-        index += (spans_[a]->first + position[a]) * layout_.output_strides[a];
-      const auto mix = [&](const Stage& stage) {
-        const double* rows = stage.values.data() + Dot(position, strides);
-        return axis == last_ ? RowMix{rows, 0, &kItself, &kWhole, 1}
-                             : MixOf(rows, tap_stride, axis, position[axis], &stage == magnitudes);
-      };
-      const RowMix bounds = magnitudes != nullptr ? mix(*magnitudes) : RowMix{};
-      std::byte* to = out_.mutable_bytes() + index * size;
-      const int open =
-          routines_.finish(mix(sums), magnitudes != nullptr ? &bounds : nullptr, finishing, count,
-                           target_, to, unsettled_.data(), spill_.data());
-      allowance -= open;
-      if (magnitudes == nullptr && allowance < 0) return false;
-      for (int i = 0; i < open; ++i) {
-        RefineResized(x_, layout_, index + unsettled_[i], target_, to + unsettled_[i] * size,
-                      context_);
-      }
+      bundle.from = Dot(position, strides);
+      bundle.to = corner + Dot(position, layout_.output_strides);
+      if (!body(bundle)) return false;
     } while (NextPosition(position, shape));
     return true;
+  }
+
+  void ExactFinalPass(const Stage& sums, const Finishing& finishing) {
+    const TapTable taps = FinalTaps(/*of_magnitudes=*/false);
+    const auto size = static_cast<int64_t>(SizeOf(out_.type()));
+    EachBundle(sums, [&](const Bundle& bundle) {
+      routines_.finish_exact(&sums.values[bundle.from], bundle.from_stride, taps, bundle.rows,
+                             finishing, static_cast<int>(spans_[last_]->count), target_,
+                             out_.mutable_bytes() + bundle.to * size, bundle.to_stride * size,
+                             spill_.data());
+      return true;
+    });
+  }
+
+  // Without magnitudes, gives up if too many elements need refinement.
+  bool FinalPass(const Stage& sums, const Stage* magnitudes, const Finishing& finishing) {
+    const TapTable taps[] = {FinalTaps(/*of_magnitudes=*/false), FinalTaps(/*of_magnitudes=*/true)};
+    const auto count = static_cast<int>(spans_[last_]->count);
+    const size_t size = SizeOf(out_.type());
+    int64_t elements = 1;
+    for (const Span* span : spans_) elements *= span->count;
+    int64_t allowance = 8 + elements / 1024;
+    return EachBundle(sums, [&](const Bundle& bundle) {
+      for (int64_t row = 0; row < bundle.rows; ++row) {
+        const int64_t index = bundle.to + row * bundle.to_stride;
+        const RowMix bounds =
+            magnitudes == nullptr
+                ? RowMix{}
+                : taps[1].MixOf(&magnitudes->values[bundle.from], bundle.from_stride, row);
+        std::byte* to = out_.mutable_bytes() + index * size;
+        const int open =
+            routines_.finish(taps[0].MixOf(&sums.values[bundle.from], bundle.from_stride, row),
+                             magnitudes != nullptr ? &bounds : nullptr, finishing, count, target_,
+                             to, unsettled_.data(), spill_.data());
+        allowance -= open;
+        if (magnitudes == nullptr && allowance < 0) return false;
+        for (int i = 0; i < open; ++i) {
+          RefineResized(x_, layout_, index + unsettled_[i], target_, to + unsettled_[i] * size,
+                        context_);
+        }
+      }
+      return true;
+    });
   }
 
   const Tensor& x_;

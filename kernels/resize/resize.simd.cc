@@ -183,31 +183,41 @@ void AlongRows(const double* from, int64_t from_stride, int64_t rows, const TapT
 // An exact sum over a denominator below 2^28 may be rounded to float64 on the way. A boundary of
 // the result has at most 25 bits, so its product with the denominator is a float64 number. If the
 // sum is another one, they differ by more than u, and so do the quotient and the boundary.
-int Finish(const RowMix& mix, const RowMix* magnitudes, const Finishing& finishing, int count,
-           Target target, void* to, int* unsettled, double* spill) {
-  const Vec denominator(finishing.denominator);
-  const Vec reciprocal(1 / finishing.denominator);
-  const bool divides = __builtin_fma(1 / finishing.denominator, finishing.denominator, -1) != 0;
+Vec Quotient(Vec sum, const Finishing& finishing) {
+  return finishing.divides ? sum / Vec(finishing.denominator) : sum * Vec(finishing.reciprocal);
+}
+
+[[gnu::flatten]] void FinishExact(const double* from, int64_t from_stride, const TapTable& taps,
+                                  int64_t rows, const Finishing& given, int count, Target target,
+                                  std::byte* to, int64_t to_stride, double* spill) {
+  const Finishing finishing = given;
+  for (int64_t row = 0; row < rows; ++row, to += to_stride) {
+    WithMixer(taps.MixOf(from, from_stride, row), [&](const auto& mixer) {
+      StoreExact([&](int i) { return Quotient(mixer.At(i), finishing); }, count, target, to, spill);
+    });
+  }
+}
+
+[[gnu::flatten]] int Finish(const RowMix& mix, const RowMix* magnitudes, const Finishing& given,
+                            int count, Target target, void* to, int* unsettled, double* spill) {
+  const Finishing finishing = given;
+  const Vec reciprocal(finishing.reciprocal);
   const Vec error = Vec(finishing.relative_error) * reciprocal;
-  const Vec exact_below(finishing.exact_below);
-  const Vec common_radius = RadiusUnlessExact(Vec(finishing.largest_magnitude), error, exact_below);
-  return WithMixer(mix, [&]<class AnyMixer>(const AnyMixer mixer) {
-    const auto settle = [&](const auto& estimate_at) {
-      return Settle(estimate_at, count, target, to, unsettled, spill);
-    };
-    const auto value = [=](int i) {
-      return divides ? mixer.At(i) / denominator : mixer.At(i) * reciprocal;
-    };
-    if (magnitudes != nullptr) {
-      return settle([=, bounds = AnyMixer(*magnitudes)](int i) {
-        return Estimate{value(i), RadiusUnlessExact(bounds.At(i), error, exact_below)};
-      });
+  return WithMixer(mix, [&]<class AnyMixer>(const AnyMixer& mixer) {
+    if (magnitudes == nullptr) {
+      const Vec radius = Vec(finishing.largest_magnitude) * error;
+      return Settle(
+          [&](int i) {
+            return Estimate{mixer.At(i) * reciprocal, radius};
+          },
+          count, target, to, unsettled, spill);
     }
-    if (finishing.largest_magnitude >= finishing.exact_below) {
-      return settle([=](int i) { return Estimate{mixer.At(i) * reciprocal, common_radius}; });
-    }
-    StoreExact(value, count, target, to, spill);
-    return 0;
+    const AnyMixer bounds(*magnitudes);
+    const auto estimate_at = [&](int i) {
+      return Estimate{Quotient(mixer.At(i), finishing),
+                      RadiusUnlessExact(bounds.At(i), error, Vec(finishing.exact_below))};
+    };
+    return Settle(estimate_at, count, target, to, unsettled, spill);
   });
 }
 
@@ -217,8 +227,8 @@ int Finish(const RowMix& mix, const RowMix* magnitudes, const Finishing& finishi
 template <Isa>
 const ResizeRoutines& ResizeRoutines::For() {
   using namespace ASSAY_ISA;
-  static constexpr ResizeRoutines kRoutines = {Extremes, AcrossStoredRows, AcrossRows, AlongRows,
-                                               Finish};
+  static constexpr ResizeRoutines kRoutines = {Extremes,  AcrossStoredRows, AcrossRows,
+                                               AlongRows, FinishExact,      Finish};
   return kRoutines;
 }
 template const ResizeRoutines& ResizeRoutines::For<ASSAY_ISA::kIsa>();

@@ -5,13 +5,6 @@
 
 namespace assay::kernels {
 
-// Output i is the sum over t in [starts[i], starts[i + 1]) of weights[t] * input[positions[t]].
-struct TapTable {
-  const int64_t* starts;
-  const int32_t* positions;
-  const double* weights;
-};
-
 // A weighted sum of whole rows, which lie `stride` apart.
 struct RowMix {
   const double* rows;
@@ -21,7 +14,18 @@ struct RowMix {
   int64_t taps;
 };
 
-// The same of rows in a tensor. The rows `ahead` elements further on are fetched meanwhile.
+// Output i is the sum over t in [starts[i], starts[i + 1]) of weights[t] * input[positions[t]].
+struct TapTable {
+  const int64_t* starts;
+  const int32_t* positions;
+  const double* weights;
+
+  [[gnu::always_inline]] RowMix MixOf(const double* rows, int64_t stride, int64_t i) const {
+    return {rows, stride, positions + starts[i], weights + starts[i], starts[i + 1] - starts[i]};
+  }
+};
+
+// A RowMix of rows in a tensor. The rows `ahead` elements further on are fetched meanwhile.
 struct StoredMix {
   const void* rows;
   int64_t stride;
@@ -36,6 +40,8 @@ constexpr int kShortestStoredRow = 2 * kMaxLanes;
 // How sums of whole-number weights become results, and what is known of their error.
 struct Finishing {
   double denominator;
+  double reciprocal;
+  bool divides;  // The reciprocal is not exact.
   // Sums are exact where their magnitude is below `exact_below`, and elsewhere within
   // `relative_error` of it.
   double relative_error;
@@ -58,6 +64,12 @@ struct ResizeRoutines {
   // `transposed` has room for one vector per input.
   void (*along_rows)(const double* from, int64_t from_stride, int64_t rows, const TapTable& taps,
                      int64_t outputs, double* transposed, double* to, int64_t to_stride);
+
+  // Mixes and rounds `rows` rows whose sums are all exact. Row i takes the taps of output i, and
+  // goes `to_stride` bytes further. `spill` has room for a row.
+  void (*finish_exact)(const double* from, int64_t from_stride, const TapTable& taps, int64_t rows,
+                       const Finishing& finishing, int count, Target target, std::byte* to,
+                       int64_t to_stride, double* spill);
 
   // Mixes and settles a row. `magnitudes` is the same mix of absolute values, or null to use the
   // largest for every element. `spill` has room for two rows.

@@ -7,6 +7,9 @@
 
 namespace assay::kernels::ASSAY_ISA {
 
+// A store that misses the cache waits longer than a load, so results are fetched ahead of time.
+constexpr int kWriteAhead = 512;
+
 struct Estimate {
   Vec value;
   Vec radius;
@@ -58,6 +61,7 @@ inline int SettleRow(const EstimateAt& estimate_at, int count, ToInteger /*to_in
   int i = 0;
   for (; i + kLanes <= count; i += kLanes) {
     const Estimate e = estimate_at(i);
+    __builtin_prefetch(to + i + kWriteAhead, 1);
     if (StoreAndCompareFloats(to + i, e.value - e.radius, e.value + e.radius) != kAllLanes)
         [[unlikely]] {
       list = SettleFloatLanes(e, i, kLanes, to, list);
@@ -147,8 +151,13 @@ inline void StoreExact(const ValueAt& value_at, int count, Target target, void* 
   int done = 0;
   auto* floats = static_cast<float*>(to);
   if (target.type == DataType::kFloat32) {
-    for (; done + kLanes <= count; done += kLanes)
+    for (; done + kLanes <= count; done += kLanes) {
+      __builtin_prefetch(floats + done + kWriteAhead, 1);
       StoreFloats(floats + done, CanonicalNan(value_at(done)));
+    }
+    if (done > 0 && done < count) {
+      return StoreFloats(floats + count - kLanes, CanonicalNan(value_at(count - kLanes)));
+    }
   }
   if (done == count) return;
   for (int i = done; i < count; i += kLanes) Store(spill + i, value_at(i));
