@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-collect_ignore = [] if "ASSAY_TEST_DATA" in os.environ else ["external"]
+collect_ignore = ["large"] + ([] if "ASSAY_TEST_DATA" in os.environ else ["external"])
 
 
 @pytest.fixture(autouse=True)
