@@ -33,7 +33,8 @@ std::map<std::string, std::string> ReadNameMap(const fs::path& path) {
   }
   Names names;
   for (const TextLine& line : LinesOf(text)) {
-    if (line.text.starts_with('#')) continue;
+    const bool is_empty_row = line.text.find_first_not_of(",;") == std::string::npos;
+    if (is_empty_row || line.text.starts_with('#')) continue;
     const std::vector<std::string> pair = PairIn(line.text);
     ASSAY_REQUIRE(pair.size() == 2,
                   "{}, line {}: expected the model's name and the vendor's, got {}", PathText(path),

@@ -97,7 +97,8 @@ void ParallelFor(const Context& context, int64_t count, int64_t grain,
     // Isolation keeps another run's tasks, and a cancelled host task group, out of this loop.
     tbb::task_group_context group(tbb::task_group_context::isolated);
     tbb::this_task_arena::isolate([&] {
-      tbb::parallel_for(tbb::blocked_range<int64_t>(0, tasks), run, tbb::simple_partitioner(), group);
+      tbb::parallel_for(tbb::blocked_range<int64_t>(0, tasks), run, tbb::simple_partitioner(),
+                        group);
     });
   });
 }

@@ -180,6 +180,7 @@ def test_quantized_results(encodings):
         "473 net/conv41",
         '\ufeff# names\r\n\r\n"473", "net/conv41"\r\n',
         "net/conv41\t473\n",
+        "473,net/conv41\n,\n",
         '{"473": "net/conv41"}',
     ],
 )
