@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -52,7 +53,7 @@ def cold_start(model: Path) -> None:
 
 def chain(nodes: int, rows: int) -> onnx.ModelProto:
     """Conv, Resize and Tanh in turn."""
-    steps = [
+    steps: list[tuple[str, list[str], dict[str, Any]]] = [
         ("Conv", ["w"], {"pads": [1, 1, 1, 1]}),
         (
             "Resize",
@@ -64,7 +65,7 @@ def chain(nodes: int, rows: int) -> onnx.ModelProto:
     shape = [1, 4, rows, 64]
     constants = {
         "w": np.random.default_rng(0).standard_normal((4, 4, 3, 3), np.float32) / 3,
-        "roi": np.float32([0, 0, 0.125, 0.125, 1, 1, 1, 1]),
+        "roi": np.array([0, 0, 0.125, 0.125, 1, 1, 1, 1], np.float32),
         "sizes": np.array(shape),
     }
     graph = helper.make_graph(
@@ -92,7 +93,8 @@ def tenfold(what: str, small: onnx.ModelProto, large: onnx.ModelProto) -> None:
         results.append(measure(PROGRAM, "run", "chain.onnx", "--random", 1))
     (seconds, peak, _), (more_seconds, more_peak, _) = results
     print(
-        f"Ten times the {what}: {more_seconds / seconds:.1f} times the time, {more_peak / peak:.1f} times the memory"
+        f"Ten times the {what}: {more_seconds / seconds:.1f} times the time,"
+        f" {more_peak / peak:.1f} times the memory"
     )
 
 
@@ -103,7 +105,8 @@ def comparison() -> None:
     reading, _, _ = measure("sh", "-c", "cat golden.npy vendor.npy >/dev/null")
     seconds, peak, _ = measure(PROGRAM, "compare", "golden.npy", "vendor.npy")
     print(
-        f"Two files of 2 GiB compare in {seconds:.1f} s and {peak:.0f} MB, at {reading / seconds:.2f} of cat's speed"
+        f"Two files of 2 GiB compare in {seconds:.1f} s and {peak:.0f} MB,"
+        f" at {reading / seconds:.2f} of cat's speed"
     )
 
 

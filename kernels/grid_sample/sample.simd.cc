@@ -100,7 +100,7 @@ void IndexTaps(int64_t pixels, int64_t pixel_stride, int points, PointTaps& taps
 // pixel, which is written later.
 void Interleave(const float* planes, int64_t channels, int64_t pixels, int64_t first, int64_t last,
                 float* to) {
-  using Quad = float __attribute__((vector_size(16), aligned(4)));
+  using Quad = float __attribute__((vector_size(16)));
   constexpr int64_t kRun = 64;
   const int64_t squares_end = first + (last - first - 1) / 4 * 4;
   for (int64_t run = first; channels >= 2 && run < squares_end; run += kRun) {
@@ -109,18 +109,21 @@ void Interleave(const float* planes, int64_t channels, int64_t pixels, int64_t f
       for (int64_t p = run; p < Least(run + kRun, squares_end); p += 4) {
         Quad rows[4];
         __builtin_prefetch(planes + Least(c + p / 4 % 4, channels - 1) * pixels + p + kRun, 0, 2);
-        for (int i = 0; i < 4; ++i)
-          rows[i] =
-              *reinterpret_cast<const Quad*>(planes + Least(c + i, channels - 1) * pixels + p);
+        for (int i = 0; i < 4; ++i) {
+          __builtin_memcpy(&rows[i], planes + Least(c + i, channels - 1) * pixels + p,
+                           sizeof(Quad));
+        }
         const Quad low[] = {__builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5),
                             __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5)};
         const Quad high[] = {__builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7),
                              __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7)};
-        const auto at = [&](int i) { return reinterpret_cast<Quad*>(to + (p + i) * channels + c); };
-        *at(0) = __builtin_shufflevector(low[0], low[1], 0, 1, 4, 5);
-        *at(1) = __builtin_shufflevector(low[0], low[1], 2, 3, 6, 7);
-        *at(2) = __builtin_shufflevector(high[0], high[1], 0, 1, 4, 5);
-        *at(3) = __builtin_shufflevector(high[0], high[1], 2, 3, 6, 7);
+        const auto store = [&](int i, Quad pixel) {
+          __builtin_memcpy(to + (p + i) * channels + c, &pixel, sizeof(pixel));
+        };
+        store(0, __builtin_shufflevector(low[0], low[1], 0, 1, 4, 5));
+        store(1, __builtin_shufflevector(low[0], low[1], 2, 3, 6, 7));
+        store(2, __builtin_shufflevector(high[0], high[1], 0, 1, 4, 5));
+        store(3, __builtin_shufflevector(high[0], high[1], 2, 3, 6, 7));
       }
     }
   }
