@@ -33,7 +33,7 @@ constexpr double kNan = __builtin_nan("");
 
 inline int64_t Least(int64_t a, int64_t b) { return a < b ? a : b; }
 inline bool Any(Mask mask) { return LaneBits(mask) != 0; }
-inline Mask IsNan(Vec v) { return !(v == v); }
+inline Mask IsNan(Vec v) { return !(v == v); }  // NOLINT(misc-redundant-expression)
 inline Mask IsFinite(Vec v) { return Abs(v) < Vec(kInfinity); }
 inline Vec Negate(Vec v) { return FromBits(ToBits(v) ^ kSignBit); }
 inline Vec CopySign(Vec magnitude, Vec sign) {

@@ -30,15 +30,24 @@ def models():
         yield onnx.parser.parse_model(path.read_text())
     for seed in range(200):
         yield random_graph(seed, nodes=2)[0]
-    # With their inputs as constants, the fuzzer also changes shapes, axes and indices.
+    # The fuzzer changes the shapes of inputs, and the values of constants.
     for case in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()):
         model = onnx.load(case / "model.onnx")
-        if all(value.type.HasField("tensor_type") for value in model.graph.input):
-            for index, value in enumerate(model.graph.input):
-                tensor = onnx.load_tensor(case / f"test_data_set_0/input_{index}.pb")
-                tensor.name = value.name
-                model.graph.initializer.append(tensor)
-            del model.graph.input[:]
+        for index, value in reversed(list(enumerate(model.graph.input))):
+            kind = value.type.tensor_type.elem_type
+            if kind in (onnx.TensorProto.INT64, onnx.TensorProto.FLOAT):
+                array = numpy_helper.to_array(
+                    onnx.load_tensor(case / f"test_data_set_0/input_{index}.pb")
+                )
+                if array.dtype == np.int64 or (index > 0 and array.size <= 8):
+                    model.graph.initializer.append(
+                        onnx.helper.make_tensor(value.name, kind, array.shape, array)
+                    )
+                    del model.graph.input[index]
+        del model.graph.value_info[:]
+        for output in model.graph.output:
+            output.ClearField("type")
+        if "expanded" not in case.name:
             yield model
 
 
