@@ -22,10 +22,10 @@ include(cmake/layers.cmake)
 # Each layer may use only those before it.
 assay_add_layer(base fmt::fmt)
 assay_add_layer(kernels assay_base TBB::tbb PkgConfig::Exact)
-assay_add_layer(formats assay_kernels onnx_proto protobuf::libprotobuf
+assay_add_layer(formats assay_kernels ONNX::onnx_proto protobuf::libprotobuf
   nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::Zip yaml-cpp ZLIB::ZLIB)
 target_include_directories(assay_formats SYSTEM PRIVATE ${STB_INCLUDE_DIR})
-assay_add_layer(runtime assay_formats onnx)
+assay_add_layer(runtime assay_formats ONNX::onnx)
 assay_add_layer(analysis assay_runtime Eigen3::Eigen)
 assay_embed_text(assay_analysis analysis/report/page.html report_page.inc)
 assay_add_layer(api assay_analysis)

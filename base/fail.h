@@ -1,6 +1,9 @@
 #pragma once
 
 #include <fmt/core.h>
+#if FMT_VERSION >= 110000
+#include <fmt/format.h>  // Slower to compile, but from then on the home of fmt::format.
+#endif
 
 #include <string>
 #include <string_view>
@@ -13,7 +16,11 @@ namespace assay {
 
 template <class... Args>
 [[noreturn]] void Fail(fmt::format_string<const Args&...> format, const Args&... args) {
+#if FMT_VERSION >= 110000
+  ThrowError(format.get(), fmt::make_format_args(args...));
+#else
   ThrowError(format, fmt::make_format_args(args...));
+#endif
 }
 
 // Runs `body`, and puts "<where>: " in front of any Error that it throws.

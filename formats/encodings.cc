@@ -33,7 +33,7 @@ Quantization QuantizationFrom(const Json& entry) {
     quantization.zero_points = entry.contains("y_zero_point")
                                    ? ListOf(entry.at("y_zero_point"))
                                    : std::vector<double>(quantization.scales.size());
-    quantization.axis = entry.value("axis", 1);
+    quantization.axis = IntegerOf(entry.value("axis", Json(1)));
   } else if (entry.contains("quant_params")) {
     const Json parameters = entry.at("quant_params").value("scale_offset", Json::object());
     if (parameters.value("scale", 0.0) != 0) AddQualcomm(parameters, quantization);

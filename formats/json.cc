@@ -30,4 +30,18 @@ Json ReadJson(const fs::path& path) {
   return WithErrorContext(PathText(path), [&] { return ParseJson(text); });
 }
 
+int64_t IntegerOf(const Json& json) {
+  const bool fits =
+      json.is_number_unsigned() ? json.get<uint64_t>() <= INT64_MAX : json.is_number_integer();
+  ASSAY_REQUIRE(fits, "expected a whole number below 2^63, found {}",
+                Printable(json.dump().substr(0, 40)));
+  return json.get<int64_t>();
+}
+
+std::vector<int64_t> IntegersOf(const Json& json) {
+  std::vector<int64_t> integers;
+  for (const Json& item : json.get_ref<const Json::array_t&>()) integers.push_back(IntegerOf(item));
+  return integers;
+}
+
 }  // namespace assay::formats

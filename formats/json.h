@@ -16,6 +16,10 @@ std::string JsonText(const Json& json);
 Json ParseJson(std::string_view text);
 Json ReadJson(const fs::path& path);
 
+// The library would truncate or wrap any other number.
+int64_t IntegerOf(const Json& json);
+std::vector<int64_t> IntegersOf(const Json& json);
+
 // Runs `body`, which picks a JSON document apart. A missing key or a wrong type is an Error.
 template <class Body>
 auto InterpretJson(const std::string& origin, std::string_view expected, const Body& body) {

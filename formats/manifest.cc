@@ -16,14 +16,14 @@ ManifestEntry EntryFrom(const Json& json) {
   return {json.at("name"),
           json.at("role"),
           json.at("file"),
-          {*type, json.at("shape").get<Shape>()},
+          {*type, IntegersOf(json.at("shape"))},
           json.at("sha256")};
 }
 
 Manifest ManifestFrom(const Json& json) {
   ASSAY_REQUIRE(json.is_object() && json.value("format", "") == kFormat,
                 "it is not the manifest of an assay golden");
-  const int version = json.at("format_version");
+  const int64_t version = IntegerOf(json.at("format_version"));
   ASSAY_REQUIRE(version >= 1 && version <= kManifestVersion,
                 "its format version is {}, and this assay reads up to {}; upgrade assay", version,
                 kManifestVersion);

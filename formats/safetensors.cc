@@ -32,8 +32,10 @@ std::vector<StoredTensor> OpenSafetensors(const fs::path& path) {
     std::vector<StoredTensor> tensors;
     for (const auto& [name, entry] : header.items()) {
       if (name == "__metadata__") continue;
-      const std::array<uint64_t, 2> offsets = entry.at("data_offsets");
-      const TensorType type{TypeOfCode(entry.at("dtype")), entry.at("shape").get<Shape>()};
+      const Json& range = entry.at("data_offsets");
+      const uint64_t offsets[] = {static_cast<uint64_t>(IntegerOf(range.at(0))),
+                                  static_cast<uint64_t>(IntegerOf(range.at(1)))};
+      const TensorType type{TypeOfCode(entry.at("dtype")), IntegersOf(entry.at("shape"))};
       StoredTensor stored = StoredPart(
           StoredRaw(path), sizeof(length) + length + std::min(offsets[0], file.size()), type);
       ASSAY_REQUIRE(offsets[1] - offsets[0] == stored.byte_count, "{}: {}", Quoted(name),

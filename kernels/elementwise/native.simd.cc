@@ -15,7 +15,7 @@ bool Each(const T* a, const T* b, int count, T* result, const Function& function
   for (int i = 0; i < count; ++i) {
     const auto value = static_cast<T>(function(a[i], b[i]));
     if constexpr (std::is_floating_point_v<T>) {
-      result[i] = value == value ? value : static_cast<T>(kNan);
+      result[i] = __builtin_isnan(value) ? static_cast<T>(kNan) : value;
     } else {
       result[i] = value;
     }

@@ -205,9 +205,9 @@ void Interpolate(const Sampler& sampler, int64_t image, Tensor& out, Context& co
             });
             for (int i = 0; i < open; ++i) refine(channel, unsettled[i]);
           }
-          static constexpr double kNoneDeclined[kPoints] = {};
-          if (std::memcmp(finder.taps().declined, kNoneDeclined, sizeof(kNoneDeclined)) == 0)
-            continue;
+          static constexpr uint64_t kNoneDeclined[kPoints] = {};  // The bits of +0.
+          const void* declined = finder.taps().declined;
+          if (std::memcmp(declined, kNoneDeclined, sizeof(kNoneDeclined)) == 0) continue;
           for (int p = 0; p < count; ++p) {
             for (int64_t channel = 0; finder.taps().declined[p] != 0 && channel < channels;
                  ++channel)
