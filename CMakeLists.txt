@@ -23,7 +23,7 @@ include(cmake/layers.cmake)
 assay_add_layer(base fmt::fmt)
 assay_add_layer(kernels assay_base TBB::tbb PkgConfig::Exact)
 assay_add_layer(formats assay_kernels ONNX::onnx_proto protobuf::libprotobuf
-  nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::Zip yaml-cpp ZLIB::ZLIB)
+  nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::Zip yaml-cpp ZLIB::ZLIB Iconv::Iconv)
 target_include_directories(assay_formats SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 assay_add_layer(runtime assay_formats ONNX::onnx)
 assay_add_layer(analysis assay_runtime Eigen3::Eigen)
