@@ -26,7 +26,9 @@ std::string Diagnosis(std::string_view start) {
   if (start.starts_with("\x93NUMPY")) return "an npy file; give inputs with -i";
   if (Trimmed(start).starts_with('<'))
     return "a web page or text; name a model in ONNX's text syntax *.onnxtxt";
-  return start[0] == '\x08' ? "one that is cut short or damaged" : "another kind of file";
+  if (start[0] != '\x08') return "another kind of file";
+  return fmt::format("one that is cut short, damaged, or nested more than {} deep",
+                     kDeepestNesting);
 }
 
 onnx::ModelProto Parse(io::ZeroCopyInputStream& stream, uint64_t size, std::string_view start) {

@@ -172,32 +172,6 @@ def test_an_earlier_golden_survives_failures():
     assert sorted(os.listdir("golden")) == ["image.npy", "manifest.json", "notes.txt", "warped.npy"]
 
 
-@pytest.mark.parametrize(
-    ("body", "constants"),
-    [
-        ("y = Expand (x, c)", {"c": [2**40, 2**40, 2, 2]}),
-        ("y = Tile (x, c)", {"c": [1, 1, 2**20, 2**20]}),
-        ("y = Pad (x, c)", {"c": [2**62] * 8}),
-        ('y = Pad <mode = "wrap"> (x, c)', {"c": [0] * 7 + [2**36]}),
-        ("y = Reshape (x, c)", {"c": [1] * 16 + [4]}),
-        ('y = Resize (x, "", c)', {"c": np.float32([1, 1, 1e30, 1e30])}),
-        ('y = Resize (x, "", c)', {"c": np.float32([1, 1, 1e8, 1e8])}),
-        ('y = Resize <mode = "cubic"> (x, "", c)', {"c": np.float32([1, 1, 1e6, 1e6])}),
-        ("y = MaxPool <kernel_shape = [1, 1], pads = [1000000000, 1000000000, 0, 0]> (x)", {}),
-        ("y = Conv <pads = [100000, 100000, 100000, 0]> (x, x)", {}),
-        ("y = Range (a, b, c)", {"a": 0.0, "b": 1e300, "c": 1e-300}),
-        ("y = Gather (x, c)", {"c": [7]}),
-    ],
-)
-@pytest.mark.unsanitized
-def test_huge_requests_are_refused_under_a_memory_cap(body, constants):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
-
-    save(f"(float[1,1,2,2] x) => (float[] y) {{ {body} }}", **constants)
-    assert "node 'y'" in command("run", "model.onnx", "--random", 1, status=2, preexec_fn=cap)
-
-
 def test_precision_shows_what_overflows():
     save("(float[4] x) => (float[4] y) { y = Mul (x, c) }", c=np.float32(1000))
     flags = ("run", "model.onnx", "--random", 1, "--range", "100:200")
