@@ -22,8 +22,7 @@ endif()
 # The one list of instruction sets, with their flags. Portable comes first, so that the linker
 # prefers its copy of any inline function.
 set(ASSAY_ISAS portable)
-set(ASSAY_FLAGS_portable -DASSAY_ISA_IS_PORTABLE
-  $<$<CXX_COMPILER_ID:Clang>:-Wno-bitwise-instead-of-logical>) # Its masks are bool.
+set(ASSAY_FLAGS_portable -DASSAY_ISA_IS_PORTABLE)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND ASSAY_ISAS avx2 avx512)
   set(ASSAY_FLAGS_avx2 -mavx2 -mfma -mf16c)

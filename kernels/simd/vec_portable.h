@@ -4,6 +4,10 @@
 
 #include <cstdint>
 
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wbitwise-instead-of-logical"  // Masks are bool here.
+#endif
+
 namespace assay::kernels::ASSAY_ISA {
 
 using Vec = double;
