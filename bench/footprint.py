@@ -102,12 +102,15 @@ def comparison() -> None:
     block = np.random.default_rng(0).standard_normal(2**24, np.float32)
     for name, values in (("golden.npy", block), ("vendor.npy", np.nextafter(block, 9))):
         np.lib.format.open_memmap(name, "w+", np.float32, (32, block.size))[:] = values
-    reading, _, _ = measure("sh", "-c", "cat golden.npy vendor.npy >/dev/null")
-    seconds, peak, _ = measure(PROGRAM, "compare", "golden.npy", "vendor.npy")
-    print(
-        f"Two files of 2 GiB compare in {seconds:.1f} s and {peak:.0f} MB,"
-        f" at {reading / seconds:.2f} of cat's speed"
-    )
+    os.sync()
+    evict = "for f in *.npy; do dd if=$f iflag=nocache count=0 status=none; done;"
+    for where, first in (("the disk", evict), ("the page cache", "")):
+        reading, _, _ = measure("sh", "-c", f"{first} cat *.npy >/dev/null")
+        seconds, peak, _ = measure("sh", "-c", f'{first} "$0" compare *.npy', PROGRAM)
+        print(
+            f"Two files of 2 GiB in {where} compare in {seconds:.1f} s and {peak:.0f} MB,"
+            f" at {reading / seconds:.2f} of cat's speed"
+        )
 
 
 def main() -> None:

@@ -8,11 +8,13 @@ collect_ignore = ["large"] + ([] if "ASSAY_TEST_DATA" in os.environ else ["exter
 # A background job inherits an ignored SIGINT, and some tests end a long run with that signal.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# scripts/sanitize sets these for Python alone. The program has its own copy of the sanitizer.
+os.environ.pop("LD_PRELOAD", None)
+os.environ.pop("ASAN_OPTIONS", None)
+
 
 @pytest.fixture(autouse=True)
 def _in_own_folder(tmp_path, monkeypatch):
     paths = filter(None, os.environ.get("PYTHONPATH", "").split(":"))
     monkeypatch.setenv("PYTHONPATH", ":".join(map(os.path.abspath, paths)))
-    monkeypatch.delenv("LD_PRELOAD", raising=False)  # A sanitized program has its own runtime.
-    monkeypatch.delenv("ASAN_OPTIONS", raising=False)
     monkeypatch.chdir(tmp_path)
