@@ -108,7 +108,7 @@ def comparison() -> None:
         reading, _, _ = measure("sh", "-c", f"{first} cat *.npy >/dev/null")
         seconds, peak, _ = measure("sh", "-c", f'{first} "$0" compare *.npy', PROGRAM)
         print(
-            f"Two files of 2 GiB in {where} compare in {seconds:.1f} s and {peak:.0f} MB,"
+            f"Two files of 2 GiB from {where} compare in {seconds:.1f} s and {peak:.0f} MB,"
             f" at {reading / seconds:.2f} of cat's speed"
         )
 
