@@ -1,7 +1,5 @@
 #include "tests/oracle/unary.h"
 
-#include <tbb/parallel_for.h>
-
 #include <cmath>
 #include <numeric>
 
@@ -15,9 +13,9 @@ class Unary : public testing::TestWithParam<size_t> {
   static void ExpectOracle(const Tensor& x, Tiers& tiers) {
     const oracle::UnaryFunction& function = oracle::UnaryFunctions()[GetParam()];
     std::vector<double> expected(x.size());
-    tbb::parallel_for(int64_t{0}, x.size(), [&](int64_t i) {
+    for (int64_t i = 0; i < x.size(); ++i) {
       expected[i] = Apply(function, oracle::Element(x, i), x.type());
-    });
+    }
     ExpectEverywhere(function.op_type, function.attributes, {x},
                      oracle::TensorOf(x.type(), x.shape(), expected), tiers);
   }
