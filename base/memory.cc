@@ -102,8 +102,6 @@ std::shared_ptr<std::byte> Allocate(uint64_t bytes) {
           }};
 }
 
-void ReleaseIdleMemory() { Pool().Release(); }
-
 std::string BytesText(double bytes) {
   if (bytes < 1024) return fmt::format("{} bytes", bytes);
   std::string_view prefixes = "KMGTPE";

@@ -37,9 +37,6 @@ void RequireMemory(int64_t count, size_t size);
 // Uninitialised memory, aligned to a cache line and charged to the current budget.
 std::shared_ptr<std::byte> Allocate(uint64_t bytes);
 
-// Returns the blocks kept for reuse to the system.
-void ReleaseIdleMemory();
-
 // "1.5 GiB".
 std::string BytesText(double bytes);
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/shape.h"
+
 namespace assay {
 namespace {
 
@@ -19,8 +21,6 @@ constexpr uint64_t kHugePage = 2 << 20;
 constexpr uint64_t kMostIdle = 1 << 30;
 constexpr uint64_t kAllowance = 48 << 20;
 
-uint64_t InWhole(uint64_t unit, uint64_t bytes) { return (bytes + unit - 1) / unit * unit; }
-
 }  // namespace
 
 std::byte* PagePool::Take(uint64_t bytes) {
@@ -30,8 +30,8 @@ std::byte* PagePool::Take(uint64_t bytes) {
                ? static_cast<std::byte*>(memory)
                : nullptr;
   }
-  if (bytes > INT64_MAX) return nullptr;
-  bytes = InWhole(kLargestPage, bytes);
+  if (bytes > INT64_MAX / 2) return nullptr;
+  bytes = RoundUp(bytes, kLargestPage);
   const std::lock_guard lock(mutex_);
   std::byte* block = TakeIdle(bytes);
   return block == nullptr && Grow(bytes) ? TakeIdle(bytes) : block;
@@ -39,17 +39,11 @@ std::byte* PagePool::Take(uint64_t bytes) {
 
 void PagePool::Give(std::byte* block, uint64_t bytes) {
   if (bytes < kSmallest) return std::free(block);
-  bytes = InWhole(kLargestPage, bytes);
+  bytes = RoundUp(bytes, kLargestPage);
   const std::lock_guard lock(mutex_);
   live_ -= bytes;
   AddIdle(block, bytes);
   ShrinkTo(kMostIdle);
-}
-
-void PagePool::Release() {
-  const std::lock_guard lock(mutex_);
-  ShrinkTo(0);
-  peak_ = live_;
 }
 
 // From the smallest range that is large enough.
@@ -73,7 +67,7 @@ bool PagePool::Grow(uint64_t bytes) {
   const uint64_t peak = std::max(peak_, needed);
   const uint64_t footprint = std::min(peak + peak / 4 + kAllowance, most_bytes_);
   ShrinkTo(footprint - std::min(footprint, needed));
-  bytes = InWhole(kHugePage, bytes);
+  bytes = RoundUp(bytes, kHugePage);
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return false;
   madvise(memory, bytes, MADV_HUGEPAGE);
@@ -97,7 +91,7 @@ void PagePool::ShrinkTo(uint64_t bytes) {
   while (idle_bytes_ > bytes) {
     const auto range =
         std::ranges::min_element(idle_, {}, [](const auto& idle) { return idle.second; });
-    const uint64_t cut = std::min(range->second, InWhole(kLargestPage, idle_bytes_ - bytes));
+    const uint64_t cut = std::min<uint64_t>(range->second, RoundUp(idle_bytes_ - bytes, kLargestPage));
     munmap(range->first + (range->second -= cut), cut);
     idle_bytes_ -= cut;
     if (range->second == 0) idle_.erase(range);

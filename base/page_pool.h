@@ -17,7 +17,6 @@ class PagePool {
   // Aligned to a cache line. Null if the system refuses.
   std::byte* Take(uint64_t bytes);
   void Give(std::byte* block, uint64_t bytes);
-  void Release();
 
  private:
   std::byte* TakeIdle(uint64_t bytes);
