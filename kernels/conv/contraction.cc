@@ -17,12 +17,6 @@ namespace {
 
 constexpr int64_t kPackedElements = 48 << 10;  // Most of a small L2 cache.
 constexpr int64_t kMostRows = 128 * int64_t{kStripRows};
-constexpr int64_t kMostLoneRows = 2;
-constexpr int64_t kDeepestLoneRow = 128;
-
-bool HasLoneRows(const Terms& terms) {
-  return terms.rows <= kMostLoneRows && terms.depth > 0 && terms.depth <= kDeepestLoneRow;
-}
 
 // The block size, at most `limit`, that cuts `length` into the fewest and most even blocks.
 int64_t EvenBlock(int64_t length, int64_t limit, int64_t multiple) {
@@ -84,17 +78,6 @@ class TileWorker {
     const float* left = terms_.c.left.tensor.values<float>().data() + item_.left;
     const float* right = terms_.c.right.tensor.values<float>().data() + item_.right;
 
-    if (HasLoneRows(terms_)) {
-      for (int64_t row = first_row; row < first_row + rows; ++row) {
-        const auto depth = static_cast<int>(terms_.depth);
-        const double squares = routines_.pack_row(left + row * terms_.left_row_stride,
-                                                  terms_.left_depth_stride, 0, depth, strip_);
-        routines_.multiply_row(strip_, right, terms_.depth_offsets.data(), depth, column_offsets_,
-                               padded, sums_.data(), column_norms_);
-        FinishRow(row, sums_.data(), std::isfinite(squares) ? 1 : squares);
-      }
-      return;
-    }
     std::fill_n(column_norms_, padded, 0.0);
     std::fill_n(row_squares_.data(), rows, 0.0);
     for (int64_t k = 0; k == 0 || k < terms_.depth; k += tiling_.depth) {
@@ -197,10 +180,8 @@ void EstimateTiles(const Terms& terms, Tensor& out, Context& context) {
   ParallelFor(context, bands * across, (1 << 20) / work, [&](int64_t first, int64_t last) {
     TileWorker worker(terms, tiling, exactness, context.isa, out);
     for (int64_t tile = first; tile < last; ++tile) {
-      // Listing a tile's columns would take a lone row as long as its sums, so those keep them.
-      const int64_t band = HasLoneRows(terms) ? tile % bands : tile / across;
-      worker.Compute(band / down, band % down * tiling.rows,
-                     (HasLoneRows(terms) ? tile / bands : tile % across) * tiling.columns);
+      const int64_t band = tile / across;
+      worker.Compute(band / down, band % down * tiling.rows, tile % across * tiling.columns);
     }
   });
 }

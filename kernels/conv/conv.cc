@@ -3,6 +3,7 @@
 #include "base/shape.h"
 #include "base/types.h"
 #include "kernels/conv/contraction.h"
+#include "kernels/conv/depthwise.h"
 #include "kernels/conv/winograd.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/rounding/element.h"
@@ -42,6 +43,7 @@ Contraction AsContraction(const ConvOperands& conv, Context& context) {
 Tensor Conv(const ConvOperands& conv, DataType type, Context& context) {
   const Shape shape = Joined({conv.x.shape()[0], conv.weights.shape()[0]}, OutputsOf(conv.window));
   if (Tensor out = TryWinograd(conv, type, context)) return out;
+  if (Tensor out = TryDepthwise(conv, type, context)) return out;
   return Contract(AsContraction(conv, context), type, context).Reshaped(shape);
 }
 

@@ -62,22 +62,40 @@ void PackPanels(const float* right, const int64_t* depth_offsets, int depth,
   }
 }
 
-void MultiplyRow(const double* row, const float* right, const int64_t* depth_offsets, int depth,
-                 const int64_t* column_offsets, int columns, double* sums, double* magnitudes) {
-  for (int n = 0; n < columns; n += kLanes) {
-    WithLoader(column_offsets + n, [&](const auto& load) {
-      __builtin_prefetch(right + depth_offsets[depth - 1] + column_offsets[n] + 256);
-      Vec sum(0.0);
-      Vec magnitude(0.0);
+void Slide(const Stencil& given, const double* from, int64_t row_stride, int64_t rows,
+           int64_t columns, double* sums, double* magnitudes) {
+  constexpr int kVectors = 4;  // Enough sums in flight to hide the latency, however short the rows.
+  const Stencil stencil = given;
+  for (int64_t row = 0, column = 0; row < rows;) {
+    const double* places[kVectors];
+    int64_t outputs[kVectors];
+    Vec sum[kVectors];
+    Vec magnitude[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      // Past the end, the last vector is repeated.
+      const bool repeats = v > 0 && row == rows;
+      places[v] = repeats ? places[v - 1] : from + row * row_stride + column;
+      outputs[v] = repeats ? outputs[v - 1] : row * columns + column;
+      sum[v] = magnitude[v] = Vec(0.0);
+      if (!repeats && (column += kLanes) >= columns) column = 0, ++row;
+    }
 #pragma GCC unroll 3
-      for (int k = 0; k < depth; ++k) {
-        const Vec product = Vec(row[k]) * load(right + depth_offsets[k]);
-        sum = sum + product;
-        magnitude = magnitude + Abs(product);
+    for (int64_t t = 0; t < stencil.taps; ++t) {
+      const Vec weight(stencil.weights[t]);
+      const int64_t offset = stencil.offsets[t];
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        const Vec value = Load(places[v] + offset);
+        sum[v] = MulAdd(weight, value, sum[v]);
+        magnitude[v] = magnitude[v] + Abs(value);
       }
-      Store(sums + n, sum);
-      Store(magnitudes + n, magnitude);
-    });
+    }
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      Store(sums + outputs[v], sum[v]);
+      Store(magnitudes + outputs[v], magnitude[v]);
+    }
   }
 }
 
@@ -168,7 +186,7 @@ const GemmRoutines& GemmRoutines::For() {
   using namespace ASSAY_ISA;
   static constexpr GemmRoutines kRoutines = {
       kPanelColumns, PackPanels,  PackRow,    Multiply<kDepthBlock>,
-      MultiplyRow,   SquareRoots, SettleSums, CompensatedDot};
+      Slide,         SquareRoots, SettleSums, CompensatedDot};
   return kRoutines;
 }
 template const GemmRoutines& GemmRoutines::For<ASSAY_ISA::kIsa>();

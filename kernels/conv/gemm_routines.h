@@ -25,6 +25,13 @@ struct RowOfSums {
   double exact_below;
 };
 
+// The sum over t of weights[t] * place[offsets[t]].
+struct Stencil {
+  const double* weights;
+  const int64_t* offsets;
+  int64_t taps;
+};
+
 struct GemmRoutines {
   int panel_columns;
 
@@ -41,11 +48,10 @@ struct GemmRoutines {
   void (*multiply)(const double* strip, int rows, const double* panels, int depth, int columns,
                    bool adds, double* sums, int64_t sums_stride);
 
-  // For a row on its own, as in a depthwise Conv, packing would cost more than it saves. This reads
-  // the right operand in place, and also gives each sum of magnitudes.
-  void (*multiply_row)(const double* row, const float* right, const int64_t* depth_offsets,
-                       int depth, const int64_t* column_offsets, int columns, double* sums,
-                       double* magnitudes);
+  // Slides a stencil over `rows` rows of `columns` places, and also sums the magnitudes of the
+  // inputs under it. Both results have no gaps between rows, and may be overrun by a vector.
+  void (*slide)(const Stencil& stencil, const double* from, int64_t row_stride, int64_t rows,
+                int64_t columns, double* sums, double* magnitudes);
 
   void (*square_roots)(double* values, int count);
 

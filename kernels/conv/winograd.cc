@@ -83,14 +83,34 @@ bool Suits(const ConvOperands& conv) {
          conv.x.shape()[0] * ElementCount(OutputsOf(conv.window)) >= kFewestOutputs;
 }
 
-// No tensor if a value is not finite: it would spread over its whole tile.
-Tensor PaddedChannelsLast(const Tensor& x, const Geometry& g, Context& context) {
+// Replaces each pixel that has a NaN by zeros, and marks it. False if another has an infinity.
+bool LiftNans(float* pixels, int64_t count, int64_t pitch, float* marks) {
+  for (float* pixel = pixels; pixel < pixels + count * pitch; pixel += pitch, ++marks) {
+    if (std::any_of(pixel, pixel + pitch, [](float value) { return std::isnan(value); })) {
+      std::fill_n(pixel, pitch, 0.0F);
+      *marks = NAN;
+    } else if (std::any_of(pixel, pixel + pitch, [](float value) { return std::isinf(value); })) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// A value that is not finite would spread over its whole tile, so the copy has none.
+struct FiniteCopy {
+  Tensor values;  // Absent if there is an infinity.
+  Tensor marks;   // One channel, which is NaN where the input has one and else 0. Absent if all 0.
+};
+
+FiniteCopy PaddedChannelsLast(const Tensor& x, const Geometry& g, Context& context) {
   Tensor copy(DataType::kFloat32, g.padded);
+  Tensor marks(DataType::kFloat32, {g.batch, 1, g.padded[1], g.padded[2], g.padded[3]});
   const Shape lines = SubShape(g.padded, 0, 3);
   const int64_t plane = ElementCount(g.inputs);
   const int64_t before = std::min(g.window[2].pad_before, g.padded[3]);
   const int64_t count = std::min(g.inputs[2], g.padded[3] - before);
-  std::atomic<bool> is_finite = true;
+  std::atomic<bool> has_nan = false;
+  std::atomic<bool> has_infinity = false;
   ParallelFor(
       context, ElementCount(lines), (1 << 15) / g.strides[2], [&](int64_t first, int64_t last) {
         for (Shape at = Unravel(first, lines); first < last; ++first, NextPosition(at, lines)) {
@@ -100,15 +120,30 @@ Tensor PaddedChannelsLast(const Tensor& x, const Geometry& g, Context& context) 
           const bool is_inside = slice >= 0 && slice < g.inputs[0] && row >= 0 && row < g.inputs[1];
           std::fill(to, to + before * g.pitch, 0.0F);
           std::fill(to + (before + (is_inside ? count : 0)) * g.pitch, to + g.strides[2], 0.0F);
+          float* line_marks = marks.mutable_values<float>().data() + first * g.padded[3];
+          std::fill_n(line_marks, g.padded[3], 0.0F);
           if (!is_inside) continue;
           const float* from = x.values<float>().data() + at[0] * g.channels * plane +
                               (slice * g.inputs[1] + row) * g.inputs[2];
-          if (!RoutinesFor<WinogradRoutines>(context.isa)
-                   .interleave(from, plane, g.channels, count, to + before * g.pitch, g.pitch))
-            is_finite = false;
+          if (RoutinesFor<WinogradRoutines>(context.isa)
+                  .interleave(from, plane, g.channels, count, to + before * g.pitch, g.pitch))
+            continue;
+          (LiftNans(to, g.padded[3], g.pitch, line_marks) ? has_nan : has_infinity) = true;
         }
       });
-  return is_finite ? copy : Tensor();
+  return {has_infinity ? Tensor() : copy, has_nan ? marks : Tensor()};
+}
+
+// A window that holds a NaN gives NaN, whatever the filter. Subtracting +0 changes nothing else.
+Tensor WithNans(const Tensor& out, const Tensor& marks, const Geometry& g, Context& context) {
+  Window window = g.window;
+  for (WindowAxis& axis : window) axis.pad_before = 0;
+  const Tensor ones =
+      Tensor::From(Joined({1, 1}, TapsOf(window)), std::vector(ElementCount(TapsOf(window)), 1.0F));
+  const Tensor spread = Conv({marks, ones, Tensor(), 1, window}, out.type(), context);
+  return Apply(Native::kSubtract, out,
+               spread.Reshaped(Joined({g.batch, 1}, SubShape(out.shape(), 2, out.rank()))),
+               context);
 }
 
 // The same sums for refinement, which finds a window's channels next to each other in the copy.
@@ -284,7 +319,7 @@ class BlockWorker {
 Tensor TryWinograd(const ConvOperands& conv, DataType type, Context& context) {
   if (!Suits(conv) || type == DataType::kFloat64) return {};
   const Geometry geometry(conv);
-  const Tensor copy =
+  const auto [copy, marks] =
       PaddedChannelsLast(Cast(conv.x, DataType::kFloat32, context), geometry, context);
   if (!copy) return {};
   Terms terms(AsContraction(conv, geometry, copy), type, context);
@@ -310,7 +345,8 @@ Tensor TryWinograd(const ConvOperands& conv, DataType type, Context& context) {
         declined = true;
     }
   });
-  return declined ? Tensor() : out;
+  if (declined) return {};
+  return marks ? WithNans(out, marks, geometry, context) : out;
 }
 
 }  // namespace assay::kernels

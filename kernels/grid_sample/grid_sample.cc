@@ -54,28 +54,27 @@ class TapFinder {
         strides_(RowMajorStrides(sampler.x.shape())),
         weights_(TapsOf(sampler) * kPoints),
         offsets_(TapsOf(sampler) * kPoints),
-        indices_(TapsOf(sampler) * kPoints + kPointsAhead) {
-    std::fill_n(indices_.data(), TapsOf(sampler) * kPoints + kPointsAhead, 0);
+        indices_(TapsOf(sampler) * kPoints) {
+    std::fill_n(indices_.data(), TapsOf(sampler) * kPoints, 0);
   }
 
-  void Find(int64_t image, int64_t first, int count, int64_t pixel_stride) {
-    taps_.count = 1;
+  void Find(int64_t image, int64_t first, int count, int64_t pixel_stride, double largest = 0) {
+    taps_.count = 0;
     taps_.weights = weights_.data();
     taps_.offsets = offsets_.data();
-    std::fill_n(taps_.weights, kPoints, 1.0);
-    std::fill_n(taps_.offsets, kPoints, 0.0);
-    std::fill_n(taps_.quantum, kPoints, 1.0);
-    std::fill_n(taps_.declined, kPoints, 0.0);
     const Tensor& grid = sampler_.grid;
     const int64_t rank = grid.shape()[2];
+    const std::byte* block = ElementAt(grid, (image * grid.shape()[1] + first) * rank);
+    const auto size = static_cast<int64_t>(SizeOf(grid.type()));
+    for (int64_t i = 0; i < kPoints * rank * size; i += 64)
+      __builtin_prefetch(block + kPoints * rank * size + i, 0, 2);
     for (int64_t i = 0; i < rank; ++i) {
-      rows_.widen(grid.type(), ElementAt(grid, (image * grid.shape()[1] + first) * rank + i), rank,
-                  count, values_);
+      rows_.widen(grid.type(), block + i * size, rank, count, values_);
       routines_.add_axis(sampler_.rules, sampler_.x.shape()[rank + 1 - i], strides_[rank + 1 - i],
                          values_, count, taps_);
       if (MayUnderflow()) DeclineTinyValues(count);
     }
-    routines_.index_taps(strides_[1], pixel_stride, count, taps_, indices_.data());
+    routines_.index_taps(strides_[1], pixel_stride, largest, count, taps_, indices_.data());
   }
 
   const PointTaps& taps() const { return taps_; }
@@ -142,79 +141,137 @@ void CopyNearest(const Sampler& sampler, int64_t image, Tensor& out, Context& co
 
 // One image as float32 [pixel][channel], followed by a pixel of zeros for the taps that add
 // nothing.
-Scratch<float> Interleaved(const Tensor& planes, Context& context) {
-  const int64_t channels = planes.shape()[0];
-  const int64_t pixels = planes.shape()[1];
-  const Tensor floats = Cast(planes, DataType::kFloat32, context);
-  Scratch<float> image((pixels + 1) * channels);
-  std::fill_n(image.data() + pixels * channels, channels + kMaxLanes, 0.0F);
-  ParallelFor(
-      context, pixels, RoundUp((1 << 16) / channels + 1, 64), [&](int64_t first, int64_t last) {
+struct Interleaved {
+  Interleaved(const Tensor& planes, Context& context) {
+    const int64_t channels = planes.shape()[0];
+    const int64_t pixels = planes.shape()[1];
+    const Tensor floats = Cast(planes, DataType::kFloat32, context);
+    values = Scratch<float>((pixels + 1) * channels);
+    std::fill_n(values.data() + pixels * channels, channels + kMaxLanes, 0.0F);
+    const int64_t run = RoundUp((1 << 15) / channels + 1, 256);
+    std::vector<double> of_runs(CeilDiv(pixels, run) + 1);
+    ParallelFor(context, pixels, run, [&](int64_t first, int64_t last) {
+      for (; first < last; first += run) {
+        const int64_t count = std::min(run, last - first);
         RoutinesFor<SampleRoutines>(context.isa)
-            .interleave(floats.values<float>().data(), channels, pixels, first, last, image.data());
+            .interleave(floats.values<float>().data(), channels, pixels, first, first + count,
+                        values.data());
+        double smallest = 0;
+        RoutinesFor<RowRoutines>(context.isa)
+            .extremes(DataType::kFloat32, &values[first * channels], count * channels,
+                      of_runs[first / run], smallest);
+      }
+    });
+    largest = std::ranges::max(of_runs);
+  }
+
+  Scratch<float> values;
+  double largest;  // Of the finite magnitudes.
+};
+
+// Interpolates blocks of one image's points, on one thread.
+class BlockWorker {
+ public:
+  BlockWorker(const Sampler& sampler, int64_t image, const Interleaved& pixels,
+              LazyExactness& exactness, Tensor& out, Context& context)
+      : sampler_(sampler),
+        image_(image),
+        pixels_(pixels),
+        exactness_(exactness),
+        out_(out),
+        context_(context) {}
+
+  void Compute(int64_t first, int count) {
+    finder_.Find(image_, first, count, channels_, pixels_.largest);
+    for (int64_t channel = 0; channel < channels_; channel += 2 * sums_in_.lanes)
+      Channels(channel, first, count);
+    static constexpr uint64_t kNoneDeclined[kPoints] = {};  // The bits of +0.
+    const void* declined = finder_.taps().declined;
+    if (std::memcmp(declined, kNoneDeclined, sizeof(kNoneDeclined)) == 0) return;
+    for (int p = 0; p < count; ++p) {
+      for (int64_t channel = 0; finder_.taps().declined[p] != 0 && channel < channels_; ++channel)
+        Refine(channel, first + p);
+    }
+  }
+
+ private:
+  void Channels(int64_t first_channel, int64_t first, int count) {
+    const PointTaps& taps = finder_.taps();
+    const auto sample = [&](bool of_magnitudes, double* to) {
+      sums_in_.sample(&pixels_.values[first_channel], channels_ - first_channel, taps,
+                      finder_.indices(), count, of_magnitudes, to);
+    };
+    sample(/*of_magnitudes=*/false, sums_);
+    if (NeedsMagnitudes()) sample(/*of_magnitudes=*/true, magnitudes_);
+    const int64_t rows = std::min<int64_t>(2 * sums_in_.lanes, channels_ - first_channel);
+    std::byte* to = ResultAt(first_channel, first);
+    for (int64_t row = 0; row < rows; ++row, to += plane_bytes_) {
+      const int open = exactness_.SettleRow(count, [&](double exact_below) {
+        return routines_.settle(sums_ + row * kPoints,
+                                NeedsMagnitudes() ? magnitudes_ + row * kPoints : taps.bound, taps,
+                                relative_error_, exact_below, count, {out_.type()}, to, unsettled_);
       });
-  return image;
-}
+      for (int i = 0; i < open; ++i) Refine(first_channel + row, first + unsettled_[i]);
+      if (NeedsMagnitudes()) continue;
+      allowance_ += count - open * kToleratedShare;
+      if (NeedsMagnitudes()) sample(/*of_magnitudes=*/true, magnitudes_);
+    }
+  }
+
+  // One bound for all channels is cheapest, but cannot settle zeros or values far below the
+  // largest.
+  bool NeedsMagnitudes() const { return allowance_ < 0; }
+
+  std::byte* ResultAt(int64_t channel, int64_t point) const {
+    return MutableElementAt(out_, (image_ * channels_ + channel) * out_.shape()[2] + point);
+  }
+
+  void Refine(int64_t channel, int64_t point) const {
+    sampler_.Refine(image_, channel, point, ResultAt(channel, point), context_);
+  }
+
+  static constexpr int64_t kToleratedShare = 1024;  // One refined output in this many.
+
+  alignas(64) double sums_[2 * kMaxLanes * kPoints];
+  alignas(64) double magnitudes_[2 * kMaxLanes * kPoints];
+  int unsettled_[kPoints];
+
+  const Sampler& sampler_;
+  int64_t image_;
+  const Interleaved& pixels_;
+  LazyExactness& exactness_;
+  Tensor& out_;
+  Context& context_;
+  int64_t channels_ = out_.shape()[1];
+  int64_t plane_bytes_ = out_.shape()[2] * static_cast<int64_t>(SizeOf(out_.type()));
+  const SampleRoutines& routines_ = RoutinesFor<SampleRoutines>(context_.isa);
+  // Lanes are channels, so the widest vectors would be half empty on a colour image.
+  const SampleRoutines& sums_in_ = context_.isa == Isa::kAvx512 && channels_ <= 4
+                                       ? RoutinesFor<SampleRoutines>(Isa::kAvx2)
+                                       : routines_;
+  // A term has the error of each axis's weight and of their product, then one product and the
+  // additions. The settle test needs 2u, and 1% covers second order and the magnitude's rounding.
+  double relative_error_ =
+      1.01 * kRoundoff *
+      static_cast<double>(int64_t{kWeightRoundings + 1} * (sampler_.x.rank() - 2) +
+                          TapsOf(sampler_) + 3);
+  TapFinder finder_{sampler_, context_.isa};
+  int64_t allowance_ = 4 * kToleratedShare;
+};
 
 void Interpolate(const Sampler& sampler, int64_t image, Tensor& out, Context& context) {
   const int64_t channels = out.shape()[1];
-  const int64_t points = out.shape()[2];
   const int64_t pixels = PixelsOf(sampler.x);
   const Tensor planes = Tensor::Borrow(out.type(), {channels, pixels},
                                        ElementAt(sampler.x, image * channels * pixels));
-  const Scratch<float> interleaved = Interleaved(planes, context);
+  const Interleaved interleaved(planes, context);
   LazyExactness exactness([&] { return QuantumOf(planes, context.isa); });
-  const SampleRoutines& routines = RoutinesFor<SampleRoutines>(context.isa);
-  // Lanes are channels, so the widest vectors would be half empty on a colour image.
-  const SampleRoutines& sums_in = context.isa == Isa::kAvx512 && channels <= 4
-                                      ? RoutinesFor<SampleRoutines>(Isa::kAvx2)
-                                      : routines;
-  // A term has the error of each axis's weight and of their product, then one product and the
-  // additions. The settle test needs 2u, and 1% covers second order and the magnitude's rounding.
-  const int64_t taps = TapsOf(sampler);
-  const double relative_error =
-      1.01 * kRoundoff *
-      static_cast<double>(int64_t{kWeightRoundings + 1} * (sampler.x.rank() - 2) + taps + 3);
-
-  ParallelFor(
-      context, points, RoundUp((1 << 17) / (taps * channels) + 1, kPoints),
-      [&](int64_t first, int64_t last) {
-        TapFinder finder(sampler, context.isa);
-        alignas(64) double sums[kMaxLanes * kPoints];
-        alignas(64) double magnitudes[kMaxLanes * kPoints];
-        int unsettled[kPoints];
-        for (; first < last; first += kPoints) {
-          const auto count = static_cast<int>(std::min<int64_t>(kPoints, last - first));
-          finder.Find(image, first, count, channels);
-          const auto refine = [&](int64_t channel, int p) {
-            sampler.Refine(image, channel, first + p,
-                           MutableElementAt(out, (image * channels + channel) * points + first + p),
-                           context);
-          };
-          for (int64_t channel = 0; channel < channels; ++channel) {
-            const int64_t lane = channel % sums_in.lanes;
-            if (lane == 0) {
-              sums_in.sample(interleaved.data() + channel, finder.taps(), finder.indices(), count,
-                             sampler.rules.mode == Mode::kCubic, channel == 0, sums, magnitudes);
-            }
-            std::byte* to = MutableElementAt(out, (image * channels + channel) * points + first);
-            const int open = exactness.SettleRow(count, [&](double exact_below) {
-              return routines.settle(sums + lane * kPoints, magnitudes + lane * kPoints,
-                                     finder.taps(), relative_error, exact_below, count,
-                                     {out.type()}, to, unsettled);
-            });
-            for (int i = 0; i < open; ++i) refine(channel, unsettled[i]);
-          }
-          static constexpr uint64_t kNoneDeclined[kPoints] = {};  // The bits of +0.
-          const void* declined = finder.taps().declined;
-          if (std::memcmp(declined, kNoneDeclined, sizeof(kNoneDeclined)) == 0) continue;
-          for (int p = 0; p < count; ++p) {
-            for (int64_t channel = 0; finder.taps().declined[p] != 0 && channel < channels;
-                 ++channel)
-              refine(channel, p);
-          }
-        }
-      });
+  const int64_t grain = RoundUp((1 << 17) / (TapsOf(sampler) * channels) + 1, kPoints);
+  ParallelFor(context, out.shape()[2], grain, [&](int64_t first, int64_t last) {
+    BlockWorker worker(sampler, image, interleaved, exactness, out, context);
+    for (; first < last; first += kPoints)
+      worker.Compute(first, static_cast<int>(std::min<int64_t>(kPoints, last - first)));
+  });
 }
 
 void RefineEvery(const Sampler& sampler, int64_t image, Tensor& out, Context& context) {

@@ -76,23 +76,36 @@ void AddAxisOf(const SamplingRules rules, double length, double stride, const do
 
 void AddAxis(const SamplingRules& rules, int64_t length, int64_t stride, const double* g,
              int points, PointTaps& taps) {
+  for (int p = 0; taps.count == 0 && p < kPoints; p += kLanes) {
+    Store(taps.weights + p, Vec(1.0));
+    Store(taps.offsets + p, Vec(0.0));
+    Store(taps.quantum + p, Vec(1.0));
+    Store(taps.declined + p, Vec(0.0));
+  }
+  if (taps.count == 0) taps.count = 1;
   const auto add = rules.mode == Mode::kNearest  ? AddAxisOf<1>
                    : rules.mode == Mode::kLinear ? AddAxisOf<2>
                                                  : AddAxisOf<4>;
   add(rules, static_cast<double>(length), static_cast<double>(stride), g, points, taps);
 }
 
-void IndexTaps(int64_t pixels, int64_t pixel_stride, int points, PointTaps& taps,
+void IndexTaps(int64_t pixels, int64_t pixel_stride, double largest, int points, PointTaps& taps,
                int64_t* indices) {
   const Vec outside(static_cast<double>(pixels));
   const Vec stride(static_cast<double>(pixel_stride));
   const Vec shifter(0x1p52);  // Leaves a whole number in the low bits.
-  for (int64_t row = 0; row < taps.count * kPoints; row += kPoints) {
-    for (int64_t i = row; i < row + points; i += kLanes) {
-      const Bits bits =
-          ToBits(MulAdd(Min(Load(taps.offsets + i), outside), stride, shifter)) ^ ToBits(shifter);
+  const int64_t end = taps.count * kPoints;
+  const double* offsets = taps.offsets;
+  const double* weights = taps.weights;
+  for (int p = 0; p < points; p += kLanes) {
+    Vec gain(0.0);
+    for (int64_t i = p; i < end; i += kPoints) {
+      const Vec offset = Load(offsets + i);
+      gain = gain + Select(offset < outside, Abs(Load(weights + i)), Vec(0.0));
+      const Bits bits = ToBits(MulAdd(Min(offset, outside), stride, shifter)) ^ ToBits(shifter);
       __builtin_memcpy(indices + i, &bits, sizeof(bits));
     }
+    Store(taps.bound + p, gain * Vec(largest));
   }
 }
 
@@ -101,14 +114,18 @@ void IndexTaps(int64_t pixels, int64_t pixel_stride, int points, PointTaps& taps
 void Interleave(const float* planes, int64_t channels, int64_t pixels, int64_t first, int64_t last,
                 float* to) {
   using Quad = float __attribute__((vector_size(16)));
-  constexpr int64_t kRun = 64;
+  constexpr int64_t kRun = 256;
   const int64_t squares_end = first + (last - first - 1) / 4 * 4;
   for (int64_t run = first; channels >= 2 && run < squares_end; run += kRun) {
     for (int64_t next = 0; next < channels; next += 4) {
       const int64_t c = channels < 4 ? 0 : Least(next, channels - 4);
+      // Planes a power of two apart share their cache sets, so only the next four are fetched.
+      const float* ahead = next + 4 < channels ? planes + (next + 4) * pixels : planes + kRun;
+      const float* later = to + (run + kRun) * channels + next * kRun;
       for (int64_t p = run; p < Least(run + kRun, squares_end); p += 4) {
         Quad rows[4];
-        __builtin_prefetch(planes + Least(c + p / 4 % 4, channels - 1) * pixels + p + kRun, 0, 2);
+        __builtin_prefetch(ahead + p / 4 % 4 * pixels + p);
+        __builtin_prefetch(later + (p - run) * 4, 1, 2);
         for (int i = 0; i < 4; ++i) {
           __builtin_memcpy(&rows[i], planes + Least(c + i, channels - 1) * pixels + p,
                            sizeof(Quad));
@@ -132,43 +149,46 @@ void Interleave(const float* planes, int64_t channels, int64_t pixels, int64_t f
   }
 }
 
-template <bool kSigned>
+template <int kVectors, bool kOfMagnitudes>
 void SampleWith(const float* image, const PointTaps& taps, const int64_t* indices, int points,
-                bool is_first, double* sums, double* magnitudes) {
+                double* sums) {
   const double* weights = taps.weights;
   const int64_t end = taps.count * kPoints;
-  // The first channels fetch those of later points, and the others the channels after them.
-  const int points_ahead = is_first ? kPointsAhead : 0;
-  const int channels_ahead = is_first ? 0 : 16;
+  constexpr int kPointsAhead = 32 / kVectors;
   for (int p = 0; p < points; p += kLanes) {
-    Vec sum[kLanes];
-    Vec magnitude[kLanes];
-#pragma GCC unroll 8
-    for (int i = 0; i < kLanes; ++i) sum[i] = magnitude[i] = Vec(0.0);
+    // The last points fetch the next channels of the first ones.
+    const bool wraps = p + kPointsAhead >= kPoints;
+    const int64_t* later = indices + kPointsAhead - (wraps ? kPoints : 0);
+    const float* ahead = image + (wraps ? 2 * kLanes : 0);
+    Vec sum[kVectors][kLanes];
+#pragma GCC unroll 16
+    for (int i = 0; i < kVectors * kLanes; ++i) sum[i / kLanes][i % kLanes] = Vec(0.0);
     for (int64_t tap = p; tap < end; tap += kPoints) {
 #pragma GCC unroll 8
       for (int i = 0; i < kLanes; ++i) {
         const Vec weight(weights[tap + i]);
-        const Vec value = LoadFloats(image + indices[tap + i]);
-        __builtin_prefetch(image + indices[tap + i + points_ahead] + channels_ahead);
-        sum[i] = MulAdd(weight, value, sum[i]);
-        magnitude[i] = MulAdd(kSigned ? Abs(weight) : weight, Abs(value), magnitude[i]);
+        __builtin_prefetch(ahead + later[tap + i]);
+        for (int v = 0; v < kVectors; ++v) {
+          const Vec value = LoadFloats(image + indices[tap + i] + v * kLanes);
+          sum[v][i] = kOfMagnitudes ? MulAdd(Abs(weight), Abs(value), sum[v][i])
+                                    : MulAdd(weight, value, sum[v][i]);
+        }
       }
     }
-    Transpose(sum);
-    Transpose(magnitude);
+#pragma GCC unroll 2
+    for (int v = 0; v < kVectors; ++v) {
+      Transpose(sum[v]);
 #pragma GCC unroll 8
-    for (int i = 0; i < kLanes; ++i) {
-      Store(sums + i * kPoints + p, sum[i]);
-      Store(magnitudes + i * kPoints + p, magnitude[i]);
+      for (int i = 0; i < kLanes; ++i) Store(sums + (v * kLanes + i) * kPoints + p, sum[v][i]);
     }
   }
 }
 
-void Sample(const float* image, const PointTaps& taps, const int64_t* indices, int points,
-            bool signed_weights, bool is_first, double* sums, double* magnitudes) {
-  (signed_weights ? SampleWith<true> : SampleWith<false>)(image, taps, indices, points, is_first,
-                                                          sums, magnitudes);
+void Sample(const float* image, int64_t channels, const PointTaps& taps, const int64_t* indices,
+            int points, bool of_magnitudes, double* sums) {
+  static constexpr decltype(&SampleWith<1, false>) kVariants[2][2] = {
+      {SampleWith<1, false>, SampleWith<1, true>}, {SampleWith<2, false>, SampleWith<2, true>}};
+  kVariants[channels > kLanes][of_magnitudes](image, taps, indices, points, sums);
 }
 
 int SettleSamples(const double* sums, const double* magnitudes, const PointTaps& taps,

@@ -10,18 +10,18 @@ namespace assay::kernels {
 constexpr int64_t kLongestAxis = 1 << 28;
 constexpr double kFarthestCoordinate = 0x1p40;
 
-constexpr int kPoints = 128;      // Sampled at a time.
-constexpr int kPointsAhead = 16;  // How far `sample` looks past the end of its indices.
+constexpr int kPoints = 128;  // Sampled at a time.
 
 // The taps of a block of points. Each array holds a row of kPoints per tap.
 struct PointTaps {
-  int64_t count;
+  int64_t count;  // Zero before the first axis.
   double* weights;
   // In pixels; the number of pixels stands for a tap that adds no term. They are whole numbers in
   // float64 until `index_taps` turns them into integers.
   double* offsets;
   double quantum[kPoints];   // Of the weights, or 0 if they may be inexact.
   double declined[kPoints];  // Infinite for a point that is left to the exact tier, else 0.
+  double bound[kPoints];     // At least the sum of the terms' magnitudes, in every channel.
 };
 
 struct SampleRoutines {
@@ -29,16 +29,18 @@ struct SampleRoutines {
   void (*add_axis)(const SamplingRules& rules, int64_t length, int64_t stride, const double* g,
                    int points, PointTaps& taps);
 
-  void (*index_taps)(int64_t pixels, int64_t pixel_stride, int points, PointTaps& taps,
-                     int64_t* indices);
+  // Also sets the bounds, from the image's largest finite magnitude.
+  void (*index_taps)(int64_t pixels, int64_t pixel_stride, double largest, int points,
+                     PointTaps& taps, int64_t* indices);
 
   // Writes pixels [first, last) of planar channels as [pixel][channel].
   void (*interleave)(const float* planes, int64_t channels, int64_t pixels, int64_t first,
                      int64_t last, float* to);
 
-  // Sums one vector of channels. Both results have a row of kPoints for each lane.
-  void (*sample)(const float* image, const PointTaps& taps, const int64_t* indices, int points,
-                 bool signed_weights, bool is_first, double* sums, double* magnitudes);
+  // Sums the terms, or their magnitudes, of up to two vectors' worth of the `channels` that remain.
+  // The result has a row of kPoints for each.
+  void (*sample)(const float* image, int64_t channels, const PointTaps& taps,
+                 const int64_t* indices, int points, bool of_magnitudes, double* sums);
 
   // As RowRoutines::settle. `exact_below` is for a quantum of 1 in the weights.
   int (*settle)(const double* sums, const double* magnitudes, const PointTaps& taps,

@@ -8,31 +8,64 @@ namespace {
 // The slope is within 2.5u (a sum under a root, the root, a division) and d = x - mean within u.
 // The product adds u, the sum u |y| and the settle test 2u |y|. With |y| <= |d slope| + |bias|
 // that makes 7.5u |d slope| + 3u |bias|.
-int Normalize(DataType type, const void* x, int count, const ChannelMap& map, void* to,
-              int* unsettled) {
-  const Vec mean(map.mean);
+Estimate EstimateOf(Vec x, const ChannelMap& map) {
+  const Vec d = x - Vec(map.mean);
+  return {MulAdd(d, Vec(map.slope), Vec(map.bias)),
+          MulAdd(Abs(d), Vec(__builtin_fabs(map.slope) * (8 * kRoundoff)),
+                 Vec(__builtin_fabs(map.bias) * (4 * kRoundoff)))};
+}
+
+// Whether a float64 number is at least 2^16 of its last places from a midpoint of normal float32s.
+Mask IsFarFromMidpoint(Vec v) {
+  constexpr uint64_t kMidpoint = 1 << 28;
+  constexpr uint64_t kMargin = 1 << 16;
+  return FromBits((ToBits(v) + (kMidpoint + kMargin)) & (2 * kMidpoint - 2 * kMargin)) > Vec(0.0);
+}
+
+// Saves a conversion and the radius. With b = |mean slope| + |bias|, the offset is within 4.5u b.
+// The slope and the product add 3.5u |x slope| <= 3.5u (|y| + b), and the sum u |y|. Where
+// |y| >= 2^-12 b, that 4.5u |y| + 8u b is about 2^15 u |y|, and a last place of y exceeds u |y|.
+int NormalizeFloats(const float* x, int count, const ChannelMap map, float* to, int* unsettled) {
+  const double b = __builtin_fabs(map.mean * map.slope) + __builtin_fabs(map.bias);
   const Vec slope(map.slope);
-  const Vec bias(map.bias);
-  const Vec slope_error = Abs(slope) * Vec(8 * kRoundoff);
-  const Vec bias_error = Abs(bias) * Vec(4 * kRoundoff);
-  const auto estimate = [=](Vec value) {
-    const Vec d = value - mean;
-    return Estimate{MulAdd(d, slope, bias), MulAdd(Abs(d), slope_error, bias_error)};
-  };
-  const auto in_registers = [&]<class T>(const T* from) {
-    return SettleRow([=](int i) { return estimate(LoadNarrow(from + i)); }, count, {},
-                     static_cast<T*>(to), unsettled);
-  };
-  if (count % kLanes == 0) {
-    if (type == DataType::kFloat32) return in_registers(static_cast<const float*>(x));
-    if (type == DataType::kFloat16) return in_registers(static_cast<const Float16*>(x));
+  const Vec offset(map.bias - map.mean * map.slope);
+  const Vec smallest(b * 0x1p-12 + 0x1p-125);
+  const Vec exact_zero(b == 0 ? 0 : kNan);
+  int* list = unsettled;
+  for (int i = 0; i < count; i += kLanes) {
+    __builtin_prefetch(x + i + kWriteAhead);
+    __builtin_prefetch(to + i + kWriteAhead, 1);
+    const Vec y = MulAdd(LoadFloats(x + i), slope, offset);
+    const Mask settled = IsFarFromMidpoint(y) & (Abs(y) > smallest);
+    if (LaneBits(settled) == kAllLanes) [[likely]] {
+      StoreFloats(to + i, y);
+    } else if (LaneBits(settled | IsNan(y) | (y == exact_zero)) == kAllLanes) {
+      StoreFloats(to + i, CanonicalNan(y));
+    } else {
+      list = SettleFloatLanes(EstimateOf(LoadFloats(x + i), map), i, kLanes, to, list);
+    }
+  }
+  return static_cast<int>(list - unsettled);
+}
+
+int Normalize(DataType type, const void* x, int count, const ChannelMap& given, void* to,
+              int* unsettled) {
+  const ChannelMap map = given;
+  if (count % kLanes == 0 && type == DataType::kFloat32) {
+    return NormalizeFloats(static_cast<const float*>(x), count, map, static_cast<float*>(to),
+                           unsettled);
+  }
+  if (count % kLanes == 0 && type == DataType::kFloat16) {
+    const auto* halves = static_cast<const Float16*>(x);
+    return SettleRow([=](int i) { return EstimateOf(LoadHalves(halves + i), map); }, count, {},
+                     static_cast<Float16*>(to), unsettled);
   }
   double widened[kBatchNormRow + kLanes];
   double spill[2 * kBatchNormRow];
   Store(widened + count, Vec(0.0));
   RowRoutines::For<kIsa>().widen(type, x, 1, count, widened);
-  return Settle([&](int i) { return estimate(Load(widened + i)); }, count, {type}, to, unsettled,
-                spill);
+  return Settle([&](int i) { return EstimateOf(Load(widened + i), map); }, count, {type}, to,
+                unsettled, spill);
 }
 
 }  // namespace

@@ -7,6 +7,27 @@
 #include "base/shape.h"
 
 namespace assay::kernels {
+namespace {
+
+std::vector<Picks> PicksOf(const Span& span, const double* weights) {
+  std::vector<Picks> all(CeilDiv(span.count, kMaxLanes));
+  for (int64_t first = 0; Picks & picks : all) {
+    const int64_t last = std::min(first + kMaxLanes, span.count);
+    const auto [lowest, highest] = std::minmax_element(span.positions.begin() + span.starts[first],
+                                                       span.positions.begin() + span.starts[last]);
+    picks.first = *lowest;
+    picks.count = *highest - *lowest + 1;
+    for (int lane = 0; first < last; ++lane, ++first) {
+      for (int64_t t = span.starts[first]; t < span.starts[first + 1]; ++t) {
+        picks.places[t - span.starts[first]][lane] = span.positions[t] - picks.first;
+        picks.weights[t - span.starts[first]][lane] = weights[t];
+      }
+    }
+  }
+  return all;
+}
+
+}  // namespace
 
 Span SpanOf(const ResizeLayout& layout, int axis, int64_t first, int64_t count) {
   Span span{first, count};
@@ -27,18 +48,20 @@ Span SpanOf(const ResizeLayout& layout, int axis, int64_t first, int64_t count) 
   for (const int64_t source : used) span.positions.push_back(position[source - lowest]);
   for (int64_t i = 0; i <= count; ++i)
     span.starts.push_back(taps.starts[first + i] - taps.starts[first]);
+  if (axis == layout.unstaged_axis && axis == layout.rank() - 1)
+    span.picks = PicksOf(span, taps.weights.data() + taps.starts[first]);
   return span;
 }
 
 // Halves the box until its largest stage fits. Untouched axes go first, since they have no overlap.
-Shape BoxShape(const ResizeLayout& layout, int unstaged_axis) {
+Shape BoxShape(const ResizeLayout& layout) {
   constexpr double kBoxElements = 16 << 10;
   Shape box = layout.outputs;
   const int last = layout.rank() - 1;
   while (true) {
     std::vector<double> extent(box.begin(), box.end());
     for (const int a : layout.passes) {
-      if (a == unstaged_axis) continue;
+      if (a == layout.unstaged_axis) continue;
       const auto taps = static_cast<double>(layout.taps[a]->most_taps);
       const double step =
           static_cast<double>(layout.inputs[a]) / static_cast<double>(layout.outputs[a]);

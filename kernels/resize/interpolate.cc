@@ -7,8 +7,7 @@
 #include "base/memory.h"
 #include "base/shape.h"
 #include "base/types.h"
-#include "kernels/resize/boxes.h"
-#include "kernels/resize/resize_routines.h"
+#include "kernels/resize/box_inputs.h"
 #include "kernels/rounding/element.h"
 #include "kernels/rounding/exactness.h"
 #include "kernels/rounding/rows.h"
@@ -36,39 +35,6 @@ Finishing FinishingOf(const ResizeLayout& layout) {
   return finishing;
 }
 
-bool IsReadInPlace(DataType type) {
-  return type == DataType::kFloat32 || type == DataType::kFloat16;
-}
-
-// The axis of a first pass that shrinks, and so gains by reading the tensor itself; or -1.
-int UnstagedAxis(const ResizeLayout& layout, DataType type) {
-  const int axis = layout.passes[0];
-  const bool gains = layout.passes.size() > 1 && axis != layout.rank() - 1 &&
-                     layout.outputs[axis] < layout.inputs[axis];
-  return gains && IsReadInPlace(type) ? axis : -1;
-}
-
-// Values of a box at some stage, in rows that are padded to whole vectors.
-struct Stage {
-  Stage(Shape extents, int lanes)
-      : shape(std::move(extents)),
-        rows(ElementCount(shape, 0, static_cast<int>(shape.size()) - 1)),
-        stride(RoundUp(shape.back(), lanes)),
-        values(RoundUp(rows, lanes) * stride) {
-    std::fill(values.data() + rows * stride, values.data() + RoundUp(rows, lanes) * stride, 0.0);
-  }
-
-  // The distance between neighbours along an axis other than the last.
-  int64_t StrideOf(int axis) const {
-    return ElementCount(shape, axis + 1, static_cast<int>(shape.size()) - 1) * stride;
-  }
-
-  Shape shape;
-  int64_t rows;
-  int64_t stride;
-  Scratch<double> values;
-};
-
 class BoxWorker {
  public:
   BoxWorker(const Tensor& x, const ResizeLayout& layout, Target target, Tensor& out,
@@ -81,14 +47,15 @@ class BoxWorker {
         routines_(RoutinesFor<ResizeRoutines>(context.isa)),
         rows_(RoutinesFor<RowRoutines>(context.isa)),
         last_(layout.rank() - 1),
-        per_unit_(FinishingOf(layout)) {}
+        per_unit_(FinishingOf(layout)),
+        spans_(layout.rank()) {}
 
-  void Compute(std::vector<const Span*> spans) {
-    spans_ = std::move(spans);
-    const bool has_long_rows = std::ssize(spans_[last_]->sources) >= kShortestStoredRow;
-    unstaged_axis_ = has_long_rows ? UnstagedAxis(layout_, x_.type()) : -1;
-    const Stage first = FirstStage(/*of_magnitudes=*/false);
-    const Spread spread = SpreadOfInputs(first);
+  void Compute(const std::vector<std::vector<Span>>& spans, const Shape& position) {
+    for (int a = 0; a <= last_; ++a) spans_[a] = &spans[a][position[a]];
+    inputs_.MoveTo(spans_);
+    const Stage first = inputs_.FirstStage(/*of_magnitudes=*/false);
+    const Spread spread = inputs_.Measure(
+        per_unit_.exact_below == 0 ? 0 : per_unit_.largest_magnitude / ExactBelow(1));
     Finishing finishing = per_unit_;
     finishing.largest_magnitude *= spread.largest;
     if (finishing.exact_below != 0) finishing.exact_below = ExactBelow(spread.quantum);
@@ -98,93 +65,11 @@ class BoxWorker {
     if (!needs_windows_ && FinalPass(sums, nullptr, finishing)) return;
     needs_windows_ = true;
     const Stage magnitudes =
-        AllButFinalPass(FirstStage(/*of_magnitudes=*/true), /*of_magnitudes=*/true);
+        AllButFinalPass(inputs_.FirstStage(/*of_magnitudes=*/true), /*of_magnitudes=*/true);
     FinalPass(sums, &magnitudes, finishing);
   }
 
  private:
-  // The box's inputs. Along `mixed_axis` it has its outputs instead.
-  Shape InputShape(int mixed_axis) const {
-    Shape shape;
-    for (int a = 0; a <= last_; ++a)
-      shape.push_back(a == mixed_axis ? spans_[a]->count : std::ssize(spans_[a]->sources));
-    return shape;
-  }
-
-  // Where each row of that shape starts in the tensor, with `mixed_axis` at zero.
-  const Shape& RowOffsets(int mixed_axis) {
-    row_offsets_.assign(1, spans_[last_]->sources[0]);
-    for (int a = last_ - 1; a >= 0; --a) {
-      const int64_t inner = std::ssize(row_offsets_);
-      const int64_t length = a == mixed_axis ? spans_[a]->count : std::ssize(spans_[a]->sources);
-      row_offsets_.resize(inner * length);
-      for (int64_t i = length - 1; i >= 0; --i) {
-        const int64_t step = a == mixed_axis ? 0 : spans_[a]->sources[i] * layout_.input_strides[a];
-        for (int64_t j = 0; j < inner; ++j) row_offsets_[i * inner + j] = row_offsets_[j] + step;
-      }
-    }
-    return row_offsets_;
-  }
-
-  Stage FirstStage(bool of_magnitudes) { return Staged(unstaged_axis_, of_magnitudes); }
-
-  // The inputs in float64, after the pass along `axis` unless that is -1.
-  Stage Staged(int axis, bool of_magnitudes) {
-    Stage stage(InputShape(axis), rows_.lanes);
-    const int64_t length = stage.shape.back();
-    const int64_t inner = axis < 0 ? 1 : ElementCount(stage.shape, axis + 1, last_);
-    const Shape& offsets = RowOffsets(axis);
-    const auto size = static_cast<int64_t>(SizeOf(x_.type()));
-    for (int64_t row = 0; const int64_t offset : offsets) {
-      double* to = stage.values.data() + row * stage.stride;
-      if (axis >= 0) {
-        const int64_t output = spans_[axis]->first + row / inner % stage.shape[axis];
-        routines_.across_stored_rows(x_.type(), StoredMixOf(offset, axis, output, of_magnitudes),
-                                     of_magnitudes, length, to);
-      } else {
-        const std::byte* ahead = x_.bytes() + offsets[std::min(row + 4, stage.rows - 1)] * size;
-        for (int64_t i = 0; i < std::min<int64_t>(length * size, 1024); i += 64)
-          __builtin_prefetch(ahead + i);
-        rows_.widen(x_.type(), x_.bytes() + offset * size, 1, length, to);
-        for (int64_t i = 0; of_magnitudes && i < length; ++i) to[i] = std::abs(to[i]);
-      }
-      std::fill(to + length, to + stage.stride, 0.0);
-      ++row;
-    }
-    return stage;
-  }
-
-  StoredMix StoredMixOf(int64_t offset, int axis, int64_t output, bool of_magnitudes) const {
-    const AxisTaps& taps = *layout_.taps[axis];
-    const int64_t start = taps.starts[output];
-    const int64_t next = taps.starts[std::min(output + 1, layout_.outputs[axis] - 1)];
-    const int64_t stride = layout_.input_strides[axis];
-    return {ElementAt(x_, offset),
-            stride,
-            taps.sources.data() + start,
-            (of_magnitudes ? taps.magnitudes : taps.weights).data() + start,
-            taps.starts[output + 1] - start,
-            (taps.sources[next] - taps.sources[start]) * stride};
-  }
-
-  // Every number is a multiple of the last place of a smaller one. That quantum costs little, but
-  // the true one may prove more.
-  Spread SpreadOfInputs(const Stage& first) {
-    if (IsReadInPlace(x_.type())) {
-      Spread spread{0, INFINITY};
-      for (const int64_t offset : RowOffsets(-1)) {
-        routines_.extremes(x_.type(), ElementAt(x_, offset), first.shape.back(), spread.largest,
-                           spread.quantum);
-      }
-      spread.quantum = std::ldexp(spread.quantum, -InfoOf(x_.type()).precision);
-      if (per_unit_.exact_below == 0 ||
-          spread.largest * per_unit_.largest_magnitude < ExactBelow(spread.quantum))
-        return spread;
-    }
-    const Stage inputs = unstaged_axis_ < 0 ? first : Staged(-1, /*of_magnitudes=*/false);
-    return rows_.measure(inputs.values.data(), inputs.rows * inputs.stride);
-  }
-
   TapTable TapsAlong(int axis, bool of_magnitudes) const {
     const AxisTaps& taps = *layout_.taps[axis];
     const Span& span = *spans_[axis];
@@ -218,7 +103,7 @@ class BoxWorker {
   // A pass along rows cannot be fused with the settle test.
   Stage AllButFinalPass(Stage stage, bool of_magnitudes) const {
     for (const int axis : layout_.passes) {
-      if (axis == unstaged_axis_) continue;
+      if (axis == inputs_.mixed_axis()) continue;
       if (axis == last_ || axis != layout_.passes.back()) stage = Pass(stage, axis, of_magnitudes);
     }
     return stage;
@@ -323,14 +208,13 @@ class BoxWorker {
   Scratch<int> unsettled_{kLongestRow};
   Scratch<double> spill_{2 * kLongestRow};
   std::vector<const Span*> spans_;
-  Shape row_offsets_;
-  int unstaged_axis_ = -1;
+  BoxInputs inputs_{x_, layout_, context_.isa};
   bool needs_windows_ = false;
 };
 
 void InterpolateBoxes(const Tensor& x, const ResizeLayout& layout, Target target, Tensor& out,
                       Context& context) {
-  const Shape box = BoxShape(layout, UnstagedAxis(layout, x.type()));
+  const Shape box = BoxShape(layout);
   std::vector<std::vector<Span>> spans(layout.rank());
   Shape grid;
   for (int a = 0; a < layout.rank(); ++a) {
@@ -343,9 +227,7 @@ void InterpolateBoxes(const Tensor& x, const ResizeLayout& layout, Target target
     BoxWorker worker(x, layout, target, out, context);
     for (Shape position = Unravel(first, grid); first < last;
          ++first, NextPosition(position, grid)) {
-      std::vector<const Span*> chosen(layout.rank());
-      for (int a = 0; a < layout.rank(); ++a) chosen[a] = &spans[a][position[a]];
-      worker.Compute(std::move(chosen));
+      worker.Compute(spans, position);
     }
   });
 }
@@ -359,7 +241,7 @@ Tensor Interpolate(const Tensor& x, const ResizeAxes& axes, const ResizeFilter& 
   for (int a = 0; a < x.rank(); ++a) shape[a] = axes[a] ? axes[a]->outputs : shape[a];
   Tensor out(x.type(), shape);
   if (out.size() == 0) return out;
-  const ResizeLayout layout(x.shape(), axes, filter);
+  const ResizeLayout layout(TypeOf(x), axes, filter);
   const Target target{x.type(), to_integer};
   if (FitsFloat32(x.type())) {
     InterpolateBoxes(x, layout, target, out, context);

@@ -4,6 +4,7 @@
 
 #include "base/shape.h"
 #include "base/types.h"
+#include "kernels/resize/resize_routines.h"
 #include "kernels/rounding/element.h"
 #include "kernels/rounding/real.h"
 
@@ -32,8 +33,9 @@ Number SumFrom(const ResizeLayout& layout, int axis, int64_t index, int64_t offs
 
 }  // namespace
 
-ResizeLayout::ResizeLayout(const Shape& shape, const ResizeAxes& axes, const ResizeFilter& filter)
+ResizeLayout::ResizeLayout(const TensorType& x, const ResizeAxes& axes, const ResizeFilter& filter)
     : inputs{1}, outputs{1}, taps(1) {
+  const Shape& shape = x.shape;
   for (size_t a = 0; a < shape.size(); ++a) {
     if (axes[a] || taps.back()) {
       inputs.push_back(1);
@@ -48,13 +50,17 @@ ResizeLayout::ResizeLayout(const Shape& shape, const ResizeAxes& axes, const Res
   }
   input_strides = RowMajorStrides(inputs);
   output_strides = RowMajorStrides(outputs);
+  const int last = rank() - 1;
+  const bool picks = IsReadInPlace(x.type) && taps[last] && taps[last]->most_taps <= kMostPicks &&
+                     taps[last]->vector_reach <= kPickWindow;
   const auto growth = [&](int axis) {
-    return axis == rank() - 1
-               ? 1.0
-               : static_cast<double>(outputs[axis]) / static_cast<double>(inputs[axis]);
+    if (axis == last) return picks ? 0.0 : 1.0;
+    return static_cast<double>(outputs[axis]) / static_cast<double>(inputs[axis]);
   };
   std::ranges::reverse(passes);
   std::ranges::stable_sort(passes, {}, growth);
+  if (picks || (IsReadInPlace(x.type) && passes.size() > 1 && growth(passes[0]) < 1))
+    unstaged_axis = passes[0];
 }
 
 void RefineResized(const Tensor& x, const ResizeLayout& layout, int64_t index, Target target,

@@ -3,13 +3,18 @@
 #include <optional>
 #include <vector>
 
+#include "base/shape.h"
 #include "kernels/resize/taps.h"
 
 namespace assay::kernels {
 
+inline bool IsReadInPlace(DataType type) {
+  return type == DataType::kFloat32 || type == DataType::kFloat16;
+}
+
 // An interpolation with its untouched neighbouring axes merged. It has at least two axes.
 struct ResizeLayout {
-  ResizeLayout(const Shape& shape, const ResizeAxes& axes, const ResizeFilter& filter);
+  ResizeLayout(const TensorType& x, const ResizeAxes& axes, const ResizeFilter& filter);
 
   int rank() const { return static_cast<int>(inputs.size()); }
 
@@ -19,8 +24,11 @@ struct ResizeLayout {
   Shape output_strides;
   std::vector<std::optional<AxisTaps>> taps;
   // The resized axes in the order of their passes: those that shrink, the last axis, those that
-  // grow. That keeps the dear pass along rows small.
+  // grow. That keeps the dear pass along rows small. It is cheap, and goes first, if a vector of
+  // outputs can pick its few taps from a short window.
   std::vector<int> passes;
+  // The axis of a first pass that gains by reading the tensor itself, or -1.
+  int unstaged_axis = -1;
 };
 
 // Decides one output in the second tier, or else in the exact one.

@@ -1,4 +1,5 @@
 #include "kernels/resize/resize_routines.h"
+#include "kernels/resize/window.simd.h"
 #include "kernels/rounding/settle.simd.h"
 
 namespace assay::kernels {
@@ -60,39 +61,6 @@ auto WithMixer(const RowMix& mix, const Body& body) {
   }
 }
 
-// Magnitudes are ordered as their bits are.
-template <class T, class Word, Word kInfinite>
-void ExtremesOf(const T* row, int64_t count, double& largest, double& smallest) {
-  using Signed = std::make_signed_t<Word>;
-  constexpr Word kMagnitude = static_cast<Word>(-1) >> 1;
-  constexpr Word kLift = kMagnitude - kInfinite + 1;  // Makes what is not finite negative.
-  Signed high = kLift;
-  Word low = kInfinite;
-  for (int64_t i = 0; i < count; ++i) {
-    Word bits = 0;
-    __builtin_memcpy(&bits, row + i, sizeof(bits));
-    bits &= kMagnitude;
-    const auto lifted = static_cast<Signed>(bits + kLift);
-    const auto lowered = static_cast<Word>(bits - 1);  // Zero wraps to the top.
-    high = lifted > high ? lifted : high;
-    low = lowered < low ? lowered : low;
-  }
-  const double top = ToDouble(__builtin_bit_cast(T, static_cast<Word>(high - kLift)));
-  const double bottom = ToDouble(__builtin_bit_cast(T, low));
-  largest = top > largest ? top : largest;
-  smallest = bottom < smallest ? bottom : smallest;
-}
-
-void Extremes(DataType type, const void* row, int64_t count, double& largest, double& smallest) {
-  if (type == DataType::kFloat32) {
-    ExtremesOf<float, uint32_t, 0x7F800000>(static_cast<const float*>(row), count, largest,
-                                            smallest);
-  } else {
-    ExtremesOf<Float16, uint16_t, 0x7C00>(static_cast<const Float16*>(row), count, largest,
-                                          smallest);
-  }
-}
-
 template <class T, bool kOfMagnitudes>
 void MixStored(const StoredMix mix, int64_t count, double* to) {
   constexpr int kVectors = kShortestStoredRow / kLanes < 4 ? kShortestStoredRow / kLanes : 4;
@@ -121,6 +89,57 @@ void AcrossStoredRows(DataType type, const StoredMix& mix, bool of_magnitudes, i
   } else {
     (of_magnitudes ? MixStored<Float16, true> : MixStored<Float16, false>)(mix, count, to);
   }
+}
+
+template <class T, int kTaps, bool kOfMagnitudes>
+void PickStored(const StoredRows rows, const Picks* all_picks, int64_t outputs, double* to,
+                int64_t to_stride) {
+  constexpr int kRows = 4;  // They share the loads of their taps.
+  const auto* elements = static_cast<const T*>(rows.elements);
+  for (int64_t first = 0; first < rows.count; first += kRows) {
+    const T* from[kRows];
+    const T* ahead[kRows];
+    double* sums[kRows];
+    for (int r = 0; r < kRows; ++r) {
+      const int64_t row = Least(first + r, rows.count - 1);
+      from[r] = elements + rows.offsets[row];
+      ahead[r] = elements + rows.offsets[Least(row + kRows, rows.count - 1)];
+      sums[r] = to + row * to_stride;
+    }
+    for (int64_t i = 0; i < outputs; i += kLanes) {
+      const Picks& picks = all_picks[i / kMaxLanes];
+      const int64_t lane = i % kMaxLanes;
+      Vec sum[kRows];
+#pragma GCC unroll 4
+      for (int r = 0; r < kRows; ++r) {
+        __builtin_prefetch(ahead[r] + picks.first, 0, 2);
+        __builtin_prefetch(ahead[r] + picks.first + kPickWindow / 2, 0, 2);
+        const Window window(from[r] + picks.first, picks.count);
+        sum[r] = Vec(0.0);
+#pragma GCC unroll 4
+        for (int t = 0; t < kTaps; ++t) {
+          const Vec weight = Load(picks.weights[t] + lane);
+          const Vec value =
+              Select(weight != Vec(0.0), window.Pick(picks.places[t] + lane), Vec(0.0));
+          sum[r] = kOfMagnitudes ? MulAdd(Abs(weight), Abs(value), sum[r])
+                                 : MulAdd(weight, value, sum[r]);
+        }
+      }
+#pragma GCC unroll 4
+      for (int r = 0; r < kRows; ++r) Store(sums[r] + i, sum[r]);
+    }
+  }
+}
+
+void AlongStoredRows(DataType type, const StoredRows& rows, const Picks* picks, int64_t outputs,
+                     int64_t most_taps, bool of_magnitudes, double* to, int64_t to_stride) {
+  const auto of_type = [&]<class T>(T) {
+    if (of_magnitudes)
+      return most_taps > 2 ? PickStored<T, kMostPicks, true> : PickStored<T, 2, true>;
+    return most_taps > 2 ? PickStored<T, kMostPicks, false> : PickStored<T, 2, false>;
+  };
+  (type == DataType::kFloat32 ? of_type(float{}) : of_type(Float16{}))(rows, picks, outputs, to,
+                                                                       to_stride);
 }
 
 void AcrossRows(const RowMix& mix, int64_t count, double* to) {
@@ -227,8 +246,8 @@ Vec Quotient(Vec sum, const Finishing& finishing) {
 template <Isa>
 const ResizeRoutines& ResizeRoutines::For() {
   using namespace ASSAY_ISA;
-  static constexpr ResizeRoutines kRoutines = {Extremes,  AcrossStoredRows, AcrossRows,
-                                               AlongRows, FinishExact,      Finish};
+  static constexpr ResizeRoutines kRoutines = {AcrossStoredRows, AlongStoredRows, AcrossRows,
+                                               AlongRows,        FinishExact,     Finish};
   return kRoutines;
 }
 template const ResizeRoutines& ResizeRoutines::For<ASSAY_ISA::kIsa>();

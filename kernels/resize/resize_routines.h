@@ -37,6 +37,24 @@ struct StoredMix {
 
 constexpr int kShortestStoredRow = 2 * kMaxLanes;
 
+// Rows that start at these offsets in a tensor.
+struct StoredRows {
+  const void* elements;
+  const int64_t* offsets;
+  int64_t count;
+};
+
+constexpr int kPickWindow = 32;
+constexpr int kMostPicks = 4;
+
+// The taps of kMaxLanes outputs, among `count` inputs from `first` on. A missing tap has weight 0.
+struct Picks {
+  double weights[kMostPicks][kMaxLanes];
+  int32_t places[kMostPicks][kMaxLanes];
+  int32_t first;
+  int32_t count;
+};
+
 // How sums of whole-number weights become results, and what is known of their error.
 struct Finishing {
   double denominator;
@@ -51,13 +69,13 @@ struct Finishing {
 
 // Rows are padded to whole vectors, and come in whole vectors' worth for `along_rows`.
 struct ResizeRoutines {
-  // These two read float32 or float16 rows where the tensor holds them. The first raises `largest`
-  // to the largest finite magnitude, and lowers `smallest` to just below the smallest but zero.
-  void (*extremes)(DataType type, const void* row, int64_t count, double& largest,
-                   double& smallest);
-  // `count` is at least kShortestStoredRow.
+  // These two read float32 or float16 rows where the tensor holds them. `count` is at least
+  // kShortestStoredRow.
   void (*across_stored_rows)(DataType type, const StoredMix& mix, bool of_magnitudes, int64_t count,
                              double* to);
+  void (*along_stored_rows)(DataType type, const StoredRows& rows, const Picks* picks,
+                            int64_t outputs, int64_t most_taps, bool of_magnitudes, double* to,
+                            int64_t to_stride);
 
   void (*across_rows)(const RowMix& mix, int64_t count, double* to);
 

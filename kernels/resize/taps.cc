@@ -79,6 +79,7 @@ AxisTaps::AxisTaps(const ResizeAxis& axis, const ResizeFilter& filter) {
                 2 * radius.get_d());
   const int64_t reach = -Floor(-radius).get_si();
   RequireMemory(axis.outputs, 2 * reach * kBytesPerTap);
+  vector_reach = mpz_class(2 * reach - Floor(-abs(axis.step) * (kMaxLanes - 1))).get_d();
 
   std::map<std::tuple<mpz_class, int64_t, int64_t>, int32_t> known;
   std::tuple<mpz_class, int64_t, int64_t> key;

@@ -33,6 +33,7 @@ struct AxisTaps {
   bool is_whole = false;
   double gain = 0;  // The largest sum of magnitudes.
   int64_t most_taps = 0;
+  double vector_reach;  // The taps of kMaxLanes neighbouring outputs lie within this many inputs.
 };
 
 }  // namespace assay::kernels

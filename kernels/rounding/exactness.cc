@@ -4,21 +4,25 @@
 #include <cmath>
 
 #include "kernels/layout/block.h"
-#include "kernels/rounding/element.h"
-#include "kernels/rounding/rows.h"
 
 namespace assay::kernels {
 
-double QuantumOf(const Tensor& tensor, Isa isa) {
-  const RowRoutines& rows = RoutinesFor<RowRoutines>(isa);
-  double quantum = INFINITY;
+void Include(DataType type, const std::byte* values, int64_t count, const RowRoutines& rows,
+             Spread& spread) {
   double block[kBlock] = {};
-  for (int64_t first = 0; first < tensor.size(); first += kBlock) {
-    const int count = BlockLength(first, tensor.size());
-    rows.widen(tensor.type(), ElementAt(tensor, first), 1, count, block);
-    quantum = std::min(quantum, rows.measure(block, count).quantum);
+  for (int64_t first = 0; first < count; first += kBlock) {
+    const int length = BlockLength(first, count);
+    rows.widen(type, values + first * SizeOf(type), 1, length, block);
+    const Spread more = rows.measure(block, length);
+    spread = {std::max(spread.largest, more.largest), std::min(spread.quantum, more.quantum)};
   }
-  return quantum;
+}
+
+double QuantumOf(const Tensor& tensor, Isa isa) {
+  Spread spread{0, INFINITY};
+  if (tensor)
+    Include(tensor.type(), tensor.bytes(), tensor.size(), RoutinesFor<RowRoutines>(isa), spread);
+  return spread.quantum;
 }
 
 }  // namespace assay::kernels

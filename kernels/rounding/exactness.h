@@ -10,9 +10,13 @@
 #include <mutex>
 
 #include "assay/tensor.h"
-#include "kernels/simd/isa.h"
+#include "kernels/rounding/rows.h"
 
 namespace assay::kernels {
+
+// Widens `spread` to hold for these elements too.
+void Include(DataType type, const std::byte* values, int64_t count, const RowRoutines& rows,
+             Spread& spread);
 
 // A lower bound on the power of two that divides every finite element. Infinite if all are zero.
 double QuantumOf(const Tensor& tensor, Isa isa);

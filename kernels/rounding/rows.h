@@ -37,6 +37,11 @@ struct RowRoutines {
 
   Spread (*measure)(const double* values, int64_t count);
 
+  // Quicker, for float32 and float16: raises `largest` to the largest finite magnitude, and lowers
+  // `smallest` to just below the smallest but zero.
+  void (*extremes)(DataType type, const void* row, int64_t count, double& largest,
+                   double& smallest);
+
   // to[c * to_stride + r] = from[r * from_stride + c], in whole squares of one vector's width.
   void (*transpose)(const double* from, int64_t from_stride, int64_t rows, int64_t columns,
                     double* to, int64_t to_stride);

@@ -34,5 +34,34 @@ TEST(BatchNormalization, MatchesTheOracle) {
   EXPECT_GT(tiers.exact, 0);
 }
 
+// The bias moves each result to within about 2^-48 of a midpoint, while the mean cancels up to 20
+// bits of the input.
+TEST(BatchNormalization, DecidesResultsBesideAMidpoint) {
+  constexpr int64_t kChannels = 400;
+  constexpr int64_t kLength = 16;
+  Random random(1);
+  std::vector<float> x;
+  std::vector<float> bias;
+  std::vector<float> mean;
+  std::vector<float> variance;
+  for (int64_t c = 0; c < kChannels; ++c) {
+    mean.push_back(static_cast<float>(std::ldexp(random.Uniform(-1, 1), static_cast<int>(c % 21))));
+    variance.push_back(static_cast<float>(random.Uniform(0.1, 3)));
+    x.insert(x.end(), kLength, mean[c] + static_cast<float>(random.Uniform(1, 2)));
+    const double y = (double{x.back()} - mean[c]) / std::sqrt(double{variance[c]});
+    const auto nearest = static_cast<float>(y);
+    bias.push_back(
+        static_cast<float>((double{nearest} + std::nextafter(nearest, INFINITY)) / 2 - y));
+  }
+  const runtime::Tensors in = {Tensor::From({1, kChannels, kLength}, x),
+                               Tensor::From({kChannels}, std::vector(kChannels, 1.0F)),
+                               Tensor::From({kChannels}, bias), Tensor::From({kChannels}, mean),
+                               Tensor::From({kChannels}, variance)};
+  Tiers tiers;
+  ExpectEverywhere("BatchNormalization", "epsilon=0", in,
+                   oracle::BatchNormalization(in[0], in[1], in[2], in[3], in[4], 0), tiers);
+  EXPECT_GT(tiers.exact, 0);
+}
+
 }  // namespace
 }  // namespace assay::test

@@ -79,6 +79,22 @@ TEST(Conv, MatchesTheOracleWhenDepthwise) {
   }
 }
 
+TEST(Conv, MatchesTheOracleAcrossDepthwiseBands) {
+  Tiers tiers;
+  for (int seed = 0; seed < 14; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const auto [lengths, taps] = random.OneOf<std::pair<Shape, Shape>>(
+        {{{2, 8300}, {2, 2}}, {{61, 50}, {3, 3}}, {{3, 30, 57}, {2, 3, 1}}, {{9000}, {3}}});
+    const int64_t stride = 1 + seed % 2;
+    const auto kind = static_cast<Values>(seed % 7);
+    ExpectOracle(random.Make(kFloat32, Joined({1, 1}, lengths), kind),
+                 random.Make(kFloat32, Joined({1, 1}, taps), seed < 7 ? kind : Values::kNormal), {},
+                 {Shape(taps.size(), stride), Shape(2 * taps.size(), 1), Shape(taps.size(), 1)},
+                 tiers);
+  }
+}
+
 // These are large enough for Winograd's algorithm.
 TEST(Conv, MatchesTheOracleWhenThreeWide) {
   Tiers tiers;
@@ -105,6 +121,21 @@ TEST(Conv, MatchesTheOracleWhenThreeWide) {
   EXPECT_GT(tiers.second, 0);
 }
 
+TEST(Conv, ANanReachesOnlyTheWindowsThatHoldIt) {
+  for (int seed = 0; seed < 4; ++seed) {
+    Random random(seed);
+    const Shape taps = seed < 2 ? Shape{3, 3} : Shape{2, 3, 3};
+    Tensor x = random.Make(kFloat32, seed < 2 ? Shape{2, 17, 9, 10} : Shape{1, 17, 3, 6, 7},
+                           Values::kNormal);
+    for (int i = 0; i < 3; ++i) x.mutable_values<float>()[random.Between(0, x.size() - 1)] = NAN;
+    ConvOptions options{Shape(taps.size(), 1), Shape(2 * taps.size(), 1), Shape(taps.size(), 1)};
+    if (seed == 3) options.strides[0] = 2;
+    const Tensor weights = random.Make(kFloat32, Joined({16, 17}, taps), Values::kNormal);
+    Tiers tiers;
+    ExpectOracle(x, weights, {}, options, tiers);
+  }
+}
+
 // A large pixel swamps the transformed tile, although the windows beside it do not hold it.
 TEST(Conv, AnOutlierDoesNotBlurItsNeighbours) {
   for (const int exponent : {10, 16, 20, 24, 28, 40}) {
@@ -118,21 +149,39 @@ TEST(Conv, AnOutlierDoesNotBlurItsNeighbours) {
   }
 }
 
+// One filter takes the depthwise kernel, and three the matrix product.
 TEST(Conv, RefinesWhatFloat64RoundsOntoATie) {
-  const Tensor ones = Tensor::From<float>({1, 5, 1}, {1, 1, 1, 1, 1});
-  const Tensor above_tie = Tensor::From<float>({1, 1, 1}, {0x1.000002p0F});
-  Tiers second;
-  ExpectEverywhere("Conv", "",
-                   {Tensor::From<float>({1, 5, 1}, {1, 0x1p-24F, 0x1p-70F, 0, 0}), ones}, above_tie,
-                   second);
-  EXPECT_GT(second.second, 0);
-  EXPECT_EQ(second.exact, 0);
-  Tiers exact;
-  ExpectEverywhere(
-      "Conv", "",
-      {Tensor::From<float>({1, 5, 1}, {0x1p100F, 1, 0x1p-24F, 0x1p-120F, -0x1p100F}), ones},
-      above_tie, exact);
-  EXPECT_GT(exact.exact, 0);
+  for (const int64_t filters : {1, 3}) {
+    const Tensor ones = Tensor::From({filters, 5, 1}, std::vector(5 * filters, 1.0F));
+    const Tensor above_tie = Tensor::From({1, filters, 1}, std::vector(filters, 0x1.000002p0F));
+    Tiers second;
+    ExpectEverywhere("Conv", "",
+                     {Tensor::From<float>({1, 5, 1}, {1, 0x1p-24F, 0x1p-70F, 0, 0}), ones},
+                     above_tie, second);
+    EXPECT_GT(second.second, 0);
+    EXPECT_EQ(second.exact, 0);
+    Tiers exact;
+    ExpectEverywhere(
+        "Conv", "",
+        {Tensor::From<float>({1, 5, 1}, {0x1p100F, 1, 0x1p-24F, 0x1p-120F, -0x1p100F}), ones},
+        above_tie, exact);
+    EXPECT_GT(exact.exact, 0);
+  }
+}
+
+// The sum starts just below a tie, and float64 drops each later term, which together pass it.
+TEST(Conv, AllowsForARoundingAtEveryTap) {
+  for (const int64_t filters : {1, 3}) {
+    std::vector<float> terms(100, 0x1.fp-54F);
+    terms[0] = 1;
+    terms[1] = 0x1p-24F;
+    terms[2] = -0x1p-52F * 46;
+    Tiers tiers;
+    ExpectEverywhere("Conv", "",
+                     {Tensor::From({1, 1, 100}, terms),
+                      Tensor::From({filters, 1, 100}, std::vector(100 * filters, 1.0F))},
+                     Tensor::From({1, filters, 1}, std::vector(filters, 0x1.000002p0F)), tiers);
+  }
 }
 
 // A product of matrices is a convolution with one tap.

@@ -64,6 +64,24 @@ TEST(GridSample, MatchesTheOracleOnManyPointsAndChannels) {
   }
 }
 
+// At the centre of four pixels, two huge ones cancel, and float64 loses a small one before them.
+TEST(GridSample, AllowsForTheLargestValueWhereverItLies) {
+  constexpr int64_t kSide = 256;
+  for (const int64_t corner : {int64_t{0}, kSide / 2, kSide - 2}) {
+    Random random(corner);
+    Tensor x = random.Make(kFloat32, {1, 1, kSide, kSide}, Values::kNormal);
+    float* square = x.mutable_values<float>().data() + corner * (kSide + 1);
+    square[1] = 0x1p60F;
+    square[kSide] = -0x1p60F;
+    const float centre = static_cast<float>(2 * corner + 2) / kSide - 1;
+    const Tensor grid = Tensor::From<float>({1, 1, 1, 2}, {centre, centre});
+    Tiers tiers;
+    ExpectEverywhere("GridSample", "", {x, grid},
+                     oracle::GridSample(x, grid, {"linear", "zeros", false}), tiers);
+    EXPECT_GT(tiers.second, 0);
+  }
+}
+
 TEST(GridSample, TreatsGridValuesThatAreNotFinite) {
   const Tensor x = Tensor::From<float>({1, 1, 3}, {1, 2, 4});
   const Tensor grid = Tensor::From<float>({1, 3, 1}, {NAN, -INFINITY, INFINITY});

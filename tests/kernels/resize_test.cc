@@ -105,6 +105,19 @@ TEST(Resize, MatchesTheOracleWhereRowsAreShrunkInPlace) {
   EXPECT_GT(tiers.second, 0);
 }
 
+// From 130 inputs, 31 linear and 33 cubic outputs are the fewest whose taps fit a vector's window.
+TEST(Resize, MatchesTheOracleAtTheWidestWindow) {
+  Tiers tiers;
+  for (int seed = 0; seed < 84; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    ExpectOracle(
+        random.Make(random.OneOf({kFloat16, kFloat32}), {5, 130}, static_cast<Values>(seed % 7)),
+        {.sizes = {random.OneOf({2, 5, 7}), 29 + seed % 6}, .mode = seed < 42 ? "linear" : "cubic"},
+        tiers);
+  }
+}
+
 TEST(Resize, ATapOfWeightZeroAddsNoTerm) {
   Tiers tiers;
   ExpectEverywhere("Resize", "mode=linear coordinate_transformation_mode=align_corners",

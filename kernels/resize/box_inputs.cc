@@ -1,0 +1,133 @@
+#include "kernels/resize/box_inputs.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/shape.h"
+#include "base/types.h"
+#include "kernels/rounding/exactness.h"
+
+namespace assay::kernels {
+
+Stage::Stage(Shape extents, int lanes)
+    : shape(std::move(extents)),
+      rows(ElementCount(shape, 0, static_cast<int>(shape.size()) - 1)),
+      stride(RoundUp(shape.back(), lanes)),
+      values(RoundUp(rows, lanes) * stride) {
+  std::fill(values.data() + rows * stride, values.data() + RoundUp(rows, lanes) * stride, 0.0);
+}
+
+int64_t Stage::StrideOf(int axis) const {
+  return ElementCount(shape, axis + 1, static_cast<int>(shape.size()) - 1) * stride;
+}
+
+BoxInputs::BoxInputs(const Tensor& x, const ResizeLayout& layout, Isa isa)
+    : x_(x),
+      layout_(layout),
+      routines_(RoutinesFor<ResizeRoutines>(isa)),
+      rows_(RoutinesFor<RowRoutines>(isa)),
+      size_(static_cast<int64_t>(SizeOf(x.type()))),
+      last_(layout.rank() - 1) {}
+
+void BoxInputs::MoveTo(const std::vector<const Span*>& spans) {
+  spans_ = spans.data();
+  length_ = std::ssize(spans_[last_]->sources);
+  const bool can_mix = layout_.unstaged_axis == last_ || length_ >= kShortestStoredRow;
+  mixed_axis_ = can_mix ? layout_.unstaged_axis : -1;
+  ListRows(-1, offsets_);
+}
+
+// Those of the inputs, but along `mixed_axis` of the outputs.
+Shape BoxInputs::Extents(int mixed_axis) const {
+  Shape shape(last_ + 1);
+  for (int a = 0; a <= last_; ++a)
+    shape[a] = a == mixed_axis ? spans_[a]->count : std::ssize(spans_[a]->sources);
+  return shape;
+}
+
+// Where each row of those extents starts in the tensor, with `mixed_axis` at zero.
+void BoxInputs::ListRows(int mixed_axis, Shape& offsets) const {
+  const Shape extents = Extents(mixed_axis);
+  offsets.resize(ElementCount(extents, 0, last_));
+  offsets[0] = spans_[last_]->sources[0];
+  int64_t inner = 1;
+  for (int a = last_ - 1; a >= 0; inner *= extents[a--]) {
+    for (int64_t i = extents[a] - 1; i >= 0; --i) {
+      const int64_t step = a == mixed_axis ? 0 : spans_[a]->sources[i] * layout_.input_strides[a];
+      for (int64_t j = 0; j < inner; ++j) offsets[i * inner + j] = offsets[j] + step;
+    }
+  }
+}
+
+Stage BoxInputs::FirstStage(bool of_magnitudes) const {
+  Stage stage(Extents(mixed_axis_), rows_.lanes);
+  if (mixed_axis_ == last_) {
+    const StoredRows rows{x_.bytes(), offsets_.data(), stage.rows};
+    routines_.along_stored_rows(x_.type(), rows, spans_[last_]->picks.data(), spans_[last_]->count,
+                                layout_.taps[last_]->most_taps, of_magnitudes, stage.values.data(),
+                                stage.stride);
+    return stage;
+  }
+  mixed_axis_ < 0 ? Widen(of_magnitudes, stage) : MixAcrossRows(of_magnitudes, stage);
+  for (int64_t row = 0; length_ < stage.stride && row < stage.rows; ++row)
+    std::fill_n(&stage.values[row * stage.stride + length_], stage.stride - length_, 0.0);
+  return stage;
+}
+
+void BoxInputs::Widen(bool of_magnitudes, Stage& stage) const {
+  for (int64_t row = 0; row < stage.rows; ++row) {
+    const std::byte* ahead = x_.bytes() + offsets_[std::min(row + 4, stage.rows - 1)] * size_;
+    for (int64_t i = 0; i < std::min<int64_t>(length_ * size_, 1024); i += 64)
+      __builtin_prefetch(ahead + i);
+    double* to = &stage.values[row * stage.stride];
+    rows_.widen(x_.type(), x_.bytes() + offsets_[row] * size_, 1, length_, to);
+    for (int64_t i = 0; of_magnitudes && i < length_; ++i) to[i] = std::abs(to[i]);
+  }
+}
+
+void BoxInputs::MixAcrossRows(bool of_magnitudes, Stage& stage) const {
+  const int axis = mixed_axis_;
+  const AxisTaps& taps = *layout_.taps[axis];
+  const int64_t inner = ElementCount(stage.shape, axis + 1, last_);
+  const int64_t stride = layout_.input_strides[axis];
+  Shape offsets;
+  ListRows(axis, offsets);
+  for (int64_t row = 0; row < stage.rows; ++row) {
+    const int64_t output = spans_[axis]->first + row / inner % stage.shape[axis];
+    const int64_t start = taps.starts[output];
+    const int64_t next = taps.starts[std::min(output + 1, layout_.outputs[axis] - 1)];
+    const StoredMix mix{x_.bytes() + offsets[row] * size_,
+                        stride,
+                        taps.sources.data() + start,
+                        (of_magnitudes ? taps.magnitudes : taps.weights).data() + start,
+                        taps.starts[output + 1] - start,
+                        (taps.sources[next] - taps.sources[start]) * stride};
+    routines_.across_stored_rows(x_.type(), mix, of_magnitudes, length_,
+                                 &stage.values[row * stage.stride]);
+  }
+}
+
+Spread BoxInputs::Measure(double wanted) const {
+  // Rows that follow each other count as one.
+  const auto each_run = [&](const auto& body) {
+    for (size_t first = 0, last = 0; first < offsets_.size(); first = last) {
+      while (++last < offsets_.size() && offsets_[last] == offsets_[last - 1] + length_) {
+      }
+      body(x_.bytes() + offsets_[first] * size_, static_cast<int64_t>(last - first) * length_);
+    }
+  };
+  Spread spread{0, INFINITY};
+  if (IsReadInPlace(x_.type())) {
+    each_run([&](const std::byte* run, int64_t count) {
+      rows_.extremes(x_.type(), run, count, spread.largest, spread.quantum);
+    });
+    spread.quantum = std::ldexp(spread.quantum, -InfoOf(x_.type()).precision);
+    if (spread.quantum > wanted * spread.largest || wanted == 0) return spread;
+    spread.quantum = INFINITY;
+  }
+  each_run(
+      [&](const std::byte* run, int64_t count) { Include(x_.type(), run, count, rows_, spread); });
+  return spread;
+}
+
+}  // namespace assay::kernels
