@@ -93,6 +93,9 @@ class TileWorker {
               left + (first_row + row + i) * terms_.left_row_stride + k * terms_.left_depth_stride,
               terms_.left_depth_stride, kStripRows * terms_.left_row_stride, depth,
               strip_ + i * kDepthBlock);
+          const std::byte* results = ResultsOf(first_row + row + i);
+          for (int64_t at = 0; is_last && at < columns_ * size_; at += 64)
+            __builtin_prefetch(results + at, 1, 2);
         }
         double* sums = sums_.data() + (one_pass_ ? 0 : row * tiling_.columns);
         routines_.multiply(strip_, height, panels_.data(), depth, padded, k > 0, sums,
@@ -116,12 +119,15 @@ class TileWorker {
     return roundings * kRoundoff * (1 + 4 * kRoundoff * static_cast<double>(terms_.depth));
   }
 
+  std::byte* ResultsOf(int64_t row) const {
+    return MutableElementAt(out_, (batch_ * terms_.rows + row) * terms_.columns + first_column_);
+  }
+
   void FinishRow(int64_t row, const double* sums, double norm) {
     const Contraction& c = terms_.c;
-    std::byte* to =
-        MutableElementAt(out_, (batch_ * terms_.rows + row) * terms_.columns + first_column_);
+    std::byte* to = ResultsOf(row);
     const auto refine = [&](int i) {
-      terms_.Refine(item_, row, first_column_ + i, to + i * SizeOf(out_.type()));
+      terms_.Refine(item_, row, first_column_ + i, to + i * size_);
     };
     if (c.is_padding && !std::isfinite(norm)) {
       for (int i = 0; i < columns_; ++i) refine(i);
@@ -159,6 +165,7 @@ class TileWorker {
   const GemmRoutines& routines_;
   const RowRoutines& row_routines_;
   Tensor& out_;
+  int64_t size_ = static_cast<int64_t>(SizeOf(out_.type()));
   bool one_pass_;
   Scratch<double> panels_;
   Scratch<double> sums_;

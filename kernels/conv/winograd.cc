@@ -161,6 +161,35 @@ Contraction AsContraction(const ConvOperands& conv, const Geometry& g, const Ten
       .addend = conv.bias ? conv.bias.Reshaped({g.filters, 1}) : View()};
 }
 
+// Cuts the tiles into even blocks of whole strips.
+struct Blocks {
+  explicit Blocks(const Geometry& g)
+      : tiles(ElementCount(g.tiles)),
+        strips(CeilDiv(tiles, kStripRows)),
+        count(CeilDiv(tiles, kMostTiles)) {
+    const int64_t threads = ThreadCount();
+    if (count % threads == 0 || count >= 4 * threads) return;
+    // To even out the threads' work, either more blocks transform every filter, or every thread
+    // transforms every tile, which costs about twice as much each.
+    const int64_t more = RoundUp(count, threads);
+    if (more <= strips && (more - count) * g.filters < 2 * (threads - 1) * tiles) {
+      count = more;
+    } else {
+      shares = threads;
+    }
+  }
+
+  int64_t FirstTile(int64_t block) const {
+    return std::min(tiles, (strips / count * block + std::min(block, strips % count)) * kStripRows);
+  }
+  int64_t MostTiles() const { return CeilDiv(strips, count) * kStripRows; }
+
+  int64_t tiles;
+  int64_t strips;
+  int64_t count;
+  int64_t shares = 1;  // Of each block's filters.
+};
+
 // Computes blocks of tiles on one thread. Filters are transformed as they are used, and never kept.
 class BlockWorker {
  public:
@@ -326,21 +355,16 @@ Tensor TryWinograd(const ConvOperands& conv, DataType type, Context& context) {
   terms.target.to_integer = ToInteger::kNearestEven;  // An integer result is a whole number anyway.
   Tensor out(type, Joined({geometry.batch, geometry.filters}, OutputsOf(conv.window)));
 
-  // With few blocks, the threads share each one's filters.
-  const int64_t tiles = ElementCount(geometry.tiles);
-  const int64_t per_block = RoundUp(CeilDiv(tiles, CeilDiv(tiles, kMostTiles)), kStripRows);
-  const int64_t blocks = CeilDiv(tiles, per_block);
-  const int64_t threads = ThreadCount();
-  const int64_t shares = blocks % threads == 0 || blocks >= 4 * threads ? 1 : threads;
-  const int64_t per_share = RoundUp(CeilDiv(geometry.filters, shares), kFilterBlock);
+  const Blocks blocks(geometry);
+  const int64_t per_share = RoundUp(CeilDiv(geometry.filters, blocks.shares), kFilterBlock);
   const int64_t parts = CeilDiv(geometry.filters, per_share);
   std::atomic<bool> declined = false;
-  ParallelFor(context, blocks * parts, 1, [&](int64_t first, int64_t last) {
-    BlockWorker worker(geometry, terms, per_block, context.isa, out);
+  ParallelFor(context, blocks.count * parts, 1, [&](int64_t first, int64_t last) {
+    BlockWorker worker(geometry, terms, blocks.MostTiles(), context.isa, out);
     for (int64_t task = first; task < last && !declined; ++task) {
-      const int64_t tile = task / parts * per_block;
+      const int64_t tile = blocks.FirstTile(task / parts);
       const int64_t filter = task % parts * per_share;
-      if (!worker.Compute(tile, std::min(per_block, tiles - tile), filter,
+      if (!worker.Compute(tile, blocks.FirstTile(task / parts + 1) - tile, filter,
                           std::min(filter + per_share, geometry.filters)))
         declined = true;
     }

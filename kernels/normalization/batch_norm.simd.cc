@@ -15,9 +15,10 @@ Estimate EstimateOf(Vec x, const ChannelMap& map) {
                  Vec(__builtin_fabs(map.bias) * (4 * kRoundoff)))};
 }
 
-// Whether a float64 number is at least 2^16 of its last places from a midpoint of normal float32s.
+// Whether a float64 number is at least 2^16 of its last places from a midpoint of normal Ts.
+template <class T>
 Mask IsFarFromMidpoint(Vec v) {
-  constexpr uint64_t kMidpoint = 1 << 28;
+  constexpr uint64_t kMidpoint = uint64_t{1} << (std::is_same_v<T, float> ? 28 : 41);
   constexpr uint64_t kMargin = 1 << 16;
   return FromBits((ToBits(v) + (kMidpoint + kMargin)) & (2 * kMidpoint - 2 * kMargin)) > Vec(0.0);
 }
@@ -25,24 +26,27 @@ Mask IsFarFromMidpoint(Vec v) {
 // Saves a conversion and the radius. With b = |mean slope| + |bias|, the offset is within 4.5u b.
 // The slope and the product add 3.5u |x slope| <= 3.5u (|y| + b), and the sum u |y|. Where
 // |y| >= 2^-12 b, that 4.5u |y| + 8u b is about 2^15 u |y|, and a last place of y exceeds u |y|.
-int NormalizeFloats(const float* x, int count, const ChannelMap map, float* to, int* unsettled) {
+template <class T>
+int NormalizeVectors(const T* x, int count, const ChannelMap map, T* to, int* unsettled) {
   const double b = __builtin_fabs(map.mean * map.slope) + __builtin_fabs(map.bias);
   const Vec slope(map.slope);
   const Vec offset(map.bias - map.mean * map.slope);
-  const Vec smallest(b * 0x1p-12 + 0x1p-125);
+  const Vec smallest(b * 0x1p-12 + (std::is_same_v<T, float> ? 0x1p-125 : 0x1p-13));
   const Vec exact_zero(b == 0 ? 0 : kNan);
   int* list = unsettled;
   for (int i = 0; i < count; i += kLanes) {
     __builtin_prefetch(x + i + kWriteAhead);
     __builtin_prefetch(to + i + kWriteAhead, 1);
-    const Vec y = MulAdd(LoadFloats(x + i), slope, offset);
-    const Mask settled = IsFarFromMidpoint(y) & (Abs(y) > smallest);
+    const Vec y = MulAdd(LoadNarrow(x + i), slope, offset);
+    const Mask settled = IsFarFromMidpoint<T>(y) & (Abs(y) > smallest);
     if (LaneBits(settled) == kAllLanes) [[likely]] {
-      StoreFloats(to + i, y);
+      StoreNarrow(to + i, y);
     } else if (LaneBits(settled | IsNan(y) | (y == exact_zero)) == kAllLanes) {
-      StoreFloats(to + i, CanonicalNan(y));
+      StoreNarrow(to + i, CanonicalNan(y));
     } else {
-      list = SettleFloatLanes(EstimateOf(LoadFloats(x + i), map), i, kLanes, to, list);
+      const auto estimate_at = [&](int) { return EstimateOf(LoadNarrow(x + i), map); };
+      for (int open = SettleRow(estimate_at, kLanes, {}, to + i, list); open > 0; --open)
+        *list++ += i;
     }
   }
   return static_cast<int>(list - unsettled);
@@ -52,13 +56,12 @@ int Normalize(DataType type, const void* x, int count, const ChannelMap& given, 
               int* unsettled) {
   const ChannelMap map = given;
   if (count % kLanes == 0 && type == DataType::kFloat32) {
-    return NormalizeFloats(static_cast<const float*>(x), count, map, static_cast<float*>(to),
-                           unsettled);
+    return NormalizeVectors(static_cast<const float*>(x), count, map, static_cast<float*>(to),
+                            unsettled);
   }
   if (count % kLanes == 0 && type == DataType::kFloat16) {
-    const auto* halves = static_cast<const Float16*>(x);
-    return SettleRow([=](int i) { return EstimateOf(LoadHalves(halves + i), map); }, count, {},
-                     static_cast<Float16*>(to), unsettled);
+    return NormalizeVectors(static_cast<const Float16*>(x), count, map, static_cast<Float16*>(to),
+                            unsettled);
   }
   double widened[kBatchNormRow + kLanes];
   double spill[2 * kBatchNormRow];
