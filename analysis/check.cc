@@ -1,7 +1,7 @@
 #include "analysis/check.h"
 
 #include "assay/compare.h"
-#include "formats/dataset.h"
+#include "formats/file.h"
 #include "formats/json.h"
 #include "formats/tensor_proto.h"
 #include "runtime/graph/load.h"

@@ -5,7 +5,8 @@
 
 #include "base/text.h"
 #include "formats/presets.h"
-#include "runtime/settings.h"
+#include "runtime/attribute_text.h"
+#include "runtime/ops/resize_plan.h"
 #include "runtime/support.h"
 
 namespace assay::analysis {
@@ -13,28 +14,6 @@ namespace {
 
 using runtime::Node;
 using runtime::ValueInfo;
-
-bool IsDynamic(const ValueInfo& input) {
-  return !input.dimensions ||
-         std::ranges::any_of(*input.dimensions,
-                             [](const runtime::Dimension& dimension) { return !dimension.length; });
-}
-
-// With `length` for each dynamic axis but the first.
-Shape ExampleShape(const ValueInfo& input, int64_t length) {
-  Shape shape;
-  for (const runtime::Dimension& dimension :
-       input.dimensions.value_or(std::vector<runtime::Dimension>())) {
-    shape.push_back(dimension.length.value_or(shape.empty() ? 1 : length));
-  }
-  return shape;
-}
-
-std::string TextOf(const Node& node, std::string_view name, const std::string& otherwise) {
-  const auto found = node.attributes.find(name);
-  return found != node.attributes.end() ? Printable(runtime::AttributeText(found->second))
-                                        : otherwise;
-}
 
 class Finder {
  public:
@@ -46,7 +25,7 @@ class Finder {
       std::map<std::string, TensorType> types;
       for (const std::string& name : inputs.names()) {
         if (inputs[name].type && inputs[name].dimensions)
-          types[name] = {*inputs[name].type, ExampleShape(inputs[name], length)};
+          types[name] = {*inputs[name].type, inputs[name].ExampleShape(length)};
       }
       tensors_.merge(InferShapes(graph_, types).tensors);
     }
@@ -100,10 +79,10 @@ class Finder {
             "No node reads this input. Converters drop it, and then refuse a value or a shape for "
             "it.",
             "Leave it out of the vendor's flags, or remove it with `assay extract MODEL -o FILE`.");
-      } else if (IsDynamic(input)) {
+      } else if (input.IsDynamic()) {
         dynamic.push_back(input.name);
         flags.push_back(
-            fmt::format("'{}':{}", input.name, ShapeText(ExampleShape(inputs_[input.name], 64))));
+            fmt::format("'{}':{}", input.name, ShapeText(inputs_[input.name].ExampleShape(64))));
       }
       if (input.name.find_first_of(":, ") != std::string::npos) {
         Add("awkward_name", input.name,
@@ -112,7 +91,7 @@ class Finder {
       }
     }
     const bool is_example = std::ranges::any_of(
-        dynamic, [&](const std::string& name) { return IsDynamic(inputs_[name]); });
+        dynamic, [&](const std::string& name) { return inputs_[name].IsDynamic(); });
     const std::string shapes = formats::ShellWord(Join(flags, ","));
     for (const std::string& name : dynamic) {
       Add("dynamic_axes", name,
@@ -131,9 +110,10 @@ class Finder {
           "Cut around it with `assay extract`.");
     }
     if (type == "GridSample") CheckGridSample(node);
-    if (type == "Resize" || type == "Upsample") CheckResize(node);
+    if (IsResize(node)) CheckResize(node);
     if ((type == "Conv" || type == "ConvTranspose") &&
-        (Input(node, 1).rank() > 4 || Split(TextOf(node, "kernel_shape", ""), ",").size() > 2)) {
+        (Input(node, 1).rank() > 4 ||
+         Split(AttributeText(node, "kernel_shape", ""), ",").size() > 2)) {
       Add("conv_3d", node.Label(),
           "3-D convolution. Many NPU toolchains lack it, or run it on the CPU.",
           "Test the SDK with `assay probe`; a kernel of length 1 on one axis can be rewritten as a "
@@ -165,7 +145,7 @@ class Finder {
           node.opset < 20 ? "Export at opset 20 or later, and test the SDK with `assay probe`."
                           : "Test the SDK with `assay probe`; it may need a plugin.");
     }
-    if (node.opset >= 20 && TextOf(node, "mode", "linear") != "nearest") {
+    if (node.opset >= 20 && AttributeText(node, "mode", "linear") != "nearest") {
       Add("grid_sample_mode_name", node.Label(),
           "Opset 20 renamed GridSample's modes. A parser that knows only the old names was "
           "reported to run nearest instead.",
@@ -174,18 +154,18 @@ class Finder {
   }
 
   void CheckResize(const Node& node) {
-    const bool is_legacy = node.op_type == "Upsample" || node.opset < 11;
-    const std::string mode = TextOf(node, "mode", "nearest");
-    std::string modes = fmt::format(
-        "mode={}, coordinate_transformation_mode={}", mode,
-        TextOf(node, "coordinate_transformation_mode", is_legacy ? "asymmetric" : "half_pixel"));
+    const bool is_legacy = IsLegacyResize(node);
+    const std::string mode = AttributeText(node, "mode", "nearest");
+    std::string modes = fmt::format("mode={}, coordinate_transformation_mode={}", mode,
+                                    AttributeText(node, "coordinate_transformation_mode",
+                                                  is_legacy ? "asymmetric" : "half_pixel"));
     if (mode == "nearest" && !is_legacy)
-      modes += ", nearest_mode=" + TextOf(node, "nearest_mode", "round_prefer_floor");
-    if (TextOf(node, "antialias", "0") != "0") modes += ", antialias=1";
+      modes += ", nearest_mode=" + AttributeText(node, "nearest_mode", "round_prefer_floor");
+    if (AttributeText(node, "antialias", "0") != "0") modes += ", antialias=1";
     Add("resize_modes", node.Label(),
         fmt::format(
             "{} with {}. SDKs support only some combinations, and some silently run another.",
-            node.op_type, modes),
+            node.op_type, Printable(modes)),
         "Test the SDK with `assay probe`; `assay bench resize` shows what a swap costs.");
     const size_t scales_at = is_legacy ? 1 : 2;
     if (const Tensor scales = Input(node, scales_at); scales && scales.size() == 0) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "runtime/attribute_text.h"
 #include "runtime/inference.h"
 #include "runtime/inputs/random.h"
-#include "runtime/settings.h"
 
 namespace assay::analysis {
 namespace {

@@ -55,8 +55,8 @@ const runtime::Executor& Internals::Of(const Executor& executor) {
 }
 
 runtime::ExecutorOptions OptionsOf(const Machine& machine) {
-  ASSAY_REQUIRE(machine.threads >= 0 && machine.threads <= 1024,
-                "expected 0 to 1024 threads, got {}", machine.threads);
+  ASSAY_REQUIRE(machine.threads >= 0 && machine.threads <= runtime::kMostThreads,
+                "expected 0 to {} threads, got {}", runtime::kMostThreads, machine.threads);
   return {machine.threads, kernels::IsaNamed(machine.isa), machine.max_memory};
 }
 

@@ -42,6 +42,14 @@ int64_t ElementCount(const Shape& shape, int first, int last) {
   return ElementCount(SubShape(shape, first, last));
 }
 
+uint64_t ByteCountOf(const TensorType& type) {
+  return ElementCount(type.shape) * SizeOf(type.type);
+}
+
+void CheckRank(int64_t rank) {
+  ASSAY_REQUIRE(rank <= kMaxRank, "the rank is {}, and the limit is {}", rank, kMaxRank);
+}
+
 Shape RowMajorStrides(const Shape& shape) {
   Shape strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis > 1; --axis) {

@@ -26,6 +26,11 @@ int64_t ElementCount(const Shape& shape);
 // The product of the dimensions in [first, last).
 int64_t ElementCount(const Shape& shape, int first, int last);
 
+uint64_t ByteCountOf(const TensorType& type);
+
+// Fails above kMaxRank.
+void CheckRank(int64_t rank);
+
 constexpr int64_t FloorDiv(int64_t a, int64_t b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }

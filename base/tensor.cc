@@ -30,7 +30,7 @@ Tensor Tensor::Borrow(DataType type, Shape shape, const void* data,
 }
 
 Tensor Tensor::FromBytes(DataType type, Shape shape, const void* data, size_t byte_count) {
-  const size_t expected = ElementCount(shape) * SizeOf(type);
+  const size_t expected = ByteCountOf({type, shape});
   ASSAY_REQUIRE(byte_count == expected, "expected {} bytes for {}, got {}", expected,
                 TypeText({type, shape}), byte_count);
   Tensor tensor(type, std::move(shape));

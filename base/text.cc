@@ -99,6 +99,10 @@ std::vector<std::string> Split(std::string_view text, std::string_view separator
   return parts;
 }
 
+bool IsAmong(std::string_view word, std::string_view words) {
+  return !word.empty() && std::ranges::count(Split(words, " "), word) > 0;
+}
+
 std::string_view Trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));

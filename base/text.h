@@ -18,6 +18,8 @@ std::string Suggestion(std::string_view wrong, const std::vector<std::string>& n
 
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
 std::vector<std::string> Split(std::string_view text, std::string_view separators);
+// `words` are separated by spaces.
+bool IsAmong(std::string_view word, std::string_view words);
 std::string_view Trimmed(std::string_view text);
 std::string Lowercase(std::string_view text);
 

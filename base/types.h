@@ -48,13 +48,4 @@ void WithBitsOfSize(size_t size, const Body& body) {
   }
 }
 
-// Calls `body` with a value of the C++ type of an integer or bool DataType.
-template <class Body>
-void WithIntegerType(DataType type, const Body& body) {
-  WithBitsOfSize(SizeOf(type), [&]<class Bits>(Bits bits) {
-    if (InfoOf(type).kind == TypeKind::kSigned) return body(std::make_signed_t<Bits>{});
-    body(bits);
-  });
-}
-
 }  // namespace assay

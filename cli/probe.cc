@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/shared_flags.h"
-#include "formats/dataset.h"
+#include "formats/file.h"
 #include "formats/text_file.h"
 #include "runtime/golden.h"
 #include "runtime/graph/load.h"

@@ -10,6 +10,7 @@
 #include "cli/console.h"
 #include "cli/shared_flags.h"
 #include "formats/dataset.h"
+#include "formats/golden_set.h"
 #include "formats/layout.h"
 #include "formats/presets.h"
 #include "runtime/golden.h"

@@ -11,7 +11,7 @@
 namespace assay::cli {
 namespace {
 
-constexpr int64_t kMostThreads = 1024;
+using runtime::kMostThreads;
 
 uint64_t ParseBytes(const std::string& text) {
   if (text.empty()) return 0;

@@ -3,7 +3,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/fail.h"
 #include "base/memory.h"
@@ -139,17 +138,6 @@ Dataset OpenBatch(const fs::path& path) {
 }
 
 }  // namespace
-
-std::vector<fs::path> SortedEntries(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (!entry.path().filename().string().starts_with('.')) paths.push_back(entry.path());
-  }
-  std::ranges::sort(paths, [](const fs::path& a, const fs::path& b) {
-    return strverscmp(a.c_str(), b.c_str()) < 0;
-  });
-  return paths;
-}
 
 Dataset OpenDataset(const fs::path& path) {
   const std::string extension = ExtensionOf(path);

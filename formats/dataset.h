@@ -16,7 +16,4 @@ struct Dataset {
 // the samples.
 Dataset OpenDataset(const fs::path& path);
 
-// The folder's entries that are not hidden, with numbers in their names in numeric order.
-std::vector<fs::path> SortedEntries(const fs::path& folder);
-
 }  // namespace assay::formats

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <cstring>
 
 #include "base/fail.h"
 #include "base/memory.h"
@@ -93,6 +94,17 @@ void CreateFolders(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (error) FailTo("create the folder", path, error.value());
+}
+
+std::vector<fs::path> SortedEntries(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (!entry.path().filename().string().starts_with('.')) paths.push_back(entry.path());
+  }
+  std::ranges::sort(paths, [](const fs::path& a, const fs::path& b) {
+    return strverscmp(a.c_str(), b.c_str()) < 0;
+  });
+  return paths;
 }
 
 fs::path InsideFolder(const fs::path& folder, const std::string& relative) {

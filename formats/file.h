@@ -42,6 +42,9 @@ void SyncToDisk(const fs::path& path);
 
 void CreateFolders(const fs::path& path);
 
+// The folder's entries that are not hidden, with numbers in their names in numeric order.
+std::vector<fs::path> SortedEntries(const fs::path& folder);
+
 // `relative` inside `folder`. Fails if it is absolute or leads out, through ".." or a link.
 fs::path InsideFolder(const fs::path& folder, const std::string& relative);
 

@@ -4,9 +4,6 @@
 
 namespace assay::formats {
 
-// Lists the goldens of a data set, and is written when all are there.
-constexpr std::string_view kDatasetName = "dataset.json";
-
 struct GoldenTensor {
   StoredTensor stored;
   std::string role;    // As in the manifest.
@@ -21,10 +18,5 @@ std::vector<StoredTensor> OpenGoldenInputs(const fs::path& folder);
 std::vector<std::string> OutputOrder(const fs::path& folder);
 // Reads the tensor, and fails unless it has its hash.
 void VerifyHash(const GoldenTensor& tensor);
-
-// The golden folders of a data set; none if the folder is not one.
-std::vector<fs::path> GoldensOfDataset(const fs::path& folder);
-std::string SampleFolderName(int64_t index);
-void WriteDatasetIndex(const fs::path& folder, const std::vector<std::string>& sources);
 
 }  // namespace assay::formats

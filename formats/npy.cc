@@ -42,8 +42,7 @@ Shape ShapeIn(const std::string& header) {
     ASSAY_REQUIRE(length.has_value(), "the npy header has the dimension {}", Quoted(part));
     shape.push_back(*length);
   }
-  ASSAY_REQUIRE(shape.size() <= kMaxRank, "the rank is {}, and the limit is {}", shape.size(),
-                kMaxRank);
+  CheckRank(std::ssize(shape));
   return shape;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/golden_reader.h"
+#include "formats/golden_set.h"
 #include "formats/layout.h"
 #include "formats/polygraphy.h"
 #include "formats/tensor_file.h"

@@ -9,10 +9,6 @@
 namespace assay::formats {
 namespace {
 
-uint64_t ByteCountOf(const TensorType& type) {
-  return ElementCount(type.shape) * SizeOf(type.type);
-}
-
 std::vector<std::string> LikelyCauses(const TensorType& expected, uint64_t found) {
   const uint64_t bytes = ByteCountOf(expected);
   if (found == 0 || bytes == 0) return {};

@@ -56,16 +56,14 @@ void Describe(const std::string& name, const TensorType& type, onnx::TensorProto
 }  // namespace
 
 Tensor TensorFromProto(onnx::TensorProto& proto, ExternalData& external) {
-  ASSAY_REQUIRE(proto.dims_size() <= kMaxRank, "the rank is {}, and the limit is {}",
-                proto.dims_size(), kMaxRank);
+  CheckRank(proto.dims_size());
   const TensorType type{TypeFromOnnx(proto.data_type()),
                         Shape(proto.dims().begin(), proto.dims().end())};
   if (proto.data_location() == onnx::TensorProto::EXTERNAL)
     return FromExternalFile(proto, type, external);
   if (!proto.raw_data().empty()) {
     const std::shared_ptr<std::string> raw(proto.release_raw_data());
-    ASSAY_REQUIRE(raw->size() == ElementCount(type.shape) * SizeOf(type.type), "{}",
-                  ByteCountProblem(type, raw->size()));
+    ASSAY_REQUIRE(raw->size() == ByteCountOf(type), "{}", ByteCountProblem(type, raw->size()));
     const bool aligned = reinterpret_cast<uintptr_t>(raw->data()) % SizeOf(type.type) == 0;
     return aligned ? Tensor::Borrow(type.type, type.shape, raw->data(), raw)
                    : Tensor::FromBytes(type.type, type.shape, raw->data(), raw->size());
@@ -102,7 +100,7 @@ StoredTensor OpenPb(const fs::path& path) {
 }
 
 std::string PbHeader(const std::string& name, const TensorType& type) {
-  const uint64_t bytes = ElementCount(type.shape) * SizeOf(type.type);
+  const uint64_t bytes = ByteCountOf(type);
   onnx::TensorProto proto;
   Describe(name, type, proto);
   const std::string header = proto.SerializeAsString();

@@ -6,8 +6,9 @@
 #include <set>
 
 #include "base/types.h"
-#include "formats/dataset.h"
+#include "formats/file.h"
 #include "formats/golden_reader.h"
+#include "formats/golden_set.h"
 #include "formats/polygraphy.h"
 #include "formats/tensor_file.h"
 #include "formats/text_file.h"

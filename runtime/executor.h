@@ -6,6 +6,7 @@
 
 namespace assay::runtime {
 
+constexpr int kMostThreads = 1024;
 constexpr int64_t kDefaultLoopLimit = 1'000'000;
 
 struct ExecutorOptions {

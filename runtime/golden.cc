@@ -63,9 +63,7 @@ class Recorder {
     for (const ValueInfo& output : model_.graph.outputs)
       files_.outputs.push_back(formats::StoredInMemory(output.name, "", outputs.at(output.name)));
     for (const ValueInfo& input : model_.graph.inputs) {
-      const auto is_fixed = [](const Dimension& dimension) { return dimension.length.has_value(); };
-      if (!input.dimensions || !std::ranges::all_of(*input.dimensions, is_fixed))
-        files_.dynamic_inputs.push_back(input.name);
+      if (input.IsDynamic()) files_.dynamic_inputs.push_back(input.name);
     }
     // Test data numbers its files by position, so the model keeps just the inputs that have one.
     if (format_.name == "onnx") {

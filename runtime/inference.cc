@@ -58,15 +58,6 @@ class Inferrer : public Environment {
   Inference& result_;
 };
 
-class LoneNode : public Environment {
- public:
-  void Warn(const Node& /*node*/, const std::string& /*message*/) override {}
-  Tensors RunSubgraph(const Graph& /*graph*/, const Tensors& /*inputs*/,
-                      int64_t /*iteration*/) override {
-    Fail("a subgraph can be run only as part of a model");
-  }
-};
-
 }  // namespace
 
 Inference InferShapes(const Graph& graph, const std::map<std::string, TensorType>& inputs) {
@@ -75,19 +66,6 @@ Inference InferShapes(const Graph& graph, const std::map<std::string, TensorType
   for (const auto& [name, type] : inputs) result.tensors[name] = Placeholder(type);
   Inferrer(result).Visit(graph);
   return result;
-}
-
-Tensors RunNode(const Node& node, Tensors inputs, kernels::Isa isa,
-                const std::function<bool()>& cancelled) {
-  const kernels::DefaultFloatingPoint modes;
-  return WithErrorContext(node.op_type, [&] {
-    const std::string problem = WhyUnsupported(node);
-    ASSAY_REQUIRE(problem.empty(), "{}", problem);
-    LoneNode environment;
-    environment.context.isa = isa;
-    environment.context.cancelled = cancelled;
-    return Invoke(*FindOperator(node.QualifiedType()), node, std::move(inputs), environment);
-  });
 }
 
 }  // namespace assay::runtime

@@ -15,8 +15,4 @@ struct Inference {
 
 Inference InferShapes(const Graph& graph, const std::map<std::string, TensorType>& inputs);
 
-// Runs one node on its own.
-Tensors RunNode(const Node& node, Tensors inputs, kernels::Isa isa = kernels::UsableIsas().front(),
-                const std::function<bool()>& cancelled = {});
-
 }  // namespace assay::runtime

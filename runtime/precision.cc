@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "runtime/ops/family.h"
+#include "runtime/ops/resize_plan.h"
 
 namespace assay::runtime {
 namespace {
@@ -45,15 +46,13 @@ Tensor Narrowed(const Tensor& x, Precision precision, Context& context) {
 
 size_t DataInputs(const Node& node) {
   const std::string& type = node.op_type;
-  const bool configured = type == "Resize" || type == "Upsample" ||
-                          type.find("uantize") != std::string::npos || type.starts_with("Q");
+  const bool configured =
+      IsResize(node) || type.find("uantize") != std::string::npos || type.starts_with("Q");
   return configured ? 1 : type == "NonMaxSuppression" ? 2 : node.inputs.size();
 }
 
 bool Multiplies(const Node& node) {
-  const std::string& type = node.op_type;
-  return type == "Conv" || type == "ConvTranspose" || type == "MatMul" || type == "Gemm" ||
-         type == "Einsum";
+  return IsAmong(node.op_type, "Conv ConvTranspose MatMul Gemm Einsum");
 }
 
 void NarrowInputs(const Node& node, Tensors& inputs, Precision precision, Context& context) {

@@ -26,11 +26,4 @@ void ApplyConventions(const std::string& name, Graph& graph);
 // The conventions first, then each setting in order.
 Model Edited(Model model, const std::string& conventions, const std::vector<std::string>& settings);
 
-// `text` as the type that the attribute has for this node. A node of no type stands for a slip.
-Attribute ParseAttribute(const Node& node, const std::string& name, const std::string& text);
-// From NAME=VALUE, separated by spaces.
-Attributes ParseAttributes(const std::string& op_type, const std::string& text);
-// The inverse of ParseAttribute, for numbers, strings and lists of numbers.
-std::string AttributeText(const Attribute& value);
-
 }  // namespace assay::runtime

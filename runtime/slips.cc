@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "runtime/attribute_text.h"
 #include "runtime/ops/call.h"
 
 namespace assay::runtime {
@@ -75,7 +76,7 @@ std::optional<Attribute> SlipExample(const std::string& name) {
 }
 
 void ApplySlip(const Setting& setting, Graph& graph) {
-  const Attribute value = ParseAttribute({}, setting.name, setting.value);
+  const Attribute value = ParseLike(*SlipExample(setting.name), setting.value);
   const std::string prefix =
       fmt::format("{}~{}{}_", setting.target, setting.name, graph.nodes.size());
   Chain chain(graph, prefix);

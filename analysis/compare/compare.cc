@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "analysis/compare/metrics.h"
-#include "formats/dataset.h"
+#include "formats/file.h"
+#include "formats/golden_set.h"
 #include "formats/vendor_dump.h"
-#include "runtime/inference.h"
+#include "runtime/lone_node.h"
 #include "runtime/ops/family.h"
 
 namespace assay::analysis {

@@ -265,6 +265,11 @@ Comparison CompareStored(const StoredTensor& golden, const StoredTensor& actual,
   return result;
 }
 
+double Distance(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isnan(a - b) ? INFINITY : std::abs(a - b);
+}
+
 std::string NumberText(double value) {
   const auto narrow = static_cast<float>(value);
   return narrow == value ? fmt::format("{}", narrow) : fmt::format("{}", value);

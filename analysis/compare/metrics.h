@@ -24,6 +24,9 @@ struct BlockPair {
 void ForEachBlock(const formats::StoredTensor& golden, const formats::StoredTensor& actual,
                   const std::function<void(const BlockPair&)>& visit);
 
+// |a - b|: zero if both are NaN or the same infinity, and infinite if only one is.
+double Distance(double a, double b);
+
 // The shortest text that tells the value apart, as float32 if it is one.
 std::string NumberText(double value);
 

@@ -165,7 +165,7 @@ std::vector<DataType> VendorReader::TypesThatFit(const TensorType& golden,
   if (type_) types = {*type_};
   std::vector<DataType> fitting;
   for (const DataType type : types) {
-    if (ElementCount(golden.shape) * SizeOf(type) == vendor.byte_count &&
+    if (ByteCountOf({type, golden.shape}) == vendor.byte_count &&
         std::ranges::count(fitting, type) == 0)
       fitting.push_back(type);
   }

@@ -1,5 +1,8 @@
 #include "analysis/diagnose/arithmetic.h"
 
+#include "analysis/compare/metrics.h"
+#include "base/text.h"
+#include "runtime/attribute_text.h"
 #include "runtime/inputs/random.h"
 #include "runtime/ops/family.h"
 #include "runtime/ops/resize_plan.h"
@@ -25,19 +28,13 @@ double RoundoffOf(Arithmetic arithmetic) {
                                                           : kFloat32);
 }
 
-bool IsResize(const Node& node) { return node.op_type == "Resize" || node.op_type == "Upsample"; }
-
 // Vendors' polynomials for these have a small absolute error, even where the result is tiny.
 bool IsApproximated(const Node& node) {
-  constexpr std::string_view kTypes[] = {"Sigmoid", "Tanh", "Erf",  "Gelu", "Softplus", "Mish",
-                                         "Swish",   "Elu",  "Selu", "Celu", "Sin",      "Cos"};
-  return std::ranges::count(kTypes, node.op_type) > 0;
+  return IsAmong(node.op_type, "Sigmoid Tanh Erf Gelu Softplus Mish Swish Elu Selu Celu Sin Cos");
 }
 
 bool SamplesNearest(const Node& node) {
-  const auto mode = node.attributes.find("mode");
-  return mode != node.attributes.end() ? runtime::AttributeText(mode->second) == "nearest"
-                                       : IsResize(node);
+  return AttributeText(node, "mode", IsResize(node) ? "nearest" : "") == "nearest";
 }
 
 class Noise {

@@ -3,6 +3,7 @@
 #include "analysis/diagnose/guesses.h"
 #include "analysis/diagnose/pattern.h"
 #include "analysis/diagnose/search.h"
+#include "runtime/attribute_text.h"
 #include "runtime/ops/conventions.h"
 #include "runtime/ops/family.h"
 #include "runtime/slips.h"
@@ -179,7 +180,8 @@ class Diagnoser {
     std::vector<std::string> own;
     for (const runtime::Setting& setting : finding.settings) {
       finding.cause[setting.name] =
-          ParseAttribute(is_slip ? Node() : target, setting.name, setting.value);
+          is_slip ? runtime::ParseLike(*runtime::SlipExample(setting.name), setting.value)
+                  : ParseAttribute(target, setting.name, setting.value);
       theirs.push_back(fmt::format("{}={:.60}{}", setting.name, setting.value,
                                    setting.value.size() > 60 ? "..." : ""));
       own.push_back(OwnValue(target, setting.name));

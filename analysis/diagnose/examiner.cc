@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/compare/metrics.h"
 #include "kernels/rounding/element.h"
 
 namespace assay::analysis {

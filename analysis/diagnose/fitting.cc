@@ -27,13 +27,15 @@ std::string WithDigits(double value, int digits) {
 }  // namespace
 
 Settings FitAttribute(const Examiner& examiner, const Settings& accepted, const Tensors& outputs,
-                      runtime::Setting setting, double current, double probe) {
+                      const runtime::Setting& setting, double current, double probe) {
   const Tensors& vendor = examiner.stretch().vendor;
   if (!SameShapes(outputs, vendor)) return {};
+  const auto with = [&](double value, int digits) {
+    return runtime::Setting{setting.target, setting.name, WithDigits(value, digits)};
+  };
   const auto run = [&](double value, int digits) {
     Settings settings = accepted;
-    setting.value = WithDigits(value, digits);
-    settings.push_back(setting);
+    settings.push_back(with(value, digits));
     return examiner.Outputs(settings);
   };
   // The secant method, on the part of the error that the attribute can reach.
@@ -53,10 +55,10 @@ Settings FitAttribute(const Examiner& examiner, const Settings& accepted, const 
   }
   // People choose round numbers.
   const double enough = 1.2 * examiner.ErrorOf(run(probe, kMostDigits)) + 0x1p-23;
-  if (examiner.ErrorOf(run(0, 1)) <= enough) return {setting};
-  for (int digits = 1; digits <= kMostDigits && examiner.ErrorOf(run(probe, digits)) > enough;)
-    ++digits;
-  return {setting};
+  if (examiner.ErrorOf(run(0, 1)) <= enough) return {with(0, 1)};
+  int digits = 1;
+  while (digits < kMostDigits && examiner.ErrorOf(run(probe, digits)) > enough) ++digits;
+  return {with(probe, digits)};
 }
 
 Settings FitFactor(const std::string& node, const Tensor& own, const Tensor& theirs,

@@ -9,7 +9,7 @@ namespace assay::analysis {
 
 // A float attribute that is now `current`. `probe` is another value, to start from.
 Settings FitAttribute(const Examiner& examiner, const Settings& accepted, const Tensors& outputs,
-                      runtime::Setting setting, double current, double probe);
+                      const runtime::Setting& setting, double current, double probe);
 
 // The factor from `own` to `theirs`: one, or one for each channel.
 Settings FitFactor(const std::string& node, const Tensor& own, const Tensor& theirs,

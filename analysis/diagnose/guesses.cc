@@ -4,7 +4,9 @@
 
 #include "analysis/diagnose/fitting.h"
 #include "base/text.h"
+#include "runtime/attribute_text.h"
 #include "runtime/ops/conventions.h"
+#include "runtime/ops/resize_plan.h"
 
 namespace assay::analysis {
 namespace {
@@ -59,19 +61,8 @@ constexpr Fit kFits[] = {
     {"HardSigmoid", "alpha", 0.2, -0.03},
 };
 
-bool IsAmong(const Node& node, const char* op_types) {
-  return std::ranges::count(Split(op_types, " "), node.op_type) > 0;
-}
-
-std::string ValueOf(const Node& node, std::string_view name, const std::string& otherwise) {
-  const auto found = node.attributes.find(name);
-  return found != node.attributes.end() ? runtime::AttributeText(found->second) : otherwise;
-}
-
 bool HasOldDefault(const Node& node, const std::string& name) {
-  return name != "mode" && node.opset < (node.op_type == "RoiAlign" ? 16
-                                         : IsAmong(node, kResizes)  ? 11
-                                                                    : 0);
+  return name != "mode" && (node.op_type == "RoiAlign" ? node.opset < 16 : IsLegacyResize(node));
 }
 
 // Without the node's own. Where an old opset has another default, all are tried.
@@ -82,7 +73,7 @@ std::vector<std::string> OtherValues(const Node& node, const std::string& name,
     if (node.op_type == "GridSample" && node.opset < 20 && (value == "linear" || value == "cubic"))
       value.insert(0, "bi");
   }
-  std::erase(values, ValueOf(node, name, HasOldDefault(node, name) ? "" : values[0]));
+  std::erase(values, AttributeText(node, name, HasOldDefault(node, name) ? "" : values[0]));
   return values;
 }
 
@@ -99,7 +90,7 @@ class Lister {
     for (const bool samples : {true, false}) {
       for (const bool by_type : {true, false}) {
         ForEachNode(graph_, [&](const Node& node) {
-          if (IsAmong(node, "Resize Upsample GridSample") != samples ||
+          if (IsAmong(node.op_type, "Resize Upsample GridSample") != samples ||
               (by_type && counts[node.op_type] == 1))
             return;
           target_ = by_type ? node.op_type : node.Label();
@@ -129,7 +120,7 @@ class Lister {
     for (const runtime::Convention* convention : runtime::kConventions) {
       if (!AppliesTo(*convention, node.op_type) || convention->other_is_from.empty() == readings)
         continue;
-      const bool is_other = ValueOf(node, convention->name, "") == convention->other;
+      const bool is_other = AttributeText(node, convention->name, "") == convention->other;
       Add({{std::string(convention->name),
             std::string(is_other ? convention->standard : convention->other)}});
     }
@@ -139,23 +130,24 @@ class Lister {
   // attribute.
   void AddFor(const Node& node) {
     AddConventions(node, /*readings=*/true);
-    const std::string mode = ValueOf(node, "mode", "nearest");
-    const bool is_nearest = IsAmong(node, kResizes) && mode == "nearest";
+    const std::string mode = AttributeText(node, "mode", "nearest");
+    const bool is_nearest = IsAmong(node.op_type, kResizes) && mode == "nearest";
     for (const Choice& choice : kChoices) {
-      if (!IsAmong(node, choice.op_types) || (choice.values == kNearestModes && !is_nearest))
+      if (!IsAmong(node.op_type, choice.op_types) ||
+          (choice.values == kNearestModes && !is_nearest))
         continue;
       // Ties that all fall the other way look like another nearest mode.
       for (const std::string& value : OtherValues(node, choice.name, choice.values))
         Add({{choice.name, value}}, !is_nearest);
     }
-    if (IsAmong(node, kResizes)) AddNearestVariants(node, is_nearest);
+    if (IsAmong(node.op_type, kResizes)) AddNearestVariants(node, is_nearest);
     for (const Fit& fit : kFits) {
-      if (IsAmong(node, fit.op_types) && (node.op_type != "Resize" || mode == "cubic") &&
+      if (IsAmong(node.op_type, fit.op_types) && (node.op_type != "Resize" || mode == "cubic") &&
           IsNew(fit.name))
         AddFit(node, fit);
     }
     AddConventions(node, /*readings=*/false);
-    if (IsAmong(node, kWindows)) AddPaddings(node);
+    if (IsAmong(node.op_type, kWindows)) AddPaddings(node);
   }
 
   // Neither change alone need come any closer.
@@ -174,7 +166,7 @@ class Lister {
   }
 
   void AddFit(const Node& node, const Fit& fit) {
-    const double current = ParseDouble(ValueOf(node, fit.name, "")).value_or(fit.standard);
+    const double current = ParseDouble(AttributeText(node, fit.name, "")).value_or(fit.standard);
     guesses_.push_back({[&examiner = examiner_, setting = runtime::Setting{target_, fit.name},
                          current, &fit](const Settings& accepted, const Tensors& outputs) {
                           return FitAttribute(examiner, accepted, outputs, setting, current,
@@ -184,10 +176,10 @@ class Lister {
   }
 
   void AddPaddings(const Node& node) {
-    const std::string auto_pad = ValueOf(node, "auto_pad", "NOTSET");
+    const std::string auto_pad = AttributeText(node, "auto_pad", "NOTSET");
     if (auto_pad.starts_with("SAME"))
       return Add({{"auto_pad", auto_pad == "SAME_UPPER" ? "SAME_LOWER" : "SAME_UPPER"}});
-    const std::vector<std::string> pads = Split(ValueOf(node, "pads", "0"), ",");
+    const std::vector<std::string> pads = Split(AttributeText(node, "pads", "0"), ",");
     if (breadth_ > 0 || std::ranges::count(pads, "0") == std::ssize(pads) || pads.size() % 2 != 0)
       return;
     std::vector<std::string> swapped = pads;
@@ -199,7 +191,7 @@ class Lister {
       if (other != pads) Add({{"pads", Join(other, ",")}});
     }
     // TensorFlow's padding differs from symmetric padding under a stride.
-    if (ValueOf(node, "strides", "1").find_first_not_of("1,") != std::string::npos)
+    if (AttributeText(node, "strides", "1").find_first_not_of("1,") != std::string::npos)
       Add({{"auto_pad", "SAME_UPPER"}});
   }
 
@@ -250,13 +242,14 @@ class Lister {
 std::string OwnValue(const Node& node, const std::string& name) {
   std::string standard = "the default";
   for (const Choice& choice : kChoices) {
-    if (IsAmong(node, choice.op_types) && choice.name == name && !HasOldDefault(node, name))
+    if (IsAmong(node.op_type, choice.op_types) && choice.name == name && !HasOldDefault(node, name))
       standard = Split(choice.values, " ")[0];
   }
   for (const Fit& fit : kFits) {
-    if (IsAmong(node, fit.op_types) && fit.name == name) standard = fmt::format("{}", fit.standard);
+    if (IsAmong(node.op_type, fit.op_types) && fit.name == name)
+      standard = fmt::format("{}", fit.standard);
   }
-  return ValueOf(node, name, standard);
+  return AttributeText(node, name, standard);
 }
 
 std::vector<Guess> GuessesFor(const Examiner& examiner) { return Lister(examiner).List(); }

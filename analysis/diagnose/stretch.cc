@@ -108,9 +108,4 @@ bool SameShapes(const Tensors& a, const Tensors& b) {
   return std::ranges::equal(a, b, {}, &Tensor::shape, &Tensor::shape);
 }
 
-double Distance(double a, double b) {
-  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
-  return std::isnan(a - b) ? INFINITY : std::abs(a - b);
-}
-
 }  // namespace assay::analysis

@@ -37,7 +37,4 @@ Tensors Replay(const Stretch& stretch, runtime::Model model,
 // All the elements, in a row.
 std::vector<double> Flattened(const Tensors& tensors);
 bool SameShapes(const Tensors& a, const Tensors& b);
-// |a - b|: zero if both are NaN or the same infinity, and infinite if only one is.
-double Distance(double a, double b);
-
 }  // namespace assay::analysis

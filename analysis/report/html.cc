@@ -96,6 +96,13 @@ class Picture {
 };
 
 // The histogram has a bin for zero, one per decade, and one for errors that are not finite.
+int BinOf(double error) {
+  if (error == 0) return 0;
+  if (std::isinf(error)) return kDecades + 1;
+  const auto decade = static_cast<int>(std::floor(std::log10(error)));
+  return 1 + std::clamp(decade - kLowestDecade, 0, kDecades - 1);
+}
+
 void AddDetails(const TensorReport& tensor, int64_t side, Json& json) {
   Picture picture(tensor, side);
   std::vector<int64_t> bins(kDecades + 2);
@@ -104,17 +111,8 @@ void AddDetails(const TensorReport& tensor, int64_t side, Json& json) {
                  for (int i = 0; i < block.count; ++i) {
                    const double golden = block.golden[i];
                    const double vendor = block.actual[i];
-                   const bool equal =
-                       golden == vendor || (std::isnan(golden) && std::isnan(vendor));
-                   const double error = equal                         ? 0
-                                        : std::isnan(golden - vendor) ? INFINITY
-                                                                      : std::abs(golden - vendor);
-                   ++bins[equal ? 0
-                          : std::isinf(error)
-                              ? kDecades + 1
-                              : 1 + std::clamp(static_cast<int>(std::floor(std::log10(error))) -
-                                                   kLowestDecade,
-                                               0, kDecades - 1)];
+                   const double error = Distance(golden, vendor);
+                   ++bins[BinOf(error)];
                    picture.Add(block.first + i, golden, vendor, error);
                  }
                });

@@ -5,7 +5,6 @@
 #include "base/shape.h"
 #include "base/types.h"
 #include "kernels/layout/walk.h"
-#include "kernels/rounding/element.h"
 
 namespace assay::kernels {
 namespace {

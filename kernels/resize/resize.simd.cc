@@ -1,5 +1,5 @@
+#include "kernels/resize/neighbours.simd.h"
 #include "kernels/resize/resize_routines.h"
-#include "kernels/resize/window.simd.h"
 #include "kernels/rounding/settle.simd.h"
 
 namespace assay::kernels {
@@ -114,7 +114,7 @@ void PickStored(const StoredRows rows, const Picks* all_picks, int64_t outputs, 
       for (int r = 0; r < kRows; ++r) {
         __builtin_prefetch(ahead[r] + picks.first, 0, 2);
         __builtin_prefetch(ahead[r] + picks.first + kPickWindow / 2, 0, 2);
-        const Window window(from[r] + picks.first, picks.count);
+        const Neighbours window(from[r] + picks.first, picks.count);
         sum[r] = Vec(0.0);
 #pragma GCC unroll 4
         for (int t = 0; t < kTaps; ++t) {

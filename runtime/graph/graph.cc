@@ -75,6 +75,19 @@ std::string ValueInfo::TypeText() const {
   return element + ' ' + (parts.empty() ? "scalar" : Join(parts, "x"));
 }
 
+bool ValueInfo::IsDynamic() const {
+  return !dimensions || std::ranges::any_of(*dimensions, [](const Dimension& dimension) {
+    return !dimension.length;
+  });
+}
+
+Shape ValueInfo::ExampleShape(int64_t length) const {
+  Shape shape;
+  for (const Dimension& dimension : dimensions.value_or(std::vector<Dimension>()))
+    shape.push_back(dimension.length.value_or(shape.empty() ? 1 : length));
+  return shape;
+}
+
 ValueInfo Declared(const std::string& name, const TensorType& type) {
   std::vector<Dimension> dimensions;
   for (const int64_t length : type.shape) dimensions.push_back({length});

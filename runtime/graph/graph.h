@@ -61,6 +61,9 @@ struct ValueInfo {
 
   // "float32 <batch>x3x224x224".
   std::string TypeText() const;
+  bool IsDynamic() const;
+  // With 1 for a dynamic first axis, and `length` for any other.
+  Shape ExampleShape(int64_t length) const;
 };
 
 // With every length fixed.

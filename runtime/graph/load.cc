@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "formats/tensor_file.h"
+#include "formats/text_file.h"
 #include "runtime/graph/import.h"
 
 namespace assay::runtime {
@@ -51,7 +52,7 @@ Model LoadModel(const std::filesystem::path& path) {
   const formats::InputFile file(path);
   formats::ExternalData external{path.parent_path()};
   Model model = WithErrorContext(formats::PathText(path), [&] {
-    if (formats::ExtensionOf(path) == ".onnxtxt") return ModelFromText(formats::ReadFile(path));
+    if (formats::ExtensionOf(path) == ".onnxtxt") return ModelFromText(formats::ReadText(path));
     std::ifstream bytes(path, std::ios::binary);
     io::IstreamInputStream stream(&bytes, 1 << 20);
     onnx::ModelProto proto = Parse(stream, file.size(), file.ReadUpTo(0, 32));

@@ -55,8 +55,7 @@ ValueInfo ValueInfoFrom(const onnx::ValueInfoProto& proto) {
 Tensor DenseFrom(onnx::SparseTensorProto& proto, formats::ExternalData& external) {
   const Tensor values = formats::TensorFromProto(*proto.mutable_values(), external);
   const Tensor indices = formats::TensorFromProto(*proto.mutable_indices(), external);
-  ASSAY_REQUIRE(proto.dims_size() <= kMaxRank, "the rank is {}, and the limit is {}",
-                proto.dims_size(), kMaxRank);
+  CheckRank(proto.dims_size());
   Tensor dense(values.type(), Shape(proto.dims().begin(), proto.dims().end()));
   std::memset(dense.mutable_bytes(), 0, dense.byte_size());
   const Shape lengths = indices.rank() == 2 ? dense.shape() : Shape{dense.size()};

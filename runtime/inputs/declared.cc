@@ -31,8 +31,7 @@ DeclaredInputs::DeclaredInputs(const Graph& graph, const std::vector<std::string
     WithErrorContext("--shape", [&] {
       CheckInput(input, {input.type.value_or(DataType::kFloat32), shape});
     });
-    input.dimensions.emplace();
-    for (const int64_t length : shape) input.dimensions->push_back({length});
+    input.dimensions = Declared(name, {{}, shape}).dimensions;
   }
 }
 
@@ -44,13 +43,8 @@ const ValueInfo& DeclaredInputs::operator[](const std::string& name) const {
 
 std::optional<TensorType> DeclaredInputs::KnownType(const std::string& name) const {
   const ValueInfo& input = (*this)[name];
-  if (!input.type || !input.dimensions) return std::nullopt;
-  TensorType type{*input.type};
-  for (const Dimension& dimension : *input.dimensions) {
-    if (!dimension.length) return std::nullopt;
-    type.shape.push_back(*dimension.length);
-  }
-  return type;
+  if (!input.type || input.IsDynamic()) return std::nullopt;
+  return TensorType{*input.type, input.ExampleShape(0)};
 }
 
 std::map<std::string, TensorType> DeclaredInputs::KnownTypes() const {
@@ -63,12 +57,8 @@ std::map<std::string, TensorType> DeclaredInputs::KnownTypes() const {
 
 TensorType DeclaredInputs::RequiredType(const std::string& name) const {
   if (const std::optional<TensorType> type = KnownType(name)) return *type;
-  Shape example;
-  for (const Dimension& dimension : (*this)[name].dimensions.value_or(std::vector<Dimension>(1))) {
-    example.push_back(dimension.length.value_or(example.empty() ? 1 : 64));
-  }
   Fail("the input {} ({}) has dynamic axes; give their lengths, as in --shape {}={}", Quoted(name),
-       (*this)[name].TypeText(), Printable(name), ShapeText(example));
+       (*this)[name].TypeText(), Printable(name), ShapeText((*this)[name].ExampleShape(64)));
 }
 
 std::pair<std::string, std::string> DeclaredInputs::SplitAtName(const std::string& text) const {

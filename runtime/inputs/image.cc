@@ -1,8 +1,9 @@
 #include "runtime/inputs/image.h"
 
 #include "base/text.h"
+#include "formats/layout.h"
 #include "kernels/formula/evaluate.h"
-#include "runtime/inference.h"
+#include "runtime/lone_node.h"
 #include "runtime/ops/family.h"
 
 namespace assay::runtime {
@@ -43,9 +44,7 @@ Shape ImageLengths(const ValueInfo& input) {
 }
 
 bool IsChannelsLast(const Shape& lengths, const ValueInfo& input, const std::string& layout) {
-  ASSAY_REQUIRE(layout.empty() || layout == "nchw" || layout == "nhwc",
-                "expected --layout nchw or nhwc, got {}", Quoted(layout));
-  if (!layout.empty()) return layout == "nhwc";
+  if (!layout.empty()) return formats::IsChannelsLast(layout, "--layout");
   const auto is_colour = [](int64_t length) { return length == 1 || length == 3; };
   ASSAY_REQUIRE(is_colour(lengths[0]) != is_colour(lengths[2]),
                 "cannot tell the channel axis of {} ({}); give --layout nchw or --layout nhwc",
@@ -57,7 +56,7 @@ bool IsChannelsLast(const Shape& lengths, const ValueInfo& input, const std::str
 
 Tensor ImageAsInput(const Tensor& pixels, const ValueInfo& input, const ImageOptions& options) {
   Shape wanted = ImageLengths(input);
-  const bool channels_last = IsChannelsLast(wanted, input, Lowercase(options.layout));
+  const bool channels_last = IsChannelsLast(wanted, input, options.layout);
   if (channels_last) std::rotate(wanted.begin(), wanted.begin() + 2, wanted.end());
   for (int axis = 0; axis < 3; ++axis)
     wanted[axis] = wanted[axis] == 0 ? pixels.shape()[axis] : wanted[axis];

@@ -29,7 +29,7 @@ class Planner {
   Planner(const Call& call, const Convention* flipped)
       : call_(call),
         flipped_(flipped),
-        legacy_(call.node().op_type == "Upsample" || call.opset() < 11),
+        legacy_(IsLegacyResize(call.node())),
         transformation_(legacy_ && !call.HasAttribute("coordinate_transformation_mode")
                             ? "asymmetric"
                             : call.Choice("coordinate_transformation_mode",

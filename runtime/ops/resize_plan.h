@@ -10,6 +10,15 @@ namespace assay::runtime {
 // An attribute for simulating a vendor: the relative error of its coordinates.
 constexpr const char* kCoordinateError = "assay.coordinate_error";
 
+inline bool IsResize(const Node& node) {
+  return node.op_type == "Resize" || node.op_type == "Upsample";
+}
+
+// These take their scales as the second input, and default to asymmetric coordinates.
+inline bool IsLegacyResize(const Node& node) {
+  return node.op_type == "Upsample" || (node.op_type == "Resize" && node.opset < 11);
+}
+
 struct ResizePlan {
   Shape shape;
   kernels::ResizeAxes axes;

@@ -100,8 +100,7 @@ std::string_view TypesOf(const Operator& op) {
 
 bool HasAttribute(const Operator& op, std::string_view name) {
   if (const Convention* convention = FindConvention(name)) return AppliesTo(*convention, op.name);
-  const std::vector<std::string> names = Split(op.attributes, " ");
-  return !name.empty() && std::ranges::find(names, name) != names.end();
+  return IsAmong(name, op.attributes);
 }
 
 Tensors Invoke(const Operator& op, const Node& node, Tensors inputs, Environment& environment) {

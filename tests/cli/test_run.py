@@ -98,6 +98,30 @@ def test_bad_models_are_explained():
     assert all(word in message for word in ("Det", "'a', 'b'", "local.Mine"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_text_model_may_be_saved_on_windows(encoding):
+    Path("saved.ONNXTXT").write_text(DEMO.read_text(), encoding, newline="\r\n")
+    assert hashes("saved.ONNXTXT", "--random", 1) == hashes(DEMO, "--random", 1)
+
+
+def test_any_of_onnxs_attributes_can_be_set_where_a_node_lacks_it():
+    listed = {op["name"] for op in report("ops")["operators"]}
+    kinds = onnx.defs.OpSchema.AttrType
+    texts = {kinds.INTS: "1,2", kinds.FLOAT: "0.5", kinds.FLOATS: "0.5,2"}
+    texts |= {kinds.STRING: "a", kinds.STRINGS: "a,b"}
+    settings = {
+        (schema.name, name): texts[attribute.type]
+        for schema in onnx.defs.get_all_schemas()
+        for name, attribute in schema.attributes.items()
+        if schema.name in listed and attribute.type in texts and "value_string" not in name
+    }
+    nodes = [f"y{op} = {op}(x)" for op in sorted({op for op, _ in settings})]
+    model = save(f"(float[1] x) => (float[1] yRelu) {{ yRelu = Relu(x) {' '.join(nodes)} }}")
+    flags = [f"--set={op}.{name}={text}" for (op, name), text in settings.items()]
+    assert len(flags) > 100
+    assert hashes(model, "--random", 1, *flags) == hashes(model, "--random", 1)
+
+
 def test_external_data_stays_inside_the_models_folder():
     model = model_of("(float[600] x) => (float[600] y) { y = Add (x, w) }", w=normal(600))
     os.mkdir("m")

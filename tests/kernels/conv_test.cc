@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "runtime/settings.h"
+#include "runtime/attribute_text.h"
 #include "tests/oracle/kernels.h"
 #include "tests/support/everywhere.h"
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "runtime/attribute_text.h"
 #include "runtime/ops/table.h"
-#include "runtime/settings.h"
 
 namespace assay::test {
 namespace {

@@ -8,8 +8,8 @@
 #include <bit>
 #include <cmath>
 
-#include "runtime/inference.h"
-#include "runtime/settings.h"
+#include "runtime/attribute_text.h"
+#include "runtime/lone_node.h"
 #include "tests/oracle/unary.h"
 
 namespace {

@@ -8,12 +8,12 @@ namespace assay::kernels::ASSAY_ISA {
 // At most kPickWindow neighbouring float32 or float16 elements, from which each lane picks one.
 #ifdef __AVX512F__
 
-class Window {
+class Neighbours {
  public:
-  Window(const float* from, int count)
+  Neighbours(const float* from, int count)
       : low_(_mm512_maskz_loadu_ps(Present(count), from)),
         high_(_mm512_maskz_loadu_ps(Present(count) >> 16, from + 16)) {}
-  Window(const Float16* from, int count)
+  Neighbours(const Float16* from, int count)
       : low_(_mm512_cvtph_ps(_mm256_maskz_loadu_epi16(Present(count), from))),
         high_(_mm512_cvtph_ps(_mm256_maskz_loadu_epi16(Present(count) >> 16, from + 16))) {}
 
@@ -33,9 +33,9 @@ class Window {
 
 // With few lanes, scalar loads cost no more than shuffles.
 template <class T>
-class Window {
+class Neighbours {
  public:
-  Window(const T* from, int /*count*/) : from_(from) {}
+  Neighbours(const T* from, int /*count*/) : from_(from) {}
 
   Vec Pick(const int32_t* places) const {
     T picked[kLanes];
