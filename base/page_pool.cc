@@ -91,7 +91,8 @@ void PagePool::ShrinkTo(uint64_t bytes) {
   while (idle_bytes_ > bytes) {
     const auto range =
         std::ranges::min_element(idle_, {}, [](const auto& idle) { return idle.second; });
-    const uint64_t cut = std::min<uint64_t>(range->second, RoundUp(idle_bytes_ - bytes, kLargestPage));
+    const uint64_t cut =
+        std::min<uint64_t>(range->second, RoundUp(idle_bytes_ - bytes, kLargestPage));
     munmap(range->first + (range->second -= cut), cut);
     idle_bytes_ -= cut;
     if (range->second == 0) idle_.erase(range);
