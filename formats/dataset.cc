@@ -32,14 +32,21 @@ Dataset OpenFolder(const fs::path& folder) {
           }};
 }
 
+bool Exists(const fs::path& path) {
+  std::error_code error;
+  const bool exists = fs::exists(path, error);
+  ASSAY_REQUIRE(!error, "cannot read {}: {}", PathText(path), error.message());
+  return exists;
+}
+
 // Qualcomm's tools start at the working directory; people also mean the list's own folder.
 fs::path ListedFile(const fs::path& list, std::string text) {
-  if (!fs::exists(text)) std::ranges::replace(text, '\\', '/');
+  if (!Exists(text)) std::ranges::replace(text, '\\', '/');
   fs::path beside = list.parent_path() / text;
-  ASSAY_REQUIRE(fs::exists(text) || fs::exists(beside),
+  ASSAY_REQUIRE(Exists(text) || Exists(beside),
                 "there is no file {}, in the working directory or beside the list", Quoted(text));
-  if (!fs::exists(text)) return beside;
-  ASSAY_REQUIRE(!fs::exists(beside) || fs::equivalent(text, beside),
+  if (!Exists(text)) return beside;
+  ASSAY_REQUIRE(!Exists(beside) || fs::equivalent(text, beside),
                 "{} is both in the working directory and beside the list; write its full path",
                 Quoted(text));
   return text;
