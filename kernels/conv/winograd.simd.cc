@@ -135,6 +135,7 @@ void TransformTile(const float* tile, int64_t pitch, int64_t row_stride,
       for (int i = 0; i < kTileInputs; ++i) {
         const int point = i * kTileInputs + j;
         Store(out + point * stride, column[i]);
+        __builtin_prefetch(out + point * stride + kChannelBlock, 1, 2);  // For the next tile.
         squares[point] = MulAdd(column[i], column[i], squares[point]);
       }
     }
