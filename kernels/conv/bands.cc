@@ -81,6 +81,11 @@ double Stage::Load(const Shape& at) {
     squares += routines_.stage(x_.type(), group + piece.from, b_.inputs.back(), b_.across.stride,
                                piece.lines, piece.count, piece.to, b_.Pitch());
   }
+  end_of_inputs_ =
+      pieces_.empty()
+          ? group
+          : group + std::min(group_bytes_,
+                             pieces_.back().from + pieces_.back().lines * b_.inputs.back() * size_);
   return squares;
 }
 

@@ -48,6 +48,8 @@ class Stage {
   double Load(const Shape& at);
 
   const double* values() const { return staged_.data(); }
+  // Where the latest band's inputs end in the tensor. The next band's usually follow.
+  const std::byte* end_of_inputs() const { return end_of_inputs_; }
   int64_t rows() const { return rows_; }
   int64_t columns() const { return columns_; }
   // Within a filter's result.
@@ -74,6 +76,7 @@ class Stage {
   Shape plane_;
   Shape place_;  // The latest band's, without its image and group.
   std::vector<Piece> pieces_;
+  const std::byte* end_of_inputs_ = nullptr;
   int64_t rows_ = 0;
   int64_t columns_ = 0;
   int64_t first_output_ = 0;

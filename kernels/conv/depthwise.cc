@@ -55,12 +55,14 @@ class BandWorker {
       return axis.stride == 1 && axis.dilation == 1 && axis.taps == b_.down.taps;
     };
     const bool is_square = b_.plane_count == 1 && is_dense(b_.down) && is_dense(b_.across);
-    stencil_ = {.offsets = plan.offsets.data(),
-                .taps = std::ssize(plan.offsets),
-                .side = is_square ? static_cast<int>(b_.down.taps) : 0,
-                .places = stage_.values(),
-                .row_stride = b_.down.stride * b_.Pitch(),
-                .rectifies = plan.filters.rectifies};
+    stencil_ = {
+        .offsets = plan.offsets.data(),
+        .taps = std::ssize(plan.offsets),
+        .side = is_square ? static_cast<int>(b_.down.taps) : 0,
+        .places = stage_.values(),
+        .row_stride = b_.down.stride * b_.Pitch(),
+        .rectifies = plan.filters.rectifies,
+        .ahead_step = b_.down.stride * b_.across.stride * static_cast<int64_t>(SizeOf(x.type()))};
   }
 
   // Bands [first, last) of the grid.
@@ -72,6 +74,7 @@ class BandWorker {
     const int64_t per_group = b_.result[1] / b_.grid[1];
     for (Shape at = Unravel(first, b_.grid); first < last; ++first, NextPosition(at, b_.grid)) {
       const double norm = std::sqrt(stage_.Load(at));
+      stencil_.ahead = stage_.end_of_inputs();
       stencil_.rows = stage_.rows();
       stencil_.columns = stage_.columns();
       for (int64_t filter = at[1] * per_group; filter < (at[1] + 1) * per_group; ++filter) {

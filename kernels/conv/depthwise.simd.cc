@@ -122,6 +122,8 @@ int SettleStencil(const Stencil& given, double bias, double radius, T* to, int m
     const int64_t row = Least(next_row, stencil.rows - kRows);
     QuickTest<T> test(stencil.rectifies);
     SumAcross<kSide, kRows>(stencil, row, bias, [&](int64_t first, Vec sum) {
+      __builtin_prefetch(stencil.ahead + first * stencil.ahead_step, 0, 2);
+      __builtin_prefetch(to + first + 2 * kWriteAhead, 1, 2);
       test.Store(to + first, sum, Vec(radius));
     });
     if (test.IsSettled()) [[likely]]

@@ -16,6 +16,9 @@ struct Stencil {
   int64_t rows;
   int64_t columns;
   bool rectifies;  // Only where it settles.
+  // Inputs that are fetched meanwhile, with this many bytes for each place.
+  const std::byte* ahead;
+  int64_t ahead_step;
 };
 
 struct DepthwiseRoutines {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <utility>
 #include "base/memory.h"
 #include "base/shape.h"
 #include "base/types.h"
@@ -41,8 +42,8 @@ Contraction AsContraction(const Tensor& weights, const Tensor& bias, const Winog
       .left = View(weights.Reshaped({g.filters, depth})).BroadcastTo({g.batch, g.filters, depth}),
       .right =
           View(copy, Joined(Joined({g.batch, g.channels}, TapsOf(g.window)), OutputsOf(g.window)),
-               {s[0], 1, s[1] * g.window[0].dilation, s[2], s[3], s[1] * g.window[0].stride, s[2],
-                s[3]}),
+               {s[0], 1, s[1] * g.window[0].dilation, s[2], s[3], s[1] * g.window[0].stride,
+                s[2] * g.window[1].stride, s[3] * g.window[2].stride}),
       .depth_axes = 4,
       .addend = bias ? bias.Reshaped({g.filters, 1}) : View()};
 }
@@ -50,11 +51,10 @@ Contraction AsContraction(const Tensor& weights, const Tensor& bias, const Winog
 Tensor FilterBounds(const Tensor& packed, const WinogradLayout& g, Context& context) {
   constexpr int64_t kPerBlock = int64_t{kNorms} * kFilterBlock;
   Tensor bounds(DataType::kFloat64, {packed.shape()[0], kPerBlock});
-  ParallelFor(context, packed.shape()[0], 256 / g.depth, [&](int64_t first, int64_t last) {
+  ParallelFor(context, packed.shape()[0], 8 / g.Blocks(), [&](int64_t first, int64_t last) {
     for (; first < last; ++first) {
       RoutinesFor<WinogradRoutines>(context.isa)
-          .bound_filters(&packed.values<float>()[first * packed.shape()[1]], g.depth,
-                         g.TransformsAcross(), g.RelativeError(),
+          .bound_filters(&packed.values<float>()[first * packed.shape()[1]], g.Geometry(),
                          &bounds.mutable_values<double>()[first * kPerBlock]);
     }
   });
@@ -73,40 +73,43 @@ struct Winograd {
   bool rectifies;
 };
 
-// Cuts the tiles into even blocks of whole strips.
+// Cuts the stacks into even blocks of whole strips.
 struct Blocks {
   explicit Blocks(const WinogradLayout& g)
-      : tiles(ElementCount(g.tiles)),
-        strips(CeilDiv(tiles, kStripRows)),
-        count(CeilDiv(tiles, kMostTiles)) {
+      : stacks(ElementCount(g.stacks)),
+        strip(g.stack_height > 1 ? kStripRows / 2 : kStripRows),
+        strips(CeilDiv(stacks, strip)),
+        count(CeilDiv(strips, std::max<int64_t>(1, kMostTiles / (strip * g.stack_height)))) {
     const int64_t threads = ThreadCount();
     if (count % threads == 0 || count >= 4 * threads) return;
     // To even out the threads' work, either more blocks transform every filter, or every thread
     // transforms every tile, which costs about twice as much each.
     const int64_t more = RoundUp(count, threads);
-    if (more <= strips && (more - count) * g.filters < 2 * (threads - 1) * tiles) {
+    if (more <= strips &&
+        (more - count) * g.filters < 2 * (threads - 1) * stacks * g.stack_height) {
       count = more;
     } else {
       shares = threads;
     }
   }
 
-  int64_t FirstTile(int64_t block) const {
-    return std::min(tiles, (strips / count * block + std::min(block, strips % count)) * kStripRows);
+  int64_t FirstStack(int64_t block) const {
+    return std::min(stacks, (strips / count * block + std::min(block, strips % count)) * strip);
   }
-  int64_t MostTiles() const { return CeilDiv(strips, count) * kStripRows; }
+  int64_t MostStacks() const { return CeilDiv(strips, count) * strip; }
 
-  int64_t tiles;
+  int64_t stacks;
+  int64_t strip;
   int64_t strips;
   int64_t count;
   int64_t shares = 1;  // Of each block's filters.
 };
 
 // Computes blocks of tiles on one thread. Filters are transformed as they are used, since they then
-// take eight times the room.
+// take eight times the room. Arrays of tiles are [sheet][stack].
 class BlockWorker {
  public:
-  BlockWorker(const Winograd& plan, const Terms& terms, int64_t most_tiles, const Context& context,
+  BlockWorker(const Winograd& plan, const Terms& terms, int64_t most_stacks, const Context& context,
               Tensor& out)
       : plan_(plan),
         g_(plan.layout),
@@ -114,54 +117,89 @@ class BlockWorker {
         context_(context),
         routines_(RoutinesFor<WinogradRoutines>(context.isa)),
         out_(out),
-        block_{.transforms_across = g_.TransformsAcross(),
-               .input_stride = most_tiles * kChannelBlock + 8,
-               .sum_stride = most_tiles * kFilterBlock + 8},
-        inputs_(CeilDiv(g_.depth, kChannelBlock) * kTilePoints * block_.input_stride),
+        block_{.geometry = g_.Geometry(),
+               .input_stride = most_stacks * input_sheets_ * kChannelBlock + 8,
+               .sum_stride = most_stacks * g_.stack_height * kFilterBlock + 8},
+        inputs_(g_.Blocks() / g_.window[0].taps * kTilePoints * block_.input_stride),
         sums_(kTilePoints * block_.sum_stride),
-        tile_bounds_(most_tiles * kNorms) {}
+        squares_(most_stacks * input_sheets_ * kNorms),
+        tile_bounds_(most_stacks * g_.stack_height * kNorms) {}
 
   // False if it declines.
-  bool Compute(int64_t first_tile, int64_t tiles, int64_t first_filter, int64_t last_filter) {
-    TransformTiles(first_tile, tiles);
+  bool Compute(int64_t first_stack, int64_t stacks, int64_t first_filter, int64_t last_filter) {
+    PlaceStacks(first_stack, stacks);
+    TransformTiles();
+    const int64_t tiles = height_ * stacks;
     allowance_ =
         64 + tiles * (last_filter - first_filter) * kTileOutputs * g_.across / kToleratedShare;
     for (int64_t filter = first_filter; filter < last_filter; filter += kFilterBlock) {
       context_.ThrowIfCancelled();
       MultiplyFilters(filter);
-      for (int tile = 0; tile < tiles; ++tile) {
-        if (!Finish(tile, filter)) return false;
+      for (int64_t sheet = 0, tile = 0; sheet < height_; ++sheet) {
+        for (const Stack& stack : stacks_) {
+          if (sheet < stack.height && !Finish(tile, stack, sheet, filter)) return false;
+          ++tile;
+        }
       }
     }
     return true;
   }
 
  private:
-  struct Place {
+  struct Stack {
     int64_t image;
+    int64_t corner;        // In the copy.
     int64_t first_output;  // Within a filter's result.
+    int64_t height;
     TilePlace extent;
   };
 
-  void TransformTiles(int64_t first, int64_t count) {
-    block_.tiles = static_cast<int>(count);
-    places_.clear();
-    const float* copy = terms_.c.right.tensor.values<float>().data();
+  void PlaceStacks(int64_t first, int64_t count) {
+    const WindowAxis& sheets = g_.window[0];
     const int64_t height = g_.window[1].outputs;
     const int64_t width = g_.window[2].outputs;
-    Shape at = Unravel(first, g_.tiles);
-    for (int64_t tile = 0; tile < count; ++tile, NextPosition(at, g_.tiles)) {
+    stacks_.clear();
+    height_ = last_sheet_ = 0;
+    first_sheet_ = input_sheets_;
+    for (Shape at = Unravel(first, g_.stacks); count > 0; --count, NextPosition(at, g_.stacks)) {
+      const int64_t sheet = at[1] * g_.stack_height;
       const int64_t row = at[2] * kTileOutputs;
       const int64_t column = at[3] * g_.across;
-      places_.push_back({at[0],
-                         (at[1] * height + row) * width + column,
+      stacks_.push_back({at[0],
+                         at[0] * g_.strides[0] + sheet * sheets.stride * g_.strides[1] +
+                             row * block_.geometry.row_step + column * block_.geometry.column_step,
+                         (sheet * height + row) * width + column,
+                         std::min(g_.stack_height, sheets.outputs - sheet),
                          {std::min<int64_t>(kTileOutputs, height - row),
                           std::min(g_.across, width - column), width, terms_.columns}});
-      const int64_t corner = at[0] * g_.strides[0] + at[1] * g_.window[0].stride * g_.strides[1] +
-                             row * g_.strides[2] + column * g_.pitch;
-      routines_.transform_tile(copy + corner, g_.pitch, g_.strides[2], g_.slice_offsets.data(),
-                               static_cast<int>(g_.slice_offsets.size()), block_, error_,
-                               &inputs_[tile * kChannelBlock], &tile_bounds_[tile * kNorms]);
+      height_ = std::max(height_, stacks_.back().height);
+      for (int64_t i = 0; i < stacks_.back().height + sheets.taps - 1; ++i) {
+        const int64_t source = sheets.Source(sheet, i);
+        if (source < 0 || source >= g_.inputs[0]) continue;
+        first_sheet_ = std::min(first_sheet_, i);
+        last_sheet_ = std::max(last_sheet_, i + 1);
+      }
+    }
+  }
+
+  void TransformTiles() {
+    const float* copy = terms_.c.right.tensor.values<float>().data();
+    const int64_t count = std::ssize(stacks_);
+    for (int64_t sheet = first_sheet_; sheet < last_sheet_; ++sheet) {
+      const float* inputs = copy + sheet * g_.window[0].dilation * g_.strides[1];
+      for (int64_t tile = sheet * count; const Stack& stack : stacks_) {
+        routines_.transform_tile(inputs + stack.corner, block_, &inputs_[tile * kChannelBlock],
+                                 &squares_[tile * kNorms]);
+        ++tile;
+      }
+    }
+    for (int64_t tile = 0; tile < height_ * count; ++tile) {
+      const int64_t sheet = tile / count;
+      const int64_t first = std::max(sheet, first_sheet_);
+      const int64_t last = std::min(sheet + g_.window[0].taps, last_sheet_);
+      routines_.bound_tile(
+          squares_.data() + (first < last ? tile + (first - sheet) * count : 0) * kNorms,
+          last - first, count * kNorms, block_.geometry, &tile_bounds_[tile * kNorms]);
     }
   }
 
@@ -172,21 +210,43 @@ class BlockWorker {
     for (int m = 0; m < block_.filters; ++m)
       bias_[m] = (bias ? bias.values<float>()[std::min(first + m, g_.filters - 1)] : 0) + 0.0;
     filter_bounds_ = &plan_.bounds.values<double>()[first * kNorms];
-    const float* packed = &plan_.packed.values<float>()[first * g_.depth * g_.Taps()];
-    for (int64_t k = 0; k < g_.depth; k += kChannelBlock) {
-      routines_.multiply(&inputs_[k / kChannelBlock * kTilePoints * block_.input_stride], block_,
-                         packed + k * g_.Taps() * kFilterBlock,
-                         static_cast<int>(std::min<int64_t>(kChannelBlock, g_.depth - k)), k > 0,
-                         filters_.data(), sums_.data());
+
+    // The first product starts the sums, if it reaches them all.
+    const KernelPiece& leader = g_.pieces[0];
+    bool adds =
+        first_sheet_ > 0 || last_sheet_ < height_ || leader.down < 3 || leader.across % 3 != 0;
+    if (adds) std::fill_n(sums_.data(), kTilePoints * block_.sum_stride, 0.0);
+    const TileGeometry& geometry = block_.geometry;
+    const int64_t taps = geometry.sheets * geometry.sheet_taps;
+    const int64_t count = std::ssize(stacks_);
+    const double* inputs = inputs_.data();
+    for (int64_t k = 0; k < g_.channels; k += kChannelBlock) {
+      const float* kernels =
+          &plan_.packed.values<float>()[(first * g_.channels + k * kFilterBlock) * taps];
+      const auto depth = static_cast<int>(std::min<int64_t>(kChannelBlock, g_.channels - k));
+      for (const KernelPiece& piece : g_.pieces) {
+        for (int64_t tap = 0; tap < geometry.sheets; ++tap) {
+          const int64_t lowest = std::max<int64_t>(first_sheet_ - tap, 0);
+          const int64_t sheets = std::min(last_sheet_ - tap, height_) - lowest;
+          if (sheets <= 0) continue;
+          routines_.multiply(inputs + (lowest + tap) * count * kChannelBlock, sheets * count,
+                             block_, piece, kernels + tap * geometry.sheet_taps * kFilterBlock,
+                             depth, std::exchange(adds, true), filters_.data(),
+                             &sums_[lowest * count * block_.filters]);
+        }
+        inputs += kTilePoints * block_.input_stride;
+      }
     }
   }
 
-  bool Finish(int tile, int64_t first_filter) {
+  bool Finish(int64_t tile, const Stack& stack, int64_t sheet, int64_t first_filter) {
     const int64_t width = block_.filters;
     const int open =
         routines_.finish_tile(&sums_[tile * width], block_, &tile_bounds_[tile * kNorms],
                               filter_bounds_, bias_, terms_.target, results_, unsettled_);
-    const auto& [image, first_output, extent] = places_[tile];
+    const TilePlace& extent = stack.extent;
+    const int64_t first_output =
+        stack.first_output + sheet * g_.window[1].outputs * extent.row_stride;
     const int64_t filters = std::min(width, g_.filters - first_filter);
     for (const int index : std::span(unsettled_, open)) {
       const int64_t filter = index % width;
@@ -194,13 +254,14 @@ class BlockWorker {
       const int64_t column = index / width % g_.across;
       if (filter >= filters || row >= extent.rows || column >= extent.columns) continue;
       if (--allowance_ < 0) return false;
-      terms_.Refine(terms_.ItemAt(image), first_filter + filter,
+      terms_.Refine(terms_.ItemAt(stack.image), first_filter + filter,
                     first_output + row * extent.row_stride + column, results_ + index * size_);
     }
     if (plan_.rectifies)
       RoutinesFor<GemmRoutines>(context_.isa)
           .rectify(out_.type(), results_, kTileOutputs * g_.across * width);
-    const int64_t corner = (image * g_.filters + first_filter) * terms_.columns + first_output;
+    const int64_t corner =
+        (stack.image * g_.filters + first_filter) * terms_.columns + first_output;
     routines_.scatter(results_, block_, filters, size_, extent,
                       out_.mutable_bytes() + corner * size_);
     return true;
@@ -217,14 +278,18 @@ class BlockWorker {
   const WinogradRoutines& routines_;
   Tensor& out_;
   int64_t size_ = static_cast<int64_t>(SizeOf(out_.type()));
-  double error_ = g_.RelativeError();
+  int64_t input_sheets_ = g_.stack_height + g_.window[0].taps - 1;
   TileBlock block_;
   Scratch<double> inputs_;
   Scratch<double> sums_;
+  Scratch<double> squares_;
   Scratch<double> tile_bounds_;
   Scratch<double> filters_{kTilePoints * kFilterPointStride};
   const double* filter_bounds_ = nullptr;
-  std::vector<Place> places_;
+  std::vector<Stack> stacks_;
+  int64_t height_ = 0;       // Of the highest stack.
+  int64_t first_sheet_ = 0;  // Sheets of inputs outside these are padding, or serve no output.
+  int64_t last_sheet_ = 0;
   int64_t allowance_ = 0;
 };
 
@@ -241,11 +306,11 @@ Tensor Winograd::operator()(const Tensor& x, Context& context) const {
   const int64_t parts = CeilDiv(layout.filters, per_share);
   std::atomic<bool> declined = false;
   ParallelFor(context, blocks.count * parts, 1, [&](int64_t first, int64_t last) {
-    BlockWorker worker(*this, terms, blocks.MostTiles(), context, out);
+    BlockWorker worker(*this, terms, blocks.MostStacks(), context, out);
     for (int64_t task = first; task < last && !declined; ++task) {
-      const int64_t tile = blocks.FirstTile(task / parts);
+      const int64_t stack = blocks.FirstStack(task / parts);
       const int64_t filter = task % parts * per_share;
-      if (!worker.Compute(tile, blocks.FirstTile(task / parts + 1) - tile, filter,
+      if (!worker.Compute(stack, blocks.FirstStack(task / parts + 1) - stack, filter,
                           std::min(filter + per_share, layout.filters)))
         declined = true;
     }

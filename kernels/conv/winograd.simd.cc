@@ -9,10 +9,14 @@
 //   e |U| |V| + 4u (|U| beta |d| + gamma |g| |V|) + 16u^2 beta gamma |d| |g|
 //   <= e (|U| + 4u/e gamma |g|) (|V| + 4u/e beta |d|),
 // and the backward transform of these, with every sign positive, bounds each output's. An axis
-// that is not transformed has a gain of 1 and adds no rounding.
+// that is not transformed has a gain of 1 and adds no rounding. A piece with fewer than three taps
+// is one with zeros for the rest. Where U is then zero by construction, V is neither made nor
+// counted.
 //
 // U and V are multiples of 2^-165 below 2^135, so nothing underflows or overflows. A bound of zero
 // comes only from a tile or a filter of zeros, and adding the bias, never -0, then gives +0.
+
+#include <utility>
 
 #include "kernels/conv/winograd_routines.h"
 #include "kernels/gemm/tile.simd.h"
@@ -33,10 +37,32 @@ constexpr double kFilterGains[kTileInputs] = {1, 1.243, 1.243, 2.884, 2.884, 1};
 
 using Six = Vec[kTileInputs];
 
+// Two taps are the first two of three, and one is the middle one. The points at which they are not
+// zero need only the inputs with the same numbers. Without a transform, kTaps is 0.
+template <int kTaps>
+constexpr bool HasPoint(int i) {
+  return kTaps % 3 == 0 || (i < 5 && (i > 0 || kTaps == 2));
+}
+
+// Calls `body.operator()<down, across>()`.
+template <class Body>
+[[gnu::always_inline]] inline void WithTaps(const KernelPiece& piece, const Body& body) {
+  [&]<int... kCase>(std::integer_sequence<int, kCase...>) {
+    ((4 * (piece.down - 1) + piece.across == kCase
+          ? body.template operator()<kCase / 4 + 1, kCase % 4>()
+          : void()),
+     ...);
+  }
+  (std::make_integer_sequence<int, 12>());
+}
+
 // With Fma and not MulAdd, since the bound counts two roundings.
-template <class At>
+template <int kTaps, class At>
 [[gnu::always_inline]] inline void TransformInputs(const At& at, Six& out) {
-  const Vec d[] = {at(0), at(1), at(2), at(3), at(4), at(5)};
+  Six d;
+#pragma GCC unroll 6
+  for (int i = 0; i < kTileInputs; ++i) out[i] = d[i] = HasPoint<kTaps>(i) ? at(i) : Vec(0.0);
+  if (kTaps == 0) return;
   const auto pair = [&](double point, double other_square, Vec* to) {
     const Vec even = Fma(Vec(-other_square), d[2], d[4]);
     const Vec odd = Fma(Vec(-other_square), d[1], d[3]);
@@ -49,9 +75,13 @@ template <class At>
   out[5] = Fma(Vec(kA2 * kB2), d[1], Fma(Vec(-kA2 - kB2), d[3], d[5]));
 }
 
-[[gnu::always_inline]] inline void TransformTaps(Vec g0, Vec g1, Vec g2, Six& out) {
+template <int kTaps, class At>
+[[gnu::always_inline]] inline void TransformTaps(const At& at, Six& out) {
+  const Vec g0 = kTaps == 1 ? Vec(0.0) : at(0);
+  const Vec g1 = kTaps == 0 ? Vec(0.0) : at(kTaps == 1 ? 0 : 1);
+  const Vec g2 = kTaps == 3 ? at(2) : Vec(0.0);
   const auto pair = [&](double point, Vec* to) {
-    const Vec even = Fma(Vec(point * point), g2, g0);
+    const Vec even = kTaps == 3 ? Fma(Vec(point * point), g2, g0) : g0;
     to[0] = Fma(Vec(point), g1, even);
     to[1] = Fma(Vec(-point), g1, even);
   };
@@ -120,51 +150,67 @@ bool Interleave(const float* from, int64_t plane, int64_t channels, int64_t coun
   return is_finite;
 }
 
+bool TransformsAcross(const TileGeometry& geometry) { return geometry.pieces[0].across != 0; }
+
 // Each point's gain times 4u / e.
-template <bool kAcross>
-double Allowance(const double (&gains)[kTileInputs], int point, double scale) {
-  return scale * (gains[point / kTileInputs] * (kAcross ? gains[point % kTileInputs] : 1));
+double Allowance(const double (&gains)[kTileInputs], int point, bool across, double scale) {
+  return scale * (gains[point / kTileInputs] * (across ? gains[point % kTileInputs] : 1));
 }
 
-template <bool kAcross>
-void TransformTileAs(const float* tile, int64_t pitch, int64_t row_stride,
-                     const int64_t* slice_offsets, int slices, const TileBlock& block,
-                     double relative_error, double* to, double* bounds) {
+// Of `channels` in one block, from the input that the piece's first tap meets.
+template <int kDown, int kAcross>
+[[gnu::noinline]] void TransformPiece(const float* first, int64_t channels, const TileBlock& block,
+                                      double* to, Vec (&squares)[kNorms]) {
   const int64_t stride = block.input_stride;
-  Vec squares[kNorms];
-  for (Vec& square : squares) square = Vec(0.0);
-  for (int64_t k = 0, slice = 0, channel = 0; slice < slices; k += kLanes) {
-    const float* corner = tile + slice_offsets[slice] + channel;
-    if ((channel += kLanes) == pitch) channel = 0, ++slice;
-    double* out = to + k / kChannelBlock * kTilePoints * stride + k % kChannelBlock;
+  const int64_t row_step = block.geometry.row_step;
+  const int64_t column_step = block.geometry.column_step;
+  for (int64_t k = 0; k < channels; k += kLanes, first += kLanes, to += kLanes) {
     Six rows[kTileInputs];
     Vec own[2] = {squares[kTilePoints], Vec(0.0)};
 #pragma GCC unroll 6
     for (int i = 0; i < kTileInputs; ++i) {
       const auto load = [&](int j) {
-        const Vec value = LoadFloats(corner + i * row_stride + j * pitch);
+        const float* from =
+            first + (i - int{kDown == 1}) * row_step + (j - int{kAcross == 1}) * column_step;
+        if (kAcross == 0)
+          __builtin_prefetch(from + kTileInputs * column_step, 0, 2);  // The next tile.
+        const Vec value = LoadFloats(from);
         own[j % 2] = MulAdd(value, value, own[j % 2]);
         return value;
       };
-      if constexpr (kAcross) {
-        TransformInputs(load, rows[i]);
-      } else {
-#pragma GCC unroll 6
-        for (int j = 0; j < kTileInputs; ++j) rows[i][j] = load(j);
-      }
+      if (HasPoint<kDown>(i)) TransformInputs<kAcross>(load, rows[i]);
     }
     squares[kTilePoints] = own[0] + own[1];
 #pragma GCC unroll 6
     for (int j = 0; j < kTileInputs; ++j) {
+      if (!HasPoint<kAcross>(j)) continue;
       Six column;
-      TransformInputs([&](int i) { return rows[i][j]; }, column);
+      TransformInputs<kDown>([&](int i) { return rows[i][j]; }, column);
 #pragma GCC unroll 6
       for (int i = 0; i < kTileInputs; ++i) {
+        if (!HasPoint<kDown>(i)) continue;
         const int point = i * kTileInputs + j;
-        Store(out + point * stride, column[i]);
-        __builtin_prefetch(out + point * stride + kChannelBlock, 1, 2);  // For the next tile.
+        Store(to + point * stride, column[i]);
+        __builtin_prefetch(to + point * stride + kChannelBlock, 1, 2);  // For the next tile.
         squares[point] = MulAdd(column[i], column[i], squares[point]);
       }
+    }
+  }
+}
+
+void TransformTile(const float* tile, const TileBlock& block, double* to, double* sums_of_squares) {
+  const TileGeometry& geometry = block.geometry;
+  Vec squares[kNorms];
+#pragma GCC unroll 44
+  for (Vec& square : squares) square = Vec(0.0);
+  for (int64_t k = 0; k < geometry.channels; k += kChannelBlock) {
+    for (int64_t i = 0; i < geometry.piece_count; ++i, to += kTilePoints * block.input_stride) {
+      const KernelPiece& piece = geometry.pieces[i];
+      WithTaps(piece, [&]<int kDown, int kAcross> {
+        TransformPiece<kDown, kAcross>(tile + piece.input_offset + k,
+                                       Least(kChannelBlock, geometry.channels - k), block, to,
+                                       squares);
+      });
     }
   }
   for (int first = 0; first <= kTilePoints; first += kLanes) {
@@ -174,148 +220,145 @@ void TransformTileAs(const float* tile, int64_t pitch, int64_t row_stride,
     Transpose(square);
 #pragma GCC unroll 8
     for (int lane = 1; lane < kLanes; ++lane) square[0] = square[0] + square[lane];
-    Store(bounds + first, Sqrt(square[0]));
+    Store(sums_of_squares + first, square[0]);
   }
-  const double scale = 4 * kRoundoff / relative_error * bounds[kTilePoints];
+}
+
+void BoundTile(const double* squares, int64_t sheets, int64_t stride, const TileGeometry& geometry,
+               double* bounds) {
+  for (int first = 0; first <= kTilePoints; first += kLanes) {
+    Vec sum(0.0);
+    for (int64_t sheet = 0; sheet < sheets; ++sheet)
+      sum = sum + Load(squares + sheet * stride + first);
+    Store(bounds + first, Sqrt(sum));
+  }
+  const double scale = 4 * kRoundoff / geometry.relative_error * bounds[kTilePoints];
+  const bool across = TransformsAcross(geometry);
 #pragma GCC unroll 36
   for (int point = 0; point < kTilePoints; ++point)
-    bounds[point] += Allowance<kAcross>(kInputGains, point, scale);
+    bounds[point] += Allowance(kInputGains, point, across, scale);
 }
 
-void TransformTile(const float* tile, int64_t pitch, int64_t row_stride,
-                   const int64_t* slice_offsets, int slices, const TileBlock& block,
-                   double relative_error, double* to, double* bounds) {
-  (block.transforms_across ? TransformTileAs<true>
-                           : TransformTileAs<false>)(tile, pitch, row_stride, slice_offsets, slices,
-                                                     block, relative_error, to, bounds);
-}
-
-void PackFilters(const float* const* filters, int64_t stride, int64_t channels, int taps,
-                 float* to) {
-  for (int m = 0; m < kFilterBlock; m += kLanes) {
-    int64_t distances[kLanes];
-    for (int lane = 0; lane < kLanes; ++lane) distances[lane] = filters[m + lane] - filters[m];
-    for (int64_t c = 0; c < channels; ++c) {
-      float* out = to + c * taps * kFilterBlock + m;
-      int tap = 0;
-      for (; tap + kLanes <= taps; tap += kLanes) {
-        Vec square[kLanes];
-#pragma GCC unroll 8
-        for (int lane = 0; lane < kLanes; ++lane)
-          square[lane] = LoadFloats(filters[m + lane] + c * stride + tap);
-        Transpose(square);
-#pragma GCC unroll 8
-        for (int lane = 0; lane < kLanes; ++lane)
-          StoreFloats(out + (tap + lane) * kFilterBlock, square[lane]);
-      }
-      for (; tap < taps; ++tap)
-        StoreFloats(out + tap * kFilterBlock,
-                    GatherFloats(filters[m] + c * stride + tap, distances));
-    }
-  }
-}
-
-template <bool kAcross>
-constexpr int kTaps = kAcross ? 9 : 3;
-
-// Calls `take(point, value)` for a packed kernel. Without a transform across, a row's first point
-// stands for all six.
-template <bool kAcross, class Take>
-[[gnu::always_inline]] inline void TransformKernel(const float* packed, const Take& take) {
-  const auto tap = [&](int i) { return LoadFloats(packed + i * kFilterBlock); };
-  Six rows[3];
+// Calls `take(point, value)` for a piece of a packed kernel. Without a transform across, a row's
+// first point stands for all six.
+template <int kDown, int kAcross, class Take>
+[[gnu::always_inline]] inline void TransformKernel(const float* first, const TileGeometry& geometry,
+                                                   const Take& take) {
+  Six rows[kDown];
 #pragma GCC unroll 3
-  for (int i = 0; i < 3; ++i) {
-    if constexpr (kAcross) {
-      TransformTaps(tap(3 * i), tap(3 * i + 1), tap(3 * i + 2), rows[i]);
-    } else {
-      rows[i][0] = tap(i);
+  for (int i = 0; i < kDown; ++i) {
+    const auto tap = [&](int j) {
+      return LoadFloats(first +
+                        (i * geometry.tap_row_step + j * geometry.tap_column_step) * kFilterBlock);
+    };
+    TransformTaps<kAcross>(tap, rows[i]);
+  }
+#pragma GCC unroll 6
+  for (int j = 0; j < (kAcross != 0 ? kTileInputs : 1); ++j) {
+    if (!HasPoint<kAcross>(j)) continue;
+    Six column;
+    TransformTaps<kDown>([&](int i) { return rows[i][j]; }, column);
+#pragma GCC unroll 6
+    for (int i = 0; i < kTileInputs; ++i) {
+      if (HasPoint<kDown>(i)) take(i * kTileInputs + j, column[i]);
     }
   }
-#pragma GCC unroll 6
-  for (int j = 0; j < (kAcross ? kTileInputs : 1); ++j) {
-    Six column;
-    TransformTaps(rows[0][j], rows[1][j], rows[2][j], column);
-#pragma GCC unroll 6
-    for (int i = 0; i < kTileInputs; ++i) take(i * kTileInputs + j, column[i]);
-  }
 }
 
-template <bool kAcross>
-int FilterPoint(int point) {
-  return kAcross ? point : point - point % kTileInputs;
-}
+int FilterPoint(int point, bool across) { return across ? point : point - point % kTileInputs; }
 
-template <bool kAcross>
-void BoundFiltersAs(const float* packed, int64_t depth, double relative_error, double* bounds) {
-  for (int m = 0; m < kFilterBlock; m += kLanes) {
-    Vec squares[kTilePoints];
-    for (Vec& square : squares) square = Vec(0.0);
-    Vec own(0.0);
-    for (int64_t c = 0; c < depth; ++c) {
-      const float* kernel = packed + c * kTaps<kAcross> * kFilterBlock + m;
-      Vec sum(0.0);
-#pragma GCC unroll 9
-      for (int i = 0; i < kTaps<kAcross>; ++i) {
-        const Vec tap = LoadFloats(kernel + i * kFilterBlock);
-        sum = MulAdd(tap, tap, sum);
+void BoundFilters(const float* packed, const TileGeometry& given, double* bounds) {
+  constexpr int kVectors = kFilterBlock / kLanes;
+  const TileGeometry geometry = given;
+  Vec squares[kVectors][kTilePoints + 1];
+  for (int i = 0; i < kVectors * (kTilePoints + 1); ++i)
+    squares[i % kVectors][i / kVectors] = Vec(0.0);
+  for (int64_t sheet = 0; sheet < geometry.channels * geometry.sheets; ++sheet) {
+    for (int64_t tap = 0; tap < geometry.sheet_taps; ++tap) {
+      for (int v = 0; v < kVectors; ++v) {
+        const Vec weight = LoadFloats(packed + tap * kFilterBlock + v * kLanes);
+        squares[v][kTilePoints] = MulAdd(weight, weight, squares[v][kTilePoints]);
       }
-      own = own + sum;
-      TransformKernel<kAcross>(kernel, [&](int point, Vec value) {
-        squares[point] = MulAdd(value, value, squares[point]);
+    }
+    for (int64_t i = 0; i < geometry.piece_count; ++i) {
+      const float* first = packed + geometry.pieces[i].first_tap * kFilterBlock;
+      WithTaps(geometry.pieces[i], [&]<int kDown, int kAcross> {
+#pragma GCC unroll 1
+        for (int v = 0; v < kVectors; ++v) {
+          TransformKernel<kDown, kAcross>(first + v * kLanes, geometry, [&](int point, Vec value) {
+            squares[v][point] = MulAdd(value, value, squares[v][point]);
+          });
+        }
       });
     }
-    own = Sqrt(own);
-    for (int point = 0; point < kNorms; ++point) Store(bounds + point * kFilterBlock + m, own);
+    packed += geometry.sheet_taps * kFilterBlock;
+  }
+  const bool across = TransformsAcross(geometry);
+  const double error = geometry.relative_error;
+  for (int v = 0; v < kVectors; ++v, bounds += kLanes) {
+    const Vec own = Sqrt(squares[v][kTilePoints]);
+    for (int point = kTilePoints; point < kNorms; ++point)
+      Store(bounds + point * kFilterBlock, own);
     for (int point = 0; point < kTilePoints; ++point) {
-      const Vec allowance(Allowance<kAcross>(kFilterGains, point, 4 * kRoundoff / relative_error));
-      Store(
-          bounds + point * kFilterBlock + m,
-          MulAdd(own, allowance, Sqrt(squares[FilterPoint<kAcross>(point)])) * Vec(relative_error));
+      const Vec allowance(Allowance(kFilterGains, point, across, 4 * kRoundoff / error));
+      Store(bounds + point * kFilterBlock,
+            MulAdd(own, allowance, Sqrt(squares[v][FilterPoint(point, across)])) * Vec(error));
     }
   }
 }
 
-void BoundFilters(const float* packed, int64_t depth, bool transforms_across, double relative_error,
-                  double* bounds) {
-  (transforms_across ? BoundFiltersAs<true> : BoundFiltersAs<false>)(packed, depth, relative_error,
-                                                                     bounds);
-}
-
-template <bool kAcross>
-void MultiplyPointsAs(const double* inputs, const TileBlock& block, const float* packed, int depth,
-                      bool adds, double* work, double* sums) {
-  constexpr int kKernels = kTaps<kAcross> * kFilterBlock;
-  for (int c = 0; c < depth; ++c, packed += kKernels) {
-#pragma GCC unroll 18
-    for (int line = 0; line < kKernels; line += 16)
-      __builtin_prefetch(packed + 4 * kKernels + line);
-    for (int m = 0; m < block.filters; m += kLanes) {
+// Returns a bit for each of the piece's points.
+template <int kDown, int kAcross>
+[[gnu::noinline]] uint64_t TransformKernels(const float* first, const TileBlock& block, int depth,
+                                            double* work) {
+  const TileGeometry geometry = block.geometry;
+  const int64_t stride = geometry.sheets * geometry.sheet_taps * kFilterBlock;
+  const int filters = block.filters;
+  for (int c = 0; c < depth; ++c, first += stride) {
+#pragma GCC unroll 9
+    for (int tap = 0; tap < kDown * (kAcross == 0 ? 1 : kAcross); ++tap) {
+      const float* ahead =
+          first + 4 * stride +
+          (tap % kDown * geometry.tap_row_step + tap / kDown * geometry.tap_column_step) *
+              kFilterBlock;
+      __builtin_prefetch(ahead);
+      __builtin_prefetch(ahead + kFilterBlock / 2);
+    }
+    for (int m = 0; m < filters; m += kLanes) {
       double* out = work + (m / kPanelColumns * depth + c) * kPanelColumns + m % kPanelColumns;
-      TransformKernel<kAcross>(packed + m, [&](int point, Vec value) {
+      TransformKernel<kDown, kAcross>(first + m, geometry, [&](int point, Vec value) {
         Store(out + point * kFilterPointStride, value);
       });
     }
   }
+  uint64_t points = 0;
+#pragma GCC unroll 36
+  for (int i = 0; i < kTilePoints; ++i)
+    points |= uint64_t{HasPoint<kDown>(i / kTileInputs) && HasPoint<kAcross>(i % kTileInputs)} << i;
+  return points;
+}
+
+void MultiplyPoints(const double* inputs, int64_t tiles, const TileBlock& block,
+                    const KernelPiece& piece, const float* packed, int depth, bool adds,
+                    double* work, double* sums) {
+  uint64_t points = 0;
+  WithTaps(piece, [&]<int kDown, int kAcross> {
+    points = TransformKernels<kDown, kAcross>(packed + piece.first_tap * kFilterBlock, block, depth,
+                                              work);
+  });
   constexpr int kFewVectors = kPanelColumns > kFilterStep ? kFilterStep / kLanes : kPanelVectors;
   const auto multiply =
       // NOLINTNEXTLINE(misc-redundant-expression): alike only for some ISAs.
       block.filters == kFilterStep ? Multiply<kChannelBlock, kFewVectors> : Multiply<kChannelBlock>;
-  for (int point = 0; point < kTilePoints; ++point) {
-    for (int tile = 0; tile < block.tiles; tile += kStripRows) {
+  for (; points != 0; points &= points - 1) {
+    const int point = __builtin_ctzll(points);
+    const double* filters = work + FilterPoint(point, piece.across != 0) * kFilterPointStride;
+    for (int64_t tile = 0; tile < tiles; tile += kStripRows) {
       multiply(inputs + point * block.input_stride + tile * kChannelBlock,
-               static_cast<int>(Least(kStripRows, block.tiles - tile)),
-               work + FilterPoint<kAcross>(point) * kFilterPointStride, depth, block.filters, adds,
-               sums + point * block.sum_stride + tile * block.filters, block.filters);
+               static_cast<int>(Least(kStripRows, tiles - tile)), filters, depth, block.filters,
+               adds, sums + point * block.sum_stride + tile * block.filters, block.filters);
     }
   }
-}
-
-void MultiplyPoints(const double* inputs, const TileBlock& block, const float* packed, int depth,
-                    bool adds, double* work, double* sums) {
-  (block.transforms_across ? MultiplyPointsAs<true> : MultiplyPointsAs<false>)(inputs, block,
-                                                                               packed, depth, adds,
-                                                                               work, sums);
 }
 
 constexpr int OutputsAcross(bool transforms) { return transforms ? kTileOutputs : kTileInputs; }
@@ -375,9 +418,10 @@ int FinishTileAs(const double* sums, const TileBlock& block, const double* tile_
 int FinishTile(const double* sums, const TileBlock& block, const double* tile_bounds,
                const double* filter_bounds, const double* bias, Target target, void* to,
                int* unsettled) {
-  return (block.transforms_across ? FinishTileAs<true>
-                                  : FinishTileAs<false>)(sums, block, tile_bounds, filter_bounds,
-                                                         bias, target, to, unsettled);
+  return (TransformsAcross(block.geometry) ? FinishTileAs<true>
+                                           : FinishTileAs<false>)(sums, block, tile_bounds,
+                                                                  filter_bounds, bias, target, to,
+                                                                  unsettled);
 }
 
 // Transposes four columns of four filters.
@@ -408,7 +452,7 @@ void ScatterWords(const char* from, const TileBlock& block, int64_t filters, Til
                   char* to) {
   constexpr int64_t kSize = sizeof(Word);
   const int64_t column_bytes = block.filters * kSize;
-  const int64_t row_bytes = OutputsAcross(block.transforms_across) * column_bytes;
+  const int64_t row_bytes = OutputsAcross(TransformsAcross(block.geometry)) * column_bytes;
   const int64_t filter_bytes = place.filter_stride * kSize;
   const int64_t last = place.columns - 4;
   for (int64_t row = 0; row < place.rows;
@@ -443,7 +487,7 @@ template <Isa>
 const WinogradRoutines& WinogradRoutines::For() {
   using namespace ASSAY_ISA;
   static constexpr WinogradRoutines kRoutines = {
-      Interleave, TransformTile, PackFilters, BoundFilters, MultiplyPoints, FinishTile, Scatter};
+      Interleave, TransformTile, BoundTile, BoundFilters, MultiplyPoints, FinishTile, Scatter};
   return kRoutines;
 }
 template const WinogradRoutines& WinogradRoutines::For<ASSAY_ISA::kIsa>();

@@ -5,7 +5,8 @@
 
 #include "base/types.h"
 #include "kernels/elementwise/elementwise.h"
-#include "kernels/layout/copy.h"
+
+#include <tuple>
 #include "kernels/rounding/element.h"
 
 namespace assay::kernels {
@@ -15,8 +16,20 @@ constexpr int64_t kFewestChannels = 16;
 constexpr int64_t kFewestOutputs =
     64;  // With fewer, transforming the filters costs more than it saves.
 
-bool IsPlain(const WindowAxis& axis) {
-  return axis.stride == 1 && (axis.dilation == 1 || axis.taps == 1) && axis.pad_before >= 0;
+constexpr int64_t kHighestStack = 8;
+
+bool HasTiles(const WindowAxis& axis) {
+  return axis.stride <= 2 && (axis.dilation == 1 || axis.taps == 1);
+}
+
+// The first tap of each piece along an axis, and how many it has.
+std::vector<std::pair<int64_t, int>> PiecesOf(const WindowAxis& axis) {
+  std::vector<std::pair<int64_t, int>> pieces;
+  for (int64_t phase = 0; phase < std::min(axis.stride, axis.taps); ++phase) {
+    for (int64_t tap = phase; tap < axis.taps; tap += 3 * axis.stride)
+      pieces.emplace_back(tap, std::min<int64_t>(3, CeilDiv(axis.taps - tap, axis.stride)));
+  }
+  return pieces;
 }
 
 // Replaces each pixel that has a NaN by zeros, and marks it. False if another has an infinity.
@@ -38,7 +51,7 @@ bool SuitsWinograd(const ConvOperands& conv) {
   const size_t axes = conv.window.size();
   return (axes == 2 || axes == 3) && conv.groups == 1 && FitsFloat32(conv.x.type()) &&
          conv.weights.size() > 0 && conv.x.size() > 0 &&
-         std::all_of(conv.window.end() - 2, conv.window.end(), IsPlain) &&
+         std::all_of(conv.window.end() - 2, conv.window.end(), HasTiles) &&
          ElementCount(TapsOf(conv.window)) >= 3 &&
          std::ranges::all_of(conv.window,
                              [](const WindowAxis& axis) { return axis.pad_before >= 0; }) &&
@@ -55,7 +68,7 @@ WinogradLayout::WinogradLayout(const ConvOperands& conv)
       window(conv.window),
       inputs(SubShape(conv.x.shape(), 2, conv.x.rank())) {
   const auto is_untouched = [&](int a) {
-    return window[a].taps == 1 && IsPlain(window[a]) && window[a].pad_before == 0 &&
+    return window[a].taps == 1 && window[a].stride == 1 && window[a].pad_before == 0 &&
            window[a].outputs == inputs[a];
   };
   if (window.size() == 3 && is_untouched(1) && is_untouched(2)) {
@@ -66,35 +79,52 @@ WinogradLayout::WinogradLayout(const ConvOperands& conv)
     window.insert(window.begin(), {1, 1, 1, 0, 1});
     inputs.insert(inputs.begin(), 1);
   }
-  const bool is_square = TransformsAcross();
-  across = is_square ? kTileOutputs : kTileInputs;
-  kernel = {3, is_square ? 3 : 1};
-  slices = {window[0].taps, CeilDiv(window[1].taps, 3), CeilDiv(window[2].taps, 3)};
-  tiles = {batch, window[0].outputs, CeilDiv(window[1].outputs, kTileOutputs),
-           CeilDiv(window[2].outputs, across)};
-  padded = {batch,
-            window[0].Source(window[0].outputs - 1, window[0].taps - 1) + window[0].pad_before + 1,
-            tiles[2] * kTileOutputs + slices[1] * kernel[0] - 1,
-            tiles[3] * across + slices[2] * kernel[1] - 1, pitch};
+  const auto& [sheets, down, along] = std::tie(window[0], window[1], window[2]);
+  across = TransformsAcross() ? kTileOutputs : kTileInputs;
+  stack_height = sheets.taps > 1 && sheets.stride == sheets.dilation
+                     ? CeilDiv(sheets.outputs, CeilDiv(sheets.outputs, kHighestStack))
+                     : 1;
+  stacks = {batch, CeilDiv(sheets.outputs, stack_height), CeilDiv(down.outputs, kTileOutputs),
+            CeilDiv(along.outputs, across)};
+  const auto reach = [](const WindowAxis& axis, int64_t outputs) {
+    return axis.Source(outputs - 1, axis.taps - 1) + axis.pad_before + 1;
+  };
+  padded = {batch, reach(sheets, stacks[1] * stack_height), reach(down, stacks[2] * kTileOutputs),
+            reach(along, stacks[3] * across), pitch};
   strides = RowMajorStrides(padded);
-  depth = ElementCount(slices) * pitch;
-  Shape at(3);
-  do {
-    slice_offsets.push_back(at[0] * window[0].dilation * strides[1] +
-                            3 * (at[1] * strides[2] + at[2] * pitch));
-  } while (NextPosition(at, slices));
+  for (const auto& [row, rows] : PiecesOf(down)) {
+    for (const auto& [column, columns] : PiecesOf(along)) {
+      pieces.push_back({rows, TransformsAcross() ? columns : 0, row * strides[2] + column * pitch,
+                        row * along.taps + column});
+    }
+  }
 }
 
+TileGeometry WinogradLayout::Geometry() const {
+  return {.pieces = pieces.data(),
+          .piece_count = std::ssize(pieces),
+          .channels = channels,
+          .row_step = window[1].stride * strides[2],
+          .column_step = window[2].stride * pitch,
+          .tap_row_step = window[1].stride * window[2].taps,
+          .tap_column_step = window[2].stride,
+          .sheets = window[0].taps,
+          .sheet_taps = window[1].taps * window[2].taps,
+          .relative_error = RelativeError()};
+}
+
+// A third of the multiplications always pays. Two thirds do with many channels and full tiles.
 bool WinogradLayout::Pays() const {
   const WindowAxis& down = window[1];
-  if (!IsPlain(down) || !IsPlain(window[2]) || std::min(down.taps, down.outputs) < 3) return false;
-  if (TransformsAcross()) {
-    return std::min(window[2].taps, window[2].outputs) >= 3 &&
-           9 * slices[1] * slices[2] <= 2 * down.taps * window[2].taps;
-  }
-  return std::min(channels, filters) >= 3 * kFewestChannels &&
-         9 * slices[1] * tiles[2] * tiles[3] * across <=
-             down.taps * down.outputs * window[2].outputs;
+  const WindowAxis& along = window[2];
+  if (!HasTiles(down) || std::min(down.outputs, along.outputs) < 3) return false;
+  int64_t points = 0;
+  for (const KernelPiece& piece : pieces)
+    points += int64_t{piece.down + 3} * (TransformsAcross() ? piece.across + 3 : kTileInputs);
+  const int64_t taps = down.taps * along.taps;
+  return 3 * points <= taps * kTileOutputs * across ||
+         (std::min(channels, filters) >= 3 * kFewestChannels &&
+          3 * points * stacks[2] * stacks[3] <= 2 * taps * down.outputs * along.outputs);
 }
 
 FiniteCopy PaddedChannelsLast(const Tensor& x, const WinogradLayout& g, Context& context) {
@@ -130,32 +160,16 @@ FiniteCopy PaddedChannelsLast(const Tensor& x, const WinogradLayout& g, Context&
 }
 
 Tensor PackedFilters(const Tensor& weights, const WinogradLayout& g, Context& context) {
-  const Shape taps = TapsOf(g.window);
-  const Shape& cuts = g.slices;
-  const Tensor whole = Padded(
-      Cast(weights, DataType::kFloat32, context).Reshaped(Joined({g.filters, g.channels}, taps)),
-      Shape(5), {0, 0, 0, cuts[1] * g.kernel[0] - taps[1], cuts[2] * g.kernel[1] - taps[2]},
-      ScalarOf(DataType::kFloat32, 0), context);
-  const Tensor kernels = Dense(View(whole.Reshaped({g.filters * g.channels * cuts[0], cuts[1],
-                                                    g.kernel[0], cuts[2], g.kernel[1]}))
-                                   .Permuted({0, 1, 3, 2, 4}),
-                               context);
-  const int64_t slices = ElementCount(cuts);
-  const int64_t per_channel = int64_t{g.Taps()} * kFilterBlock;
-  Tensor packed(DataType::kFloat32, {CeilDiv(g.filters, kFilterBlock), g.depth * per_channel});
-  const int64_t grain = (1 << 16) / (g.pitch * per_channel);
-  ParallelFor(context, packed.shape()[0] * slices, grain, [&](int64_t first, int64_t last) {
-    for (; first < last; ++first) {
-      const float* filters[kFilterBlock];
-      for (int64_t m = 0; m < kFilterBlock; ++m) {
-        const int64_t filter = std::min(first / slices * kFilterBlock + m, g.filters - 1);
-        filters[m] =
-            &kernels.values<float>()[(filter * g.channels * slices + first % slices) * g.Taps()];
-      }
-      float* to = &packed.mutable_values<float>()[first * g.pitch * per_channel];
+  const Tensor floats = Cast(weights, DataType::kFloat32, context);
+  const int64_t length = weights.size() / g.filters;
+  Tensor packed(DataType::kFloat32, {CeilDiv(g.filters, kFilterBlock), length * kFilterBlock});
+  ParallelFor(context, packed.shape()[0], (1 << 11) / length, [&](int64_t first, int64_t last) {
+    for (int64_t filter = first * kFilterBlock; filter < last * kFilterBlock;
+         filter += kFilterBlock) {
       RoutinesFor<WinogradRoutines>(context.isa)
-          .pack_filters(filters, slices * g.Taps(), g.channels, g.Taps(), to);
-      std::fill(to + g.channels * per_channel, to + g.pitch * per_channel, 0.0F);
+          .interleave(&floats.values<float>()[filter * length], length,
+                      std::min<int64_t>(kFilterBlock, g.filters - filter), length,
+                      &packed.mutable_values<float>()[filter * length], kFilterBlock);
     }
   });
   return packed;

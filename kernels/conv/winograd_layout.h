@@ -1,7 +1,7 @@
 #pragma once
 
-// How Winograd's algorithm lays out a Conv's input and weights. Larger kernels are cut into kernels
-// of three taps, whose tiles count as more channels.
+// How Winograd's algorithm lays out a Conv's input and weights. Large and strided kernels are cut
+// into pieces, whose tiles count as more channels.
 
 #include "base/shape.h"
 #include "kernels/conv/conv.h"
@@ -12,13 +12,17 @@ namespace assay::kernels {
 // Whether it has a layout at all.
 bool SuitsWinograd(const ConvOperands& conv);
 
-// Always with three spatial axes. The first is not transformed: its taps count as more channels.
-// Nor is the last if it has one tap.
+// Always with three spatial axes. The first, which counts sheets, is not transformed: its taps
+// count as more channels. Nor is the last if it has one tap.
 struct WinogradLayout {
   explicit WinogradLayout(const ConvOperands& conv);
 
   bool TransformsAcross() const { return window[2].taps > 1; }
-  int Taps() const { return static_cast<int>(kernel[0] * kernel[1]); }
+  int64_t Blocks() const {
+    return window[0].taps * std::ssize(pieces) * CeilDiv(channels, kChannelBlock);
+  }
+  // It points into this.
+  TileGeometry Geometry() const;
 
   // Whether it saves enough multiplications to pay for the transforms.
   bool Pays() const;
@@ -27,8 +31,7 @@ struct WinogradLayout {
   // way back has 10 roundings, the bias 1 and the settle test 2. The factor covers second-order
   // terms, and the rounding of the bound itself.
   double RelativeError() const {
-    return static_cast<double>(kChannelBlock + CeilDiv(depth, kChannelBlock) + 14) * kRoundoff *
-           1.001;
+    return static_cast<double>(kChannelBlock + Blocks() + 14) * kRoundoff * 1.001;
   }
 
   int64_t batch;
@@ -39,13 +42,12 @@ struct WinogradLayout {
   Window window;
   Shape inputs;
   int64_t across;  // A tile's outputs.
-  Shape kernel;
-  Shape slices;  // The kernels of one channel.
-  Shape tiles;   // [batch, slices, down, across]
+  // The tiles at one place of this many sheets make a stack. They share their transformed inputs.
+  int64_t stack_height;
+  Shape stacks;  // [batch, sheets, down, across]
   Shape padded;  // The channels-last copy of the input.
   Shape strides;
-  int64_t depth;
-  Shape slice_offsets;
+  std::vector<KernelPiece> pieces;
 };
 
 // A value that is not finite would spread over its whole tile, so the copy has none.
@@ -56,8 +58,7 @@ struct FiniteCopy {
 
 FiniteCopy PaddedChannelsLast(const Tensor& x, const WinogradLayout& g, Context& context);
 
-// As [block of filters][slice][channel][tap][filter], with zeros for the taps and channels that
-// pad. The last filter fills its block.
+// As [block of filters][channel][tap][filter]. Zeros fill the last block.
 Tensor PackedFilters(const Tensor& weights, const WinogradLayout& g, Context& context);
 
 }  // namespace assay::kernels

@@ -18,14 +18,36 @@ constexpr int kFilterStep = 16;  // The last block is as wide as a multiple of t
 // The spare line keeps the points out of each other's cache sets.
 constexpr int kFilterPointStride = kChannelBlock * kFilterBlock + 8;
 
+// Up to three taps along each of the last two axes, a stride apart. It has 3 more points than taps
+// along an axis, since its transform is zero at the others.
+struct KernelPiece {
+  int down;
+  int across;            // 0 if that axis is not transformed.
+  int64_t input_offset;  // Of its first tap, from a tile's corner.
+  int64_t first_tap;
+};
+
+// Where tiles and kernels lie. A channel's kernel has `sheets` planes of `sheet_taps`, and is
+// packed as [tap][kFilterBlock].
+struct TileGeometry {
+  const KernelPiece* pieces;
+  int64_t piece_count;
+  int64_t channels;
+  int64_t row_step;  // Between a tile's inputs, which have their channels last.
+  int64_t column_step;
+  int64_t tap_row_step;  // Between a piece's taps.
+  int64_t tap_column_step;
+  int64_t sheets;
+  int64_t sheet_taps;
+  double relative_error;
+};
+
 // A block of tiles. Each array is [point][tile][...], with a point's stride given here.
 struct TileBlock {
-  bool transforms_across;
-  int tiles;
+  TileGeometry geometry;
   int filters;
-  int64_t
-      input_stride;    // Of inputs, with kChannelBlock per tile; channel blocks follow each other.
-  int64_t sum_stride;  // Of sums, with kFilterBlock per tile.
+  int64_t input_stride;  // With kChannelBlock per tile. Blocks of channels, then pieces, follow.
+  int64_t sum_stride;    // With `filters` per tile.
 };
 
 // Norms come as kTilePoints of the transformed values, then one of the values themselves,
@@ -46,24 +68,22 @@ struct WinogradRoutines {
   bool (*interleave)(const float* from, int64_t plane, int64_t channels, int64_t count, float* to,
                      int64_t pitch);
 
-  // Transforms `pitch` channels of each slice of a channels-last tile. `bounds` gets the tile's
-  // factors of the error bound.
-  void (*transform_tile)(const float* tile, int64_t pitch, int64_t row_stride,
-                         const int64_t* slice_offsets, int slices, const TileBlock& block,
-                         double relative_error, double* to, double* bounds);
+  // Transforms a tile for each piece, and gives the squares of its norms.
+  void (*transform_tile)(const float* tile, const TileBlock& block, double* to, double* squares);
 
-  // Packs `channels` kernels, `stride` apart, of kFilterBlock filters as [channel][tap][filter].
-  void (*pack_filters)(const float* const* filters, int64_t stride, int64_t channels, int taps,
-                       float* to);
+  // A tile's factors of the error bound, from the squares of `sheets` that lie `stride` apart.
+  void (*bound_tile)(const double* squares, int64_t sheets, int64_t stride,
+                     const TileGeometry& geometry, double* bounds);
 
   // The filters' factors of the error bound, as [kNorms][kFilterBlock]. Some are not finite if a
   // weight is not.
-  void (*bound_filters)(const float* packed, int64_t depth, bool transforms_across,
-                        double relative_error, double* bounds);
+  void (*bound_filters)(const float* packed, const TileGeometry& geometry, double* bounds);
 
-  // Transforms packed filters in `work`, and multiplies the tiles by them.
-  void (*multiply)(const double* inputs, const TileBlock& block, const float* packed, int depth,
-                   bool adds, double* work, double* sums);
+  // Transforms a piece of `depth` packed kernels in `work`, and multiplies `tiles` by them. It
+  // touches only the sums of the piece's points.
+  void (*multiply)(const double* inputs, int64_t tiles, const TileBlock& block,
+                   const KernelPiece& piece, const float* packed, int depth, bool adds,
+                   double* work, double* sums);
 
   // Transforms one tile back and settles it into `to`, which is [row][column][block.filters].
   int (*finish_tile)(const double* sums, const TileBlock& block, const double* tile_bounds,

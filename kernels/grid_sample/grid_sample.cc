@@ -33,6 +33,9 @@ constexpr int kMostLinearAxes = 5;
 constexpr double kSmallestSafeValue = 0x1p-24;
 constexpr int64_t kMostTaps = 1 << 12;
 constexpr int64_t kMostWideTaps = 1 << 8;
+constexpr int64_t kMostKeptTaps = 1 << 18;
+constexpr int64_t kGroup = 32;        // Of channels.
+constexpr int64_t kFewestGroups = 4;  // These pay for keeping the taps.
 
 int64_t PixelsOf(const Tensor& x) { return ElementCount(x.shape(), 2, x.rank()); }
 
@@ -55,7 +58,7 @@ class TapFinder {
     std::fill_n(indices_.data(), sampler.Taps() * kPoints, 0);
   }
 
-  void Find(int64_t image, int64_t first, int count, int64_t pixel_stride, double largest = 0) {
+  void Find(int64_t image, int64_t first, int count, int64_t pixel_stride) {
     taps_.count = 0;
     taps_.weights = weights_.data();
     taps_.offsets = offsets_.data();
@@ -71,7 +74,7 @@ class TapFinder {
                          values_, count, taps_);
       if (MayUnderflow()) DeclineTinyValues(count);
     }
-    routines_.index_taps(strides_[1], pixel_stride, largest, count, taps_, indices_.data());
+    routines_.index_taps(strides_[1], pixel_stride, count, taps_, indices_.data());
   }
 
   const PointTaps& taps() const { return taps_; }
@@ -136,13 +139,20 @@ void CopyNearest(const Sampler& sampler, int64_t image, Tensor& out, Context& co
   });
 }
 
-// One image as float32 [pixel][channel], followed by a pixel of zeros for the taps that add
-// nothing.
+Tensor PlanesOf(const Tensor& x, int64_t image, int64_t first, int64_t count) {
+  return Tensor::Borrow(x.type(), {count, PixelsOf(x)},
+                        ElementAt(x, (image * x.shape()[1] + first) * PixelsOf(x)));
+}
+
+// Channels of one image as float32 [pixel][channel], followed by a pixel of zeros for the taps that
+// add nothing.
 struct Interleaved {
-  Interleaved(const Tensor& planes, Context& context) {
-    const int64_t channels = planes.shape()[0];
-    const int64_t pixels = planes.shape()[1];
-    const Tensor floats = Cast(planes, DataType::kFloat32, context);
+  Interleaved(const Tensor& x, int64_t image, int64_t first_copied, int64_t channels,
+              Context& context)
+      : first_channel(first_copied), last_channel(first_copied + channels) {
+    const int64_t pixels = PixelsOf(x);
+    const Tensor floats =
+        Cast(PlanesOf(x, image, first_copied, channels), DataType::kFloat32, context);
     values = Scratch<float>((pixels + 1) * channels);
     std::fill_n(values.data() + pixels * channels, channels + kMaxLanes, 0.0F);
     const int64_t run = RoundUp((1 << 15) / channels + 1, 256);
@@ -162,6 +172,8 @@ struct Interleaved {
     largest = std::ranges::max(of_runs);
   }
 
+  int64_t first_channel;
+  int64_t last_channel;
   Scratch<float> values;
   double largest;  // Of the finite magnitudes.
 };
@@ -178,35 +190,41 @@ class BlockWorker {
         out_(out),
         context_(context) {}
 
-  void Compute(int64_t first, int count) {
-    finder_.Find(image_, first, count, channels_, pixels_.largest);
-    for (int64_t channel = 0; channel < channels_; channel += 2 * sums_in_.lanes)
-      Channels(channel, first, count);
+  // The copied channels from `first_channel` on, at the points whose taps `found` holds.
+  void Compute(const TapFinder& found, int64_t first_channel, int64_t first, int count) {
+    for (int64_t channel = first_channel; channel < pixels_.last_channel;
+         channel += 2 * sums_in_.lanes)
+      Channels(found, channel, first, count);
     static constexpr uint64_t kNoneDeclined[kPoints] = {};  // The bits of +0.
-    const void* declined = finder_.taps().declined;
+    const void* declined = found.taps().declined;
     if (std::memcmp(declined, kNoneDeclined, sizeof(kNoneDeclined)) == 0) return;
     for (int p = 0; p < count; ++p) {
-      for (int64_t channel = 0; finder_.taps().declined[p] != 0 && channel < channels_; ++channel)
+      if (found.taps().declined[p] == 0) continue;
+      for (int64_t channel = first_channel; channel < pixels_.last_channel; ++channel)
         Refine(channel, first + p);
     }
   }
 
  private:
-  void Channels(int64_t first_channel, int64_t first, int count) {
-    const PointTaps& taps = finder_.taps();
+  void Channels(const TapFinder& found, int64_t first_channel, int64_t first, int count) {
+    const PointTaps& taps = found.taps();
+    const int64_t remaining = pixels_.last_channel - first_channel;
     const auto sample = [&](bool of_magnitudes, double* to) {
-      sums_in_.sample(&pixels_.values[first_channel], channels_ - first_channel, taps,
-                      finder_.indices(), count, of_magnitudes, to);
+      sums_in_.sample(&pixels_.values[first_channel - pixels_.first_channel], remaining, taps,
+                      found.indices(), count, of_magnitudes, to);
     };
     sample(/*of_magnitudes=*/false, sums_);
     if (NeedsMagnitudes()) sample(/*of_magnitudes=*/true, magnitudes_);
-    const int64_t rows = std::min<int64_t>(2 * sums_in_.lanes, channels_ - first_channel);
+    const int64_t rows = std::min<int64_t>(2 * sums_in_.lanes, remaining);
     std::byte* to = ResultAt(first_channel, first);
     for (int64_t row = 0; row < rows; ++row, to += plane_bytes_) {
+      // A gain times the largest value bounds the magnitudes in every channel.
+      const double unit = NeedsMagnitudes() ? 1 : pixels_.largest;
       const int open = exactness_.SettleRow(count, [&](double exact_below) {
-        return routines_.settle(sums_ + row * kPoints,
-                                NeedsMagnitudes() ? magnitudes_ + row * kPoints : taps.bound, taps,
-                                relative_error_, exact_below, count, {out_.type()}, to, unsettled_);
+        return routines_.settle(
+            sums_ + row * kPoints, NeedsMagnitudes() ? magnitudes_ + row * kPoints : taps.gain,
+            taps, relative_error_ * unit, exact_below == 0 || unit == 0 ? 0 : exact_below / unit,
+            count, {out_.type()}, to, unsettled_);
       });
       for (int i = 0; i < open; ++i) Refine(first_channel + row, first + unsettled_[i]);
       if (NeedsMagnitudes()) continue;
@@ -253,23 +271,56 @@ class BlockWorker {
       1.01 * kRoundoff *
       static_cast<double>(int64_t{kWeightRoundings + 1} * (sampler_.x.rank() - 2) +
                           sampler_.Taps() + 3);
-  TapFinder finder_{sampler_, context_.isa};
+
   int64_t allowance_ = 4 * kToleratedShare;
 };
+
+int PointsFrom(int64_t first, int64_t last) {
+  return static_cast<int>(std::min<int64_t>(kPoints, last - first));
+}
+
+// The taps of all points are kept, and serve one group of channels after another. Each group's copy
+// stays in the cache of the thread that made it. The last group overlaps the one before.
+void InterpolateGroups(const Sampler& sampler, int64_t image, LazyExactness& exactness, Tensor& out,
+                       Context& context) {
+  const int64_t channels = out.shape()[1];
+  const int64_t points = out.shape()[2];
+  std::vector<TapFinder> blocks;
+  for (int64_t first = 0; first < points; first += kPoints)
+    blocks.emplace_back(sampler, context.isa);
+  ParallelFor(context, std::ssize(blocks), 32, [&](int64_t first, int64_t last) {
+    for (; first < last; ++first)
+      blocks[first].Find(image, first * kPoints, PointsFrom(first * kPoints, points), kGroup);
+  });
+  ParallelFor(context, channels, kGroup, [&](int64_t channel, int64_t last) {
+    for (; channel < last; channel += kGroup) {
+      context.ThrowIfCancelled();
+      const Interleaved group(sampler.x, image, std::min(channel, channels - kGroup), kGroup,
+                              context);
+      BlockWorker worker(sampler, image, group, exactness, out, context);
+      for (int64_t first = 0; first < points; first += kPoints)
+        worker.Compute(blocks[first / kPoints], channel, first, PointsFrom(first, points));
+    }
+  });
+}
 
 void Interpolate(const Sampler& sampler, int64_t image, Tensor& out, Context& context) {
   if (TryPlanar(sampler, image, out, context)) return;
   const int64_t channels = out.shape()[1];
-  const int64_t pixels = PixelsOf(sampler.x);
-  const Tensor planes = Tensor::Borrow(out.type(), {channels, pixels},
-                                       ElementAt(sampler.x, image * channels * pixels));
-  const Interleaved interleaved(planes, context);
-  LazyExactness exactness([&] { return QuantumOf(planes, context.isa); });
+  LazyExactness exactness(
+      [&] { return QuantumOf(PlanesOf(sampler.x, image, 0, channels), context.isa); });
+  if (channels >= kFewestGroups * kGroup &&
+      RoundUp(out.shape()[2], kPoints) * sampler.Taps() <= kMostKeptTaps)
+    return InterpolateGroups(sampler, image, exactness, out, context);
+  const Interleaved interleaved(sampler.x, image, 0, channels, context);
   const int64_t grain = RoundUp((1 << 17) / (sampler.Taps() * channels) + 1, kPoints);
   ParallelFor(context, out.shape()[2], grain, [&](int64_t first, int64_t last) {
+    TapFinder finder(sampler, context.isa);
     BlockWorker worker(sampler, image, interleaved, exactness, out, context);
-    for (; first < last; first += kPoints)
-      worker.Compute(first, static_cast<int>(std::min<int64_t>(kPoints, last - first)));
+    for (; first < last; first += kPoints) {
+      finder.Find(image, first, PointsFrom(first, last), channels);
+      worker.Compute(finder, 0, first, PointsFrom(first, last));
+    }
   });
 }
 

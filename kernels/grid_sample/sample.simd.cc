@@ -89,7 +89,7 @@ void AddAxis(const SamplingRules& rules, int64_t length, int64_t stride, const d
   add(rules, static_cast<double>(length), static_cast<double>(stride), g, points, taps);
 }
 
-void IndexTaps(int64_t pixels, int64_t pixel_stride, double largest, int points, PointTaps& taps,
+void IndexTaps(int64_t pixels, int64_t pixel_stride, int points, PointTaps& taps,
                int64_t* indices) {
   const Vec outside(static_cast<double>(pixels));
   const Vec stride(static_cast<double>(pixel_stride));
@@ -105,7 +105,7 @@ void IndexTaps(int64_t pixels, int64_t pixel_stride, double largest, int points,
       const Bits bits = ToBits(MulAdd(Min(offset, outside), stride, shifter)) ^ ToBits(shifter);
       __builtin_memcpy(indices + i, &bits, sizeof(bits));
     }
-    Store(taps.bound + p, gain * Vec(largest));
+    Store(taps.gain + p, gain);
   }
 }
 

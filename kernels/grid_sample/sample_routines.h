@@ -21,7 +21,7 @@ struct PointTaps {
   double* offsets;
   double quantum[kPoints];   // Of the weights, or 0 if they may be inexact.
   double declined[kPoints];  // Infinite for a point that is left to the exact tier, else 0.
-  double bound[kPoints];     // At least the sum of the terms' magnitudes, in every channel.
+  double gain[kPoints];      // The sum of the magnitudes of the weights that add a term.
 };
 
 struct SampleRoutines {
@@ -29,9 +29,9 @@ struct SampleRoutines {
   void (*add_axis)(const SamplingRules& rules, int64_t length, int64_t stride, const double* g,
                    int points, PointTaps& taps);
 
-  // Also sets the bounds, from the image's largest finite magnitude.
-  void (*index_taps)(int64_t pixels, int64_t pixel_stride, double largest, int points,
-                     PointTaps& taps, int64_t* indices);
+  // Also sets the gains.
+  void (*index_taps)(int64_t pixels, int64_t pixel_stride, int points, PointTaps& taps,
+                     int64_t* indices);
 
   // Writes pixels [first, last) of planar channels as [pixel][channel].
   void (*interleave)(const float* planes, int64_t channels, int64_t pixels, int64_t first,

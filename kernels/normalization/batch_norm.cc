@@ -11,6 +11,7 @@
 #include "kernels/gemm/contraction.h"
 #include "kernels/gemm/gemm_routines.h"
 #include "kernels/normalization/batch_norm_routines.h"
+#include "kernels/normalization/batch_norm_wide.h"
 #include "kernels/rounding/element.h"
 
 namespace assay::kernels {
@@ -60,7 +61,14 @@ Tensor BatchNorm(const Tensor& x, const BatchNormParameters& parameters, Context
   const auto maps =
       FitsFloat32(x.type()) && length >= kShortestRow ? ChannelMaps(parameters) : std::nullopt;
   if (!maps) {
-    Tensor out = Evaluate(formula, {x.type()}, context);
+    Tensor out;
+    if (x.type() == DataType::kFloat64) {
+      const Expr slope =
+          column(parameters.scale) / Sqrt(Expr(column(parameters.variance)) + parameters.epsilon);
+      out = TryWideAffine(formula, x, slope,
+                          column(parameters.bias) - column(parameters.mean) * slope, context);
+    }
+    if (!out) out = Evaluate(formula, {x.type()}, context);
     if (parameters.rectifies) Rectify(out, context);
     return out;
   }

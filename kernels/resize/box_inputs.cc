@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <bit>
 #include "base/shape.h"
 #include "base/types.h"
 #include "kernels/rounding/exactness.h"
@@ -35,6 +36,9 @@ void BoxInputs::MoveTo(const std::vector<const Span*>& spans) {
   const bool can_mix = layout_.unstaged_axis == last_ || length_ >= kShortestStoredRow;
   mixed_axis_ = can_mix ? layout_.unstaged_axis : -1;
   ListRows(-1, offsets_);
+  has_extremes_ = false;
+  largest_ = 0;
+  smallest_ = INFINITY;
 }
 
 // Those of the inputs, but along `mixed_axis` of the outputs.
@@ -59,13 +63,16 @@ void BoxInputs::ListRows(int mixed_axis, Shape& offsets) const {
   }
 }
 
-Stage BoxInputs::FirstStage(bool of_magnitudes) const {
+Stage BoxInputs::FirstStage(bool of_magnitudes) {
   Stage stage(Extents(mixed_axis_), rows_.lanes);
   if (mixed_axis_ == last_) {
     const StoredRows rows{x_.bytes(), offsets_.data(), stage.rows};
-    routines_.along_stored_rows(x_.type(), rows, spans_[last_]->picks.data(), spans_[last_]->count,
-                                layout_.taps[last_]->most_taps, of_magnitudes, stage.values.data(),
-                                stage.stride);
+    const AxisTaps& taps = *layout_.taps[last_];
+    const RowPicks picks{spans_[last_]->picks.data(), spans_[last_]->count, taps.most_taps,
+                         taps.vector_reach};
+    has_extremes_ |=
+        routines_.along_stored_rows(x_.type(), rows, picks, of_magnitudes, stage.values.data(),
+                                    stage.stride, largest_, smallest_);
     return stage;
   }
   mixed_axis_ < 0 ? Widen(of_magnitudes, stage) : MixAcrossRows(of_magnitudes, stage);
@@ -107,7 +114,20 @@ void BoxInputs::MixAcrossRows(bool of_magnitudes, Stage& stage) const {
   }
 }
 
-Spread BoxInputs::Measure(double wanted) const {
+// Whether the smallest value alone shows that the true quantum is neither large enough, nor much
+// larger than the quick one. `smallest_` is one place below that value, so it ends in a one for
+// each of that value's last zeros.
+bool BoxInputs::IsHopeless(double wanted) const {
+  if (!std::isfinite(smallest_)) return false;
+  const int precision = InfoOf(x_.type()).precision;
+  int exponent = 0;
+  const int zeros = std::countr_one(
+      static_cast<uint32_t>(std::ldexp(std::frexp(smallest_, &exponent), precision)));
+  return smallest_ > 0 && zeros < 4 &&
+         std::ldexp(1.0, exponent - precision + zeros) <= wanted * largest_;
+}
+
+Spread BoxInputs::Measure(double wanted) {
   // Rows that follow each other count as one.
   const auto each_run = [&](const auto& body) {
     for (size_t first = 0, last = 0; first < offsets_.size(); first = last) {
@@ -116,15 +136,16 @@ Spread BoxInputs::Measure(double wanted) const {
       body(x_.bytes() + offsets_[first] * size_, static_cast<int64_t>(last - first) * length_);
     }
   };
-  Spread spread{0, INFINITY};
   if (IsReadInPlace(x_.type())) {
-    each_run([&](const std::byte* run, int64_t count) {
-      rows_.extremes(x_.type(), run, count, spread.largest, spread.quantum);
-    });
-    spread.quantum = std::ldexp(spread.quantum, -InfoOf(x_.type()).precision);
-    if (spread.quantum > wanted * spread.largest || wanted == 0) return spread;
-    spread.quantum = INFINITY;
+    if (!has_extremes_) {
+      each_run([&](const std::byte* run, int64_t count) {
+        rows_.extremes(x_.type(), run, count, largest_, smallest_);
+      });
+    }
+    const Spread quick{largest_, std::ldexp(smallest_, -InfoOf(x_.type()).precision)};
+    if (quick.quantum > wanted * largest_ || wanted == 0 || IsHopeless(wanted)) return quick;
   }
+  Spread spread{0, INFINITY};
   each_run(
       [&](const std::byte* run, int64_t count) { Include(x_.type(), run, count, rows_, spread); });
   return spread;

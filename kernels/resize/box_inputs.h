@@ -30,13 +30,14 @@ class BoxInputs {
 
   // The axis whose pass FirstStage has already made, or -1.
   int mixed_axis() const { return mixed_axis_; }
-  Stage FirstStage(bool of_magnitudes) const;
+  Stage FirstStage(bool of_magnitudes);
 
   // Every number is a multiple of the last place of a smaller one, which gives a quantum at little
   // cost. The true one is measured only if it is below `wanted` times the largest value.
-  Spread Measure(double wanted) const;
+  Spread Measure(double wanted);
 
  private:
+  bool IsHopeless(double wanted) const;
   Shape Extents(int mixed_axis) const;
   void ListRows(int mixed_axis, Shape& offsets) const;
   void Widen(bool of_magnitudes, Stage& stage) const;
@@ -52,6 +53,9 @@ class BoxInputs {
   int64_t length_ = 0;
   Shape offsets_;  // Where each row of inputs starts in the tensor.
   int mixed_axis_ = -1;
+  bool has_extremes_ = false;  // From FirstStage.
+  double largest_ = 0;
+  double smallest_ = 0;
 };
 
 }  // namespace assay::kernels

@@ -228,48 +228,65 @@ class BoxWorker {
   bool needs_windows_ = false;
 };
 
-void InterpolateBoxes(const Tensor& x, const ResizeLayout& layout, Target target, Tensor& out,
-                      Context& context) {
-  const Shape box = BoxShape(layout);
-  std::vector<std::vector<Span>> spans(layout.rank());
-  Shape grid;
-  for (int a = 0; a < layout.rank(); ++a) {
-    for (int64_t first = 0; first < layout.outputs[a]; first += box[a]) {
-      spans[a].push_back(SpanOf(layout, a, first, std::min(box[a], layout.outputs[a] - first)));
+class Interpolation {
+ public:
+  Interpolation(const TensorType& x, Shape result, const ResizeAxes& axes,
+                const ResizeFilter& filter, ToInteger to_integer)
+      : layout_(x, axes, filter), result_(std::move(result)), target_{x.type, to_integer} {
+    if (!FitsFloat32(x.type) || !StaysInRange(layout_)) return;
+    const Shape box = BoxShape(layout_);
+    for (int a = 0; a < layout_.rank(); ++a) {
+      std::vector<Span>& spans = spans_.emplace_back();
+      for (int64_t first = 0; first < layout_.outputs[a]; first += box[a])
+        spans.push_back(SpanOf(layout_, a, first, std::min(box[a], layout_.outputs[a] - first)));
+      grid_.push_back(std::ssize(spans));
     }
-    grid.push_back(std::ssize(spans[a]));
   }
-  ParallelFor(context, ElementCount(grid), 2, [&](int64_t first, int64_t last) {
-    BoxWorker worker(x, layout, target, out, context);
-    for (Shape position = Unravel(first, grid); first < last;
-         ++first, NextPosition(position, grid)) {
-      worker.Compute(spans, position);
+
+  Tensor operator()(const Tensor& x, Context& context) const {
+    Tensor out(x.type(), result_);
+    if (!spans_.empty()) {
+      ParallelFor(context, ElementCount(grid_), 2, [&](int64_t first, int64_t last) {
+        BoxWorker worker(x, layout_, target_, out, context);
+        for (Shape at = Unravel(first, grid_); first < last; ++first, NextPosition(at, grid_))
+          worker.Compute(spans_, at);
+      });
+    } else if (x.type() != DataType::kFloat64 || !TryInterpolateWide(x, layout_, out, context)) {
+      ParallelFor(context, out.size(), 256, [&](int64_t first, int64_t last) {
+        for (int64_t i = first; i < last; ++i)
+          RefineResized(x, layout_, i, target_, MutableElementAt(out, i), context);
+      });
     }
-  });
-}
+    return out;
+  }
+
+ private:
+  ResizeLayout layout_;
+  Shape result_;
+  Target target_;
+  std::vector<std::vector<Span>> spans_;  // By axis. None unless it works in boxes.
+  Shape grid_;
+};
 
 }  // namespace
 
+Plan PlanInterpolation(const TensorType& x, const ResizeAxes& axes, const ResizeFilter& filter,
+                       ToInteger to_integer) {
+  ASSAY_ASSERT(axes.size() == x.shape.size());
+  if (std::ranges::none_of(axes, [](const auto& axis) { return axis.has_value(); }))
+    return [](const Tensor& same, Context&) { return same; };
+  Shape result = x.shape;
+  for (size_t a = 0; a < result.size(); ++a) result[a] = axes[a] ? axes[a]->outputs : result[a];
+  if (ElementCount(result) == 0)
+    return [result](const Tensor& given, Context&) { return Tensor(given.type(), result); };
+  // A result that is too large is refused before its taps are worked out.
+  RequireMemory(ElementCount(result), SizeOf(x.type));
+  return Interpolation(x, std::move(result), axes, filter, to_integer);
+}
+
 Tensor Interpolate(const Tensor& x, const ResizeAxes& axes, const ResizeFilter& filter,
                    ToInteger to_integer, Context& context) {
-  ASSAY_ASSERT(std::ssize(axes) == x.rank());
-  if (std::ranges::none_of(axes, [](const auto& axis) { return axis.has_value(); })) return x;
-  Shape shape = x.shape();
-  for (int a = 0; a < x.rank(); ++a) shape[a] = axes[a] ? axes[a]->outputs : shape[a];
-  Tensor out(x.type(), shape);
-  if (out.size() == 0) return out;
-  const ResizeLayout layout(TypeOf(x), axes, filter);
-  const Target target{x.type(), to_integer};
-  if (FitsFloat32(x.type()) && StaysInRange(layout)) {
-    InterpolateBoxes(x, layout, target, out, context);
-    return out;
-  }
-  if (x.type() == DataType::kFloat64 && TryInterpolateWide(x, layout, out, context)) return out;
-  ParallelFor(context, out.size(), 256, [&](int64_t first, int64_t last) {
-    for (int64_t i = first; i < last; ++i)
-      RefineResized(x, layout, i, target, MutableElementAt(out, i), context);
-  });
-  return out;
+  return PlanInterpolation(TypeOf(x), axes, filter, to_integer)(x, context);
 }
 
 }  // namespace assay::kernels

@@ -1,21 +1,32 @@
 #pragma once
 
 #include "kernels/resize/resize_routines.h"
-#include "kernels/rounding/convert.simd.h"
+#include "kernels/rounding/extremes.simd.h"
 
 namespace assay::kernels::ASSAY_ISA {
 
-// At most kPickWindow neighbouring float32 or float16 elements, from which each lane picks one.
+// At most kWindow neighbouring float32 or float16 elements, from which each lane picks one. If
+// kMeasuresNeighbours, `Seen` gathers their extremes on the way.
+template <class T, int kWindow>
+class Neighbours;
+
 #ifdef __AVX512F__
 
-class Neighbours {
+constexpr bool kMeasuresNeighbours = true;
+constexpr int kShortWindow = kLanes;
+
+inline uint64_t FirstBits(int count) { return (uint64_t{1} << count) - 1; }
+
+template <class T>
+class Neighbours<T, kPickWindow> {
  public:
-  Neighbours(const float* from, int count)
-      : low_(_mm512_maskz_loadu_ps(Present(count), from)),
-        high_(_mm512_maskz_loadu_ps(Present(count) >> 16, from + 16)) {}
-  Neighbours(const Float16* from, int count)
-      : low_(_mm512_cvtph_ps(_mm256_maskz_loadu_epi16(Present(count), from))),
-        high_(_mm512_cvtph_ps(_mm256_maskz_loadu_epi16(Present(count) >> 16, from + 16))) {}
+  using Seen = Extremes<float, kPickWindow / 2>;
+
+  Neighbours(const T* from, int count, Seen& seen)
+      : low_(Half(from, FirstBits(count))), high_(Half(from + 16, FirstBits(count) >> 16)) {
+    seen.Include(&low_);
+    seen.Include(&high_);
+  }
 
   Vec Pick(const int32_t* places) const {
     const __m512i index = _mm512_castsi256_si512(_mm256_loadu_epi32(places));
@@ -23,19 +34,56 @@ class Neighbours {
   }
 
  private:
-  static uint64_t Present(int count) { return (uint64_t{1} << count) - 1; }
+  static __m512 Half(const float* from, __mmask16 present) {
+    return _mm512_maskz_loadu_ps(present, from);
+  }
+  static __m512 Half(const Float16* from, __mmask16 present) {
+    return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(present, from));
+  }
 
   __m512 low_;
   __m512 high_;
 };
 
+// These are widened once for all taps.
+template <class T>
+class Neighbours<T, kShortWindow> {
+ public:
+  using Seen = Extremes<float, kShortWindow>;
+
+  Neighbours(const T* from, int count, Seen& seen) {
+    const __m256 floats = Floats(from, FirstBits(count));
+    seen.Include(&floats);
+    values_ = _mm512_cvtps_pd(floats);
+  }
+
+  Vec Pick(const int32_t* places) const {
+    return _mm512_permutexvar_pd(_mm512_cvtepu32_epi64(_mm256_loadu_epi32(places)), values_);
+  }
+
+ private:
+  static __m256 Floats(const float* from, __mmask8 present) {
+    return _mm256_maskz_loadu_ps(present, from);
+  }
+  static __m256 Floats(const Float16* from, __mmask8 present) {
+    return _mm256_cvtph_ps(_mm_maskz_loadu_epi16(present, from));
+  }
+
+  __m512d values_;
+};
+
 #else
 
+constexpr bool kMeasuresNeighbours = false;
+constexpr int kShortWindow = kPickWindow;
+
 // With few lanes, scalar loads cost no more than shuffles.
-template <class T>
+template <class T, int kWindow>
 class Neighbours {
  public:
-  Neighbours(const T* from, int /*count*/) : from_(from) {}
+  using Seen = Extremes<float, 1>;
+
+  Neighbours(const T* from, int /*count*/, Seen& /*seen*/) : from_(from) {}
 
   Vec Pick(const int32_t* places) const {
     T picked[kLanes];

@@ -5,8 +5,10 @@
 #include <optional>
 #include <vector>
 
+#include "base/shape.h"
 #include "kernels/context.h"
 #include "kernels/layout/copy.h"
+#include "kernels/memo.h"
 #include "kernels/rounding/target.h"
 
 namespace assay::kernels {
@@ -39,6 +41,8 @@ AxisMap NearestIndices(const ResizeAxis& axis, NearestRule rule);
 // y = round(sum of x * the product of each axis's weight). A tap of weight zero adds no term.
 Tensor Interpolate(const Tensor& x, const ResizeAxes& axes, const ResizeFilter& filter,
                    ToInteger to_integer, Context& context);
+Plan PlanInterpolation(const TensorType& x, const ResizeAxes& axes, const ResizeFilter& filter,
+                       ToInteger to_integer);
 
 // Puts `fill` wherever a coordinate lies outside [0, inputs - 1].
 void FillOutside(const ResizeAxes& axes, const Tensor& fill, Tensor& out, Context& context);

@@ -91,9 +91,10 @@ void AcrossStoredRows(DataType type, const StoredMix& mix, bool of_magnitudes, i
   }
 }
 
-template <class T, int kTaps, bool kOfMagnitudes>
-void PickStored(const StoredRows rows, const Picks* all_picks, int64_t outputs, double* to,
-                int64_t to_stride) {
+template <class T, int kWindow, int kTaps, bool kOfMagnitudes>
+void PickStored(const StoredRows rows, const RowPicks all, double* to, int64_t to_stride,
+                double& largest, double& smallest) {
+  typename Neighbours<T, kWindow>::Seen seen;
   constexpr int kRows = 4;  // They share the loads of their taps.
   const auto* elements = static_cast<const T*>(rows.elements);
   for (int64_t first = 0; first < rows.count; first += kRows) {
@@ -106,15 +107,16 @@ void PickStored(const StoredRows rows, const Picks* all_picks, int64_t outputs, 
       ahead[r] = elements + rows.offsets[Least(row + kRows, rows.count - 1)];
       sums[r] = to + row * to_stride;
     }
-    for (int64_t i = 0; i < outputs; i += kLanes) {
-      const Picks& picks = all_picks[i / kMaxLanes];
+    for (int64_t i = 0; i < all.outputs; i += kLanes) {
+      const Picks& picks = all.picks[i / kMaxLanes];
       const int64_t lane = i % kMaxLanes;
       Vec sum[kRows];
 #pragma GCC unroll 4
       for (int r = 0; r < kRows; ++r) {
         __builtin_prefetch(ahead[r] + picks.first, 0, 2);
-        __builtin_prefetch(ahead[r] + picks.first + kPickWindow / 2, 0, 2);
-        const Neighbours window(from[r] + picks.first, picks.count);
+        if (kWindow == kPickWindow)
+          __builtin_prefetch(ahead[r] + picks.first + kPickWindow / 2, 0, 2);
+        const Neighbours<T, kWindow> window(from[r] + picks.first, picks.count, seen);
         sum[r] = Vec(0.0);
 #pragma GCC unroll 4
         for (int t = 0; t < kTaps; ++t) {
@@ -129,17 +131,24 @@ void PickStored(const StoredRows rows, const Picks* all_picks, int64_t outputs, 
       for (int r = 0; r < kRows; ++r) Store(sums[r] + i, sum[r]);
     }
   }
+  if (!kOfMagnitudes) seen.AddTo(largest, smallest);
 }
 
-void AlongStoredRows(DataType type, const StoredRows& rows, const Picks* picks, int64_t outputs,
-                     int64_t most_taps, bool of_magnitudes, double* to, int64_t to_stride) {
-  const auto of_type = [&]<class T>(T) {
-    if (of_magnitudes)
-      return most_taps > 2 ? PickStored<T, kMostPicks, true> : PickStored<T, 2, true>;
-    return most_taps > 2 ? PickStored<T, kMostPicks, false> : PickStored<T, 2, false>;
+bool AlongStoredRows(DataType type, const StoredRows& rows, const RowPicks& picks,
+                     bool of_magnitudes, double* to, int64_t to_stride, double& largest,
+                     double& smallest) {
+  const auto of_taps = [&]<class T, int kTaps> {
+    if (of_magnitudes) return PickStored<T, kPickWindow, kTaps, true>;
+    if (picks.reach <= kShortWindow) return PickStored<T, kShortWindow, kTaps, false>;
+    return PickStored<T, kPickWindow, kTaps, false>;
   };
-  (type == DataType::kFloat32 ? of_type(float{}) : of_type(Float16{}))(rows, picks, outputs, to,
-                                                                       to_stride);
+  const auto of_type = [&]<class T>(T) {
+    return picks.most_taps > 2 ? of_taps.template operator()<T, kMostPicks>()
+                               : of_taps.template operator()<T, 2>();
+  };
+  (type == DataType::kFloat32 ? of_type(float{}) : of_type(Float16{}))(rows, picks, to, to_stride,
+                                                                       largest, smallest);
+  return kMeasuresNeighbours && !of_magnitudes;
 }
 
 void AcrossRows(const RowMix& mix, int64_t count, double* to) {

@@ -55,6 +55,13 @@ struct Picks {
   int32_t count;
 };
 
+struct RowPicks {
+  const Picks* picks;
+  int64_t outputs;
+  int64_t most_taps;
+  double reach;  // No count exceeds it.
+};
+
 // How sums of whole-number weights become results, and what is known of their error.
 struct Finishing {
   double denominator;
@@ -73,9 +80,10 @@ struct ResizeRoutines {
   // kShortestStoredRow.
   void (*across_stored_rows)(DataType type, const StoredMix& mix, bool of_magnitudes, int64_t count,
                              double* to);
-  void (*along_stored_rows)(DataType type, const StoredRows& rows, const Picks* picks,
-                            int64_t outputs, int64_t most_taps, bool of_magnitudes, double* to,
-                            int64_t to_stride);
+  // True if it has also done the work of RowRoutines::extremes, on all that it read.
+  bool (*along_stored_rows)(DataType type, const StoredRows& rows, const RowPicks& picks,
+                            bool of_magnitudes, double* to, int64_t to_stride, double& largest,
+                            double& smallest);
 
   void (*across_rows)(const RowMix& mix, int64_t count, double* to);
 

@@ -1,6 +1,7 @@
 #include "kernels/rounding/rows.h"
 
 #include "base/types.h"
+#include "kernels/rounding/extremes.simd.h"
 #include "kernels/rounding/settle.simd.h"
 #include "kernels/rounding/small_types.h"
 
@@ -64,36 +65,27 @@ Spread Measure(const double* values, int64_t count) {
           FoldLanes(quantum, [](double a, double b) { return a < b ? a : b; })};
 }
 
-// Magnitudes are ordered as their bits are.
-template <class T, class Word, Word kInfinite>
+template <class T>
 void ExtremesOf(const T* row, int64_t count, double& largest, double& smallest) {
-  using Signed = std::make_signed_t<Word>;
-  constexpr Word kMagnitude = static_cast<Word>(-1) >> 1;
-  constexpr Word kLift = kMagnitude - kInfinite + 1;  // Makes what is not finite negative.
-  Signed high = kLift;
-  Word low = kInfinite;
-  for (int64_t i = 0; i < count; ++i) {
-    Word bits = 0;
-    __builtin_memcpy(&bits, row + i, sizeof(bits));
-    bits &= kMagnitude;
-    const auto lifted = static_cast<Signed>(bits + kLift);
-    const auto lowered = static_cast<Word>(bits - 1);  // Zero wraps to the top.
-    high = lifted > high ? lifted : high;
-    low = lowered < low ? lowered : low;
+  constexpr int kCount = (kLanes > 2 ? sizeof(Vec) : 16) / sizeof(T);
+  Extremes<T, kCount> extremes;
+  if (count < kCount) {
+    T padded[kCount] = {};
+    __builtin_memcpy(padded, row, count * sizeof(T));
+    extremes.Include(padded);
+  } else {
+    for (int64_t i = 0; i < count - kCount; i += kCount) extremes.Include(row + i);
+    extremes.Include(row + count - kCount);
   }
-  const double top = ToDouble(__builtin_bit_cast(T, static_cast<Word>(high - kLift)));
-  const double bottom = ToDouble(__builtin_bit_cast(T, low));
-  largest = top > largest ? top : largest;
-  smallest = bottom < smallest ? bottom : smallest;
+  extremes.AddTo(largest, smallest);
 }
 
-void Extremes(DataType type, const void* row, int64_t count, double& largest, double& smallest) {
+void FindExtremes(DataType type, const void* row, int64_t count, double& largest,
+                  double& smallest) {
   if (type == DataType::kFloat32) {
-    ExtremesOf<float, uint32_t, 0x7F800000>(static_cast<const float*>(row), count, largest,
-                                            smallest);
+    ExtremesOf(static_cast<const float*>(row), count, largest, smallest);
   } else {
-    ExtremesOf<Float16, uint16_t, 0x7C00>(static_cast<const Float16*>(row), count, largest,
-                                          smallest);
+    ExtremesOf(static_cast<const Float16*>(row), count, largest, smallest);
   }
 }
 
@@ -117,8 +109,8 @@ void TransposeArray(const double* from, int64_t from_stride, int64_t rows, int64
 template <Isa>
 const RowRoutines& RowRoutines::For() {
   using namespace ASSAY_ISA;
-  static constexpr RowRoutines kRoutines = {Widen,    Narrow,         SettleArrays, Measure,
-                                            Extremes, TransposeArray, kLanes};
+  static constexpr RowRoutines kRoutines = {Widen,        Narrow,         SettleArrays, Measure,
+                                            FindExtremes, TransposeArray, kLanes};
   return kRoutines;
 }
 template const RowRoutines& RowRoutines::For<ASSAY_ISA::kIsa>();

@@ -34,6 +34,28 @@ TEST(BatchNormalization, MatchesTheOracle) {
   EXPECT_GT(tiers.exact, 0);
 }
 
+// With exact zeros and ties, special values, and a mean that cancels most bits.
+TEST(BatchNormalization, MatchesTheOracleOnLongFloat64Rows) {
+  for (int seed = 0; seed < 14; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const auto kind = static_cast<Values>(seed % 7);
+    const auto parameter = [&] {
+      return random.Make(kFloat64, {2}, kind == Values::kSpecial ? Values::kNormal : kind);
+    };
+    runtime::Tensors in = {random.Make(kFloat64, {2, 2, 300}, kind), parameter(), parameter(),
+                           parameter(), Tensor::From<double>({2}, {random.Uniform(0.1, 3), 4})};
+    if (seed == 7) {
+      std::ranges::fill(in[3].mutable_values<double>(), 0x1p45);
+      for (double& x : in[0].mutable_values<double>()) x += 0x1p45;
+    }
+    const float epsilon = seed % 2 == 0 ? 0 : 1e-5F;
+    Tiers tiers;
+    ExpectEverywhere("BatchNormalization", fmt::format("epsilon={}", epsilon), in,
+                     oracle::BatchNormalization(in[0], in[1], in[2], in[3], in[4], epsilon), tiers);
+  }
+}
+
 // The bias moves each result to within about 2^-48 of a midpoint, while the mean cancels up to 20
 // bits of the input.
 TEST(BatchNormalization, DecidesResultsBesideAMidpoint) {

@@ -159,6 +159,38 @@ TEST(Conv, MatchesTheOracleWhereWinogradCutsTheKernelOrLeavesAnAxis) {
   }
 }
 
+// With every number of taps in a piece, and with sheets that share their tiles: in several stacks,
+// beside padding that is deeper than the kernel, and with a stride that matches the dilation or
+// not.
+TEST(Conv, MatchesTheOracleWhereWinogradHasStridesOrSheets) {
+  struct Case {
+    Shape shape;
+    Shape filters;
+    ConvOptions options;
+  };
+  const Case cases[] = {
+      {{1, 49, 16, 15}, {48, 49, 3, 3}, {{2, 2}, {1, 1, 1, 1}, {1, 1}}},
+      {{1, 48, 8, 16}, {48, 48, 3, 4}, {{1, 2}, {1, 2, 1, 0}, {1, 1}}},
+      {{1, 48, 8, 8}, {48, 48, 1, 3}, {{1, 1}, {0, 1, 0, 1}, {1, 1}}},
+      {{1, 48, 9, 23}, {48, 48, 3, 1}, {{1, 2}, {1, 0, 0, 0}, {1, 1}}},
+      {{1, 16, 8, 9}, {16, 16, 7, 7}, {{1, 1}, {3, 3, 3, 3}, {1, 1}}},
+      {{2, 16, 11, 3, 5}, {16, 16, 3, 3, 3}, {{1, 1, 1}, {1, 1, 1, 1, 1, 1}, {1, 1, 1}}},
+      {{1, 16, 1, 3, 4}, {17, 16, 2, 3, 3}, {{1, 1, 1}, {10, 1, 1, 9, 1, 1}, {1, 1, 1}}},
+      {{1, 16, 9, 5, 4}, {16, 16, 3, 3, 3}, {{2, 1, 1}, {3, 1, 1, 2, 1, 1}, {2, 1, 1}}},
+      {{1, 16, 7, 5, 4}, {16, 16, 3, 3, 3}, {{1, 1, 1}, {2, 1, 1, 0, 1, 1}, {2, 1, 1}}},
+      {{1, 16, 17, 9, 17}, {16, 16, 2, 3, 3}, {{1, 1, 1}, {0, 0, 0, 1, 0, 0}, {1, 1, 1}}}};
+  for (int seed = 0; const auto& [shape, filters, options] : cases) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Tensor x = random.Make(kFloat32, shape, Values::kNormal);
+    x.mutable_values<float>()[random.Between(0, x.size() - 1)] *= seed++ % 2 == 0 ? 0x1p16F : NAN;
+    Tiers tiers;
+    ExpectOracle(x, random.Make(kFloat32, filters, Values::kNormal),
+                 random.Make(kFloat32, {filters[0]}, Values::kNormal), options, tiers);
+    EXPECT_GT(tiers.winograd_blocks, 0);
+  }
+}
+
 // The last two cases have several bands across, and several blocks of depth.
 TEST(Conv, MatchesTheOracleWhereWindowsAreReadInPlace) {
   const std::pair<Shape, Shape> cases[] = {

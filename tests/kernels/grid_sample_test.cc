@@ -64,6 +64,17 @@ TEST(GridSample, MatchesTheOracleOnManyPointsAndChannels) {
   }
 }
 
+// The last group overlaps the one before, or is whole.
+TEST(GridSample, MatchesTheOracleInGroupsOfChannels) {
+  Tiers tiers;
+  for (int seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    ExpectOracle(random, {1 + seed % 2, random.OneOf<int64_t>({128, 131, 150}), 3, 5},
+                 {1, seed % 4 == 0 ? 135 : 9}, tiers);
+  }
+}
+
 // Few enough points are hard that the kernel for few channels keeps going.
 TEST(GridSample, MatchesTheOracleOnColourImages) {
   Tiers tiers;

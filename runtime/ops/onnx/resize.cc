@@ -6,6 +6,26 @@
 namespace assay::runtime {
 namespace {
 
+// A plan grows with the lengths of the resized axes, and is kept only if none exceeds this.
+constexpr int64_t kLongestKept = 1 << 14;
+
+kernels::Plan Prepared(const ResizePlan& plan, const TensorType& type, double extrapolation) {
+  kernels::Plan interpolate =
+      plan.nearest ? nullptr
+                   : kernels::PlanInterpolation(type, plan.axes, plan.filter, plan.to_integer);
+  return [plan, extrapolation, interpolate = std::move(interpolate)](const Tensor& x,
+                                                                     Context& context) {
+    Tensor out = plan.nearest ? Tensor(x.type(), plan.shape) : interpolate(x, context);
+    if (plan.nearest) kernels::Remap(x, plan.picks, {}, out, context);
+    if (plan.extrapolates) {
+      Tensor fill(x.type(), {});
+      kernels::WriteDouble({x.type(), plan.to_integer}, extrapolation, fill.mutable_bytes());
+      FillOutside(plan.axes, fill, out, context);
+    }
+    return out;
+  };
+}
+
 Tensor Resize(const Call& call) {
   const Tensor& x = call[0];
   const ResizePlan plan = PlanResize(call);
@@ -14,16 +34,14 @@ Tensor Resize(const Call& call) {
   return call.Produce({x.type(), plan.shape}, [&](Context& context) {
     if (std::ranges::none_of(plan.axes, [](const auto& axis) { return axis.has_value(); }))
       return x;
-    Tensor out = plan.nearest ? Tensor(x.type(), plan.shape)
-                              : Interpolate(x, plan.axes, plan.filter, plan.to_integer, context);
-    if (plan.nearest) kernels::Remap(x, plan.picks, {}, out, context);
-    if (plan.extrapolates) {
-      Tensor fill(x.type(), {});
-      kernels::WriteDouble({x.type(), plan.to_integer}, call.Float("extrapolation_value"),
-                           fill.mutable_bytes());
-      FillOutside(plan.axes, fill, out, context);
-    }
-    return out;
+    kernels::Plan prepared =
+        Prepared(plan, TypeOf(x), plan.extrapolates ? call.Float("extrapolation_value") : 0);
+    const auto is_short = [](const auto& axis) {
+      return !axis || std::max(axis->inputs, axis->outputs) <= kLongestKept;
+    };
+    return std::ranges::all_of(plan.axes, is_short)
+               ? RunAndOffer(&call.node(), std::move(prepared), x, context)
+               : prepared(x, context);
   });
 }
 
