@@ -154,7 +154,9 @@ std::string NameWithin(const std::string& text, const std::vector<std::string>& 
   size_t longest = 0;
   for (const std::string& name : names) {
     const Words own = Loosened(WordsAndNumbersOf(name));
-    if (own.size() < longest || std::ranges::search(words, own).empty()) continue;
+    if (own.empty() || own.size() < longest ||
+        std::search(words.begin(), words.end(), own.begin(), own.end()) == words.end())
+      continue;
     best = own.size() > longest ? name : "";  // Two that fit equally well say nothing.
     longest = own.size();
   }

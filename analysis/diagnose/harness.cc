@@ -182,7 +182,8 @@ std::optional<Finding> FindOutputSlip(const runtime::Graph& graph, const std::st
   const Tensor& golden = goldens.at(output);
   const Tensor& theirs = vendor.at(output);
   Explained explained;
-  for (const auto& [other, own] : goldens) {
+  for (const auto& [other, its_golden] : goldens) {
+    const Tensor& own = its_golden;  // Clang 14 captures no binding.
     // Two outputs may be alike by nature, so the vendor must not have the other one right too.
     const auto holds = [&](const Tensor& x) {
       return x.size() == own.size() && Pairs(own, x).AreEqual();

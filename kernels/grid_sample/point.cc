@@ -110,12 +110,14 @@ Number SumFrom(const Sampler& sampler, const std::vector<Place<Number>>& places,
   return sum;
 }
 
-// A point's grid values, outermost axis first.
+// A point's grid value for a spatial axis. The grid has the innermost first.
+double GridValue(const Tensor& grid, int64_t image, int64_t point, int64_t axis) {
+  return ReadDouble(grid, (image * grid.shape()[1] + point + 1) * grid.shape()[2] - 1 - axis);
+}
+
 std::vector<double> GridValues(const Tensor& grid, int64_t image, int64_t point) {
-  const int64_t rank = grid.shape()[2];
-  std::vector<double> values(rank);
-  for (int64_t a = 0; a < rank; ++a)
-    values[a] = ReadDouble(grid, (image * grid.shape()[1] + point + 1) * rank - 1 - a);
+  std::vector<double> values(grid.shape()[2]);
+  for (int64_t a = 0; a < std::ssize(values); ++a) values[a] = GridValue(grid, image, point, a);
   return values;
 }
 
@@ -142,7 +144,8 @@ int64_t Sampler::Taps() const {
 bool Sampler::TryListTerms(int64_t image, int64_t point, std::vector<Term>& terms) const {
   const bool cubic = rules.mode == Mode::kCubic;
   terms.assign(1, {0, DoubleDouble{1}});
-  for (size_t a = 0; const double g : GridValues(grid, image, point)) {
+  for (int64_t a = 0; a < grid.shape()[2]; ++a) {
+    const double g = GridValue(grid, image, point, a);
     const Axis axis{x.shape()[2 + a], rules};
     if (!axis.HasQuickPlace(g)) return false;
     const Place<DoubleDouble> place = axis.QuickPlace(g);
@@ -157,7 +160,6 @@ bool Sampler::TryListTerms(int64_t image, int64_t point, std::vector<Term>& term
       }
     }
     terms.erase(terms.begin(), terms.begin() + static_cast<ptrdiff_t>(before));
-    ++a;
   }
   return true;
 }

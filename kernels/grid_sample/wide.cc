@@ -20,7 +20,7 @@ void InterpolateWide(const Sampler& sampler, int64_t image, Tensor& out, Context
   ParallelFor(context, points, kBlock, [&](int64_t first, int64_t last) {
     const Scratch<WideTap> table(taps);
     std::vector<Sampler::Term> terms;
-    Balls sums;
+
     double results[kBlock];
     for (; first < last; first += kBlock) {
       context.ThrowIfCancelled();
@@ -33,12 +33,11 @@ void InterpolateWide(const Sampler& sampler, int64_t image, Tensor& out, Context
       }
       for (int64_t channel = 0; channel < channels; ++channel) {
         const int64_t plane = image * channels + channel;
-        routines.gather(&sampler.x.values<double>()[plane * pixels], table.data(), taps, count,
-                        sums);
-        routines.settle(sums, 1, count, results);
+        const bool has_open = routines.gather_and_settle(
+            &sampler.x.values<double>()[plane * pixels], table.data(), taps, count, results);
         double* to = &out.mutable_values<double>()[plane * points + first];
         std::copy_n(results, count, to);
-        for (int p = 0; p < count; ++p) {
+        for (int p = 0; has_open && p < count; ++p) {
           if (std::isnan(to[p])) sampler.Refine(image, channel, first + p, to + p, context);
         }
       }

@@ -60,10 +60,10 @@ Tensor TryWideAffine(const Expr& formula, const Tensor& x, const Expr& slope, co
       std::ranges::fill(sums.radius, *start.radius);
       routines.add_row({&x.values<double>()[first]}, slopes[channel], /*from_zero=*/false, count,
                        sums);
-      routines.settle(sums, 1, count, results);
+      const bool has_open = routines.settle(sums, 1, count, results);
       double* to = &out.mutable_values<double>()[first];
       std::copy_n(results, count, to);
-      for (int i = 0; i < count; ++i) {
+      for (int i = 0; has_open && i < count; ++i) {
         if (std::isnan(to[i]) && --allowance >= 0) exact.Round(first + i, {x.type()}, to + i);
       }
       first += count;

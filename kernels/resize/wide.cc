@@ -60,8 +60,8 @@ class Slab {
       }
       ParallelFor(context_, rows, Grain(taps, count), [&](int64_t row, int64_t last) {
         for (Balls sums; row < last; ++row) {
-          routines_.gather(from + row * layout_.inputs.back(), table.data(), taps.most_taps, count,
-                           sums);
+          routines_.gather(from + row * layout_.inputs.back(), table.data(), taps.most_taps,
+                           taps.is_whole, count, sums);
           Put(sums, row * outputs + first, count);
         }
       });
@@ -104,10 +104,10 @@ class Slab {
       return;
     }
     double results[kBlock];
-    routines_.settle(sums, denominator_, count, results);
+    const bool has_open = routines_.settle(sums, denominator_, count, results);
     first += first_output_;
     double* to = std::copy_n(results, count, &out_.mutable_values<double>()[first]) - count;
-    for (int i = 0; i < count; ++i) {
+    for (int i = 0; has_open && i < count; ++i) {
       if (std::isnan(to[i])) RefineResized(x_, layout_, first + i, {out_.type()}, to + i, context_);
     }
   }

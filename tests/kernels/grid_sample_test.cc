@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include <algorithm>
+#include <random>
 #include "tests/oracle/kernels.h"
 #include "tests/support/everywhere.h"
 
@@ -125,6 +127,21 @@ TEST(GridSample, AllowsForTheLargestValueWhereverItLies) {
                      oracle::GridSample(x, grid, {"linear", "zeros", false}), tiers);
     EXPECT_GT(tiers.second, 0);
   }
+}
+
+// In most orders, a sum in two parts loses the small values.
+TEST(GridSample, KeepsWhatIsLeftWhereFloat64ValuesCancelTwice) {
+  std::vector<double> values = {0x1p200, -0x1p200, 0x1p100, -0x1p100, 1, 3, 0x1p-51, 0x1p-300};
+  std::vector<double> x;
+  for (std::mt19937 shuffler(0); x.size() < 800;) {
+    std::shuffle(values.begin(), values.end(), shuffler);
+    x.insert(x.end(), values.begin(), values.end());
+  }
+  Tiers tiers;
+  ExpectEverywhere(
+      "GridSample", "",
+      {Tensor::From({1, 100, 2, 2, 2}, x), Tensor::From<double>({1, 1, 1, 1, 3}, {0, 0, 0})},
+      Tensor::From({1, 100, 1, 1, 1}, std::vector(100, 0.5 + 0x1p-53)), tiers);
 }
 
 // The one value lies in a far corner of the taps, where the product of the weights is least.
