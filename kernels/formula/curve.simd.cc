@@ -30,12 +30,23 @@ bool Round(Operation operation, const float* x, int count, float* to) {
   return round != nullptr && count >= kLanes && round(x, count, to);
 }
 
+// A fused multiply-add rounds once, and rounding commutes with a clamp to 0 and 1.
+void Ramp(const float* __restrict x, int64_t count, float slope, float offset,
+          float* __restrict to) {
+  for (int64_t i = 0; i < count; ++i) {
+    const float y = __builtin_fmaf(x[i], slope, offset);
+    const float positive = y > 0 ? y : 0.0F;
+    const float clamped = positive < 1 ? positive : 1.0F;
+    to[i] = __builtin_isnan(y) ? static_cast<float>(kNan) : clamped;
+  }
+}
+
 }  // namespace
 }  // namespace ASSAY_ISA
 
 template <Isa>
 const CurveRoutines& CurveRoutines::For() {
-  static constexpr CurveRoutines kRoutines = {ASSAY_ISA::Round};
+  static constexpr CurveRoutines kRoutines = {ASSAY_ISA::Round, ASSAY_ISA::Ramp};
   return kRoutines;
 }
 template const CurveRoutines& CurveRoutines::For<ASSAY_ISA::kIsa>();

@@ -101,7 +101,7 @@ class TileWorker {
             __builtin_prefetch(results + at, 1, 2);
         }
         double* sums = sums_.data() + (one_pass_ ? 0 : row * tiling_.columns);
-        routines_.multiply(strip_, height, panels_.data(), depth, padded, k > 0, sums,
+        routines_.multiply(strip_, height, panels_.data(), depth, columns_, k > 0, sums,
                            tiling_.columns);
         for (int i = 0; is_last && i < height; ++i) {
           FinishRow(first_row + row + i, sums + i * tiling_.columns,

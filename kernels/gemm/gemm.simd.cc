@@ -94,6 +94,15 @@ void PackPanels(const float* right, const int64_t* depth_offsets, int depth,
   }
 }
 
+void MultiplyPanels(const double* strip, int rows, const double* panels, int depth, int columns,
+                    bool adds, double* sums, int64_t sums_stride) {
+  const int whole = (columns + kPanelColumns / 2 - 1) / kPanelColumns * kPanelColumns;
+  Multiply<kDepthBlock>(strip, rows, panels, depth, whole, adds, sums, sums_stride);
+  if (whole >= columns) return;
+  Multiply<kDepthBlock, kPanelVectors / 2>(strip, rows, panels + int64_t{whole} * depth, depth,
+                                           columns - whole, adds, sums + whole, sums_stride);
+}
+
 // A negative float is a negative integer too.
 template <class Word>
 void RectifyWords(void* values, int64_t count) {
@@ -202,19 +211,10 @@ void CompensatedDot(const float* left, int64_t left_stride, const float* right,
 template <Isa>
 const GemmRoutines& GemmRoutines::For() {
   using namespace ASSAY_ISA;
-  static constexpr GemmRoutines kRoutines = {kPanelColumns,
-                                             PackPanels,
-                                             PackRow,
-                                             Multiply<kDepthBlock>,
-                                             SettlePanel,
-                                             Dots,
-                                             kWideVectors * kLanes,
-                                             PackWide,
-                                             SettleWide,
-                                             Rectify,
-                                             SquareRoots,
-                                             SettleSums,
-                                             CompensatedDot};
+  static constexpr GemmRoutines kRoutines = {
+      kPanelColumns,         PackPanels, PackRow,    MultiplyPanels, SettlePanel, Dots,
+      kWideVectors * kLanes, PackWide,   SettleWide, Rectify,        SquareRoots, SettleSums,
+      CompensatedDot};
   return kRoutines;
 }
 template const GemmRoutines& GemmRoutines::For<ASSAY_ISA::kIsa>();

@@ -79,6 +79,7 @@ struct GemmRoutines {
   double (*pack_row)(const float* left, int64_t stride, int64_t ahead, int depth, double* row);
 
   // Multiplies a strip by panels, summing from zero, and stores the result or adds it to `sums`.
+  // It rounds `columns` up to half a panel.
   void (*multiply)(const double* strip, int rows, const double* panels, int depth, int columns,
                    bool adds, double* sums, int64_t sums_stride);
 

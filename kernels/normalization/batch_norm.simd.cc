@@ -35,7 +35,9 @@ int NormalizeVectors(const T* x, int count, const ChannelMap map, T* to, int* un
   const Vec smallest(b * 0x1p-12 + (std::is_same_v<T, float> ? 0x1p-125 : 0x1p-13));
   const Vec exact_zero(b == 0 ? 0 : kNan);
   int* list = unsettled;
-  for (int i = 0; i < count; i += kLanes) {
+  for (int next = 0; next < count; next += kLanes) {
+    // The last vector overlaps the one before, so an element may be listed twice.
+    const auto i = static_cast<int>(Least(next, count - kLanes));
     __builtin_prefetch(x + i + kWriteAhead);
     __builtin_prefetch(to + i + kWriteAhead, 1);
     const Vec y = MulAdd(LoadNarrow(x + i), slope, offset);
@@ -56,11 +58,11 @@ int NormalizeVectors(const T* x, int count, const ChannelMap map, T* to, int* un
 int Normalize(DataType type, const void* x, int count, const ChannelMap& given, void* to,
               int* unsettled) {
   const ChannelMap map = given;
-  if (count % kLanes == 0 && type == DataType::kFloat32) {
+  if (count >= kLanes && type == DataType::kFloat32) {
     return NormalizeVectors(static_cast<const float*>(x), count, map, static_cast<float*>(to),
                             unsettled);
   }
-  if (count % kLanes == 0 && type == DataType::kFloat16) {
+  if (count >= kLanes && type == DataType::kFloat16) {
     return NormalizeVectors(static_cast<const Float16*>(x), count, map, static_cast<Float16*>(to),
                             unsettled);
   }

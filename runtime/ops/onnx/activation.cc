@@ -1,5 +1,6 @@
 // Activations. Each takes its limit at the infinities.
 
+#include "kernels/formula/ramp.h"
 #include "runtime/ops/family.h"
 #include "runtime/ops/formulas.h"
 
@@ -46,7 +47,12 @@ Tensor Celu(const Call& call) {
 }
 
 Tensor HardSigmoid(const Call& call) {
-  return call.Round(Clamp(Expr(call[0]) * call.Float("alpha") + call.Float("beta"), 0.0, 1.0));
+  const Tensor& x = call[0];
+  const float alpha = call.Float("alpha");
+  const float beta = call.Float("beta");
+  if (x.type() != DataType::kFloat32) return call.Round(Clamp(Expr(x) * alpha + beta, 0.0, 1.0));
+  return call.Produce(TypeOf(x),
+                      [&](Context& context) { return kernels::Ramp(x, alpha, beta, context); });
 }
 
 Tensor HardSwish(const Call& call) {
