@@ -42,6 +42,23 @@ TEST_P(Unary, IsCorrectlyRoundedForWiderInputs) {
   }
 }
 
+// The product 2^-25 + 2^-61 gives a tie if it is rounded on its own, or if its sum with 1/2 is
+// rounded to float64.
+TEST(HardSigmoid, RoundsOnceAndHasNoNegativeZero) {
+  const auto in_vectors = [](std::vector<float> values) {
+    while (values.size() < 37) values.push_back(values.end()[-4]);
+    return Tensor::From({37}, values);
+  };
+  Tiers tiers;
+  // 4097 * 16773121 is 2^36 + 1.
+  ExpectEverywhere("HardSigmoid", "alpha=4097",
+                   {in_vectors({16773121 * 0x1p-61F, INFINITY, -INFINITY, -NAN, 1, -1})},
+                   in_vectors({0x1.000002p-1F, 1, 0, NAN, 1, 0}), tiers);
+  ExpectEverywhere("HardSigmoid", "alpha=0.25 beta=0",
+                   {in_vectors({-0.0F, -0x1p-149F, 0x1p-149F, 0x3p-149F})},
+                   in_vectors({0, 0, 0, 0x1p-149F}), tiers);
+}
+
 INSTANTIATE_TEST_SUITE_P(Each, Unary, testing::Range<size_t>(0, oracle::UnaryFunctions().size()),
                          [](const auto& info) {
                            const oracle::UnaryFunction& function =
