@@ -3,6 +3,7 @@
 // How far each element of a tensor moves in disturbed replays, and whether errors stay within that.
 
 #include <functional>
+
 #include "analysis/elements.h"
 
 namespace assay::analysis {

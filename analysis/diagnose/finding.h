@@ -3,6 +3,7 @@
 // What a diagnosis, or a run of an SDK, has found.
 
 #include <cmath>
+
 #include "analysis/diagnose/stretch.h"
 
 namespace assay::analysis {

@@ -1,8 +1,8 @@
 #include "analysis/task/picks.h"
 
+#include <cmath>
 #include <numeric>
 
-#include <cmath>
 #include "analysis/diagnose/arithmetic.h"
 
 namespace assay::analysis {

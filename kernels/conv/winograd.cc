@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <utility>
+
 #include "base/memory.h"
 #include "base/shape.h"
 #include "base/types.h"

@@ -2,20 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "base/types.h"
 #include "kernels/elementwise/elementwise.h"
-
-#include <tuple>
 #include "kernels/rounding/element.h"
 
 namespace assay::kernels {
 namespace {
 
 constexpr int64_t kFewestChannels = 16;
-constexpr int64_t kFewestOutputs =
-    64;  // With fewer, transforming the filters costs more than it saves.
-
+// With fewer, transforming the filters costs more than it saves.
+constexpr int64_t kFewestOutputs = 64;
 constexpr int64_t kHighestStack = 8;
 
 bool HasTiles(const WindowAxis& axis) {

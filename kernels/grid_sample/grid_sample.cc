@@ -271,7 +271,6 @@ class BlockWorker {
       1.01 * kRoundoff *
       static_cast<double>(int64_t{kWeightRoundings + 1} * (sampler_.x.rank() - 2) +
                           sampler_.Taps() + 3);
-
   int64_t allowance_ = 4 * kToleratedShare;
 };
 

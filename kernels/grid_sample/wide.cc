@@ -20,7 +20,6 @@ void InterpolateWide(const Sampler& sampler, int64_t image, Tensor& out, Context
   ParallelFor(context, points, kBlock, [&](int64_t first, int64_t last) {
     const Scratch<WideTap> table(taps);
     std::vector<Sampler::Term> terms;
-
     double results[kBlock];
     for (; first < last; first += kBlock) {
       context.ThrowIfCancelled();

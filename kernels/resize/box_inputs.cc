@@ -1,9 +1,9 @@
 #include "kernels/resize/box_inputs.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
-#include <bit>
 #include "base/shape.h"
 #include "base/types.h"
 #include "kernels/rounding/exactness.h"

@@ -1,7 +1,7 @@
-#include <cmath>
-
 #include <algorithm>
+#include <cmath>
 #include <random>
+
 #include "tests/oracle/kernels.h"
 #include "tests/support/everywhere.h"
 

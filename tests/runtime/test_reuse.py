@@ -77,12 +77,13 @@ def test_a_plan_serves_other_data_shapes_and_weights(kernel):
 def test_a_resize_plan_serves_other_data_shapes_and_scales(mode):
     text = f"""(float[N, C, H, W] x) => (y) {{ y = Resize <mode = "{mode}"> (x, , scales) }}"""
     model = model_of(text, 19, scales=np.float32([1, 1, 0.6, 2])).SerializeToString()
-    executor = assay.Executor(model)
+    executor = assay.Executor(model, conventions="onnx")
     for turn in range(12):
         feed = {"x": normal(1, 2, 9, 21 + (turn in (4, 5)), seed=turn) * np.float32(8**turn)}
         if turn in (8, 9):
             feed["scales"] = np.float32([1, 1, 0.6, 2 + turn / 400])
-        assert_same_bits(executor.run(None, feed)[0], assay.Executor(model).run(None, feed)[0])
+        fresh = assay.Executor(model, conventions="onnx")
+        assert_same_bits(executor.run(None, feed)[0], fresh.run(None, feed)[0])
 
 
 def test_a_conv_that_others_read_is_not_rectified():
