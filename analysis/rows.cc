@@ -1,17 +1,14 @@
 #include "analysis/rows.h"
 
-#include "base/types.h"
-
-#include <cmath>
-
 #include <algorithm>
-
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
 #include "analysis/compare/metrics.h"
 #include "analysis/elements.h"
 #include "base/text.h"
+#include "base/types.h"
 #include "runtime/ops/family.h"
 
 namespace assay::analysis {

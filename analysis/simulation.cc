@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/attempt.h"
 #include "runtime/passes/settings.h"
 
 namespace assay::analysis {
@@ -65,21 +66,17 @@ Simulation::Result Simulation::Run(const std::vector<bool>& narrowed, double sla
     if (!narrowed[i]) model.graph.nodes[nodes_[i] - originals.data()] = *nodes_[i];
   }
   Result worst;
-  try {
-    RunAll({std::move(model), options_}, {}, [&](size_t sample, const Tensors& outputs) {
-      const Tensors aligned = AlignRows(goldens_[sample], outputs, counts_).tensors;
-      for (size_t k = 0; k < aligned.size(); ++k) {
-        const Quality quality = gauges_[k].Measure(goldens_[sample][k], aligned[k]);
-        if (worst.output.empty() || quality.Score(slack) < worst.quality.Score(slack))
-          worst = {outputs_[k], quality};
-      }
-    });
-  } catch (const Cancelled&) {
-    throw;
-  } catch (const Error&) {
-    // Rounding has made an index or a shape invalid.
+  const auto measure = [&](size_t sample, const Tensors& outputs) {
+    const Tensors aligned = AlignRows(goldens_[sample], outputs, counts_).tensors;
+    for (size_t k = 0; k < aligned.size(); ++k) {
+      const Quality quality = gauges_[k].Measure(goldens_[sample][k], aligned[k]);
+      if (worst.output.empty() || quality.Score(slack) < worst.quality.Score(slack))
+        worst = {outputs_[k], quality};
+    }
+  };
+  // Rounding may make an index or a shape invalid.
+  if (!Succeeds([&] { RunAll({std::move(model), options_}, {}, measure); }))
     return {outputs_.at(0), {-INFINITY, -INFINITY}};
-  }
   return worst;
 }
 

@@ -1,14 +1,11 @@
 #include "analysis/sweep.h"
 
-#include "base/types.h"
-
+#include <algorithm>
+#include <chrono>
 #include <cmath>
 
-#include <algorithm>
-
-#include <chrono>
-
 #include "analysis/probes.h"
+#include "base/types.h"
 #include "runtime/exec/executor.h"
 #include "runtime/exec/random.h"
 #include "runtime/ops/family.h"

@@ -1,6 +1,7 @@
 #include "workflows/variants.h"
 
 #include "analysis/report/compare_report.h"
+#include "base/attempt.h"
 #include "base/table.h"
 #include "runtime/passes/rewrites/opsets.h"
 #include "runtime/passes/settings.h"
@@ -85,13 +86,8 @@ std::vector<Choice> TimeVariants(const runtime::Executor& executor, const Tensor
     ShowProgress(monitor, static_cast<int64_t>(i), std::ssize(settings) + 1, choice.label);
     const runtime::Executor variant(
         i == 0 ? executor.model() : With(executor.model(), settings[i - 1]), executor.options());
-    try {
-      choice.sqnr = WorstSqnr(reference, variant.Run(run));
-    } catch (const Cancelled&) {
-      throw;
-    } catch (const Error&) {
+    if (!Succeeds([&] { choice.sqnr = WorstSqnr(reference, variant.Run(run)); }))
       continue;  // This rank or opset has no such variant.
-    }
     if (backend != nullptr)
       TimeOnBackend(*backend, variant.model(), inputs, reference, seconds, choice);
     if (backend == nullptr)

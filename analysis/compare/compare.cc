@@ -1,13 +1,12 @@
 #include "analysis/compare/compare.h"
 
-#include "base/types.h"
-
 #include <algorithm>
 #include <set>
 
 #include "analysis/compare/bundles.h"
 #include "analysis/compare/metrics.h"
 #include "analysis/task/picks.h"
+#include "base/types.h"
 #include "formats/file.h"
 #include "formats/golden_set.h"
 #include "kernels/rounding/element.h"

@@ -1,13 +1,11 @@
 #include "analysis/diagnose/arithmetic.h"
 
-#include "base/types.h"
-
-#include <cmath>
-
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/compare/metrics.h"
 #include "analysis/elements.h"
+#include "base/types.h"
 #include "runtime/ops/family.h"
 
 namespace assay::analysis {

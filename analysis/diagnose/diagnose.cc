@@ -1,10 +1,7 @@
 #include "analysis/diagnose/diagnose.h"
 
-#include "base/types.h"
-
-#include <cmath>
-
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/compare/bundles.h"
 #include "analysis/diagnose/dump.h"
@@ -13,6 +10,8 @@
 #include "analysis/diagnose/pattern.h"
 #include "analysis/diagnose/ruin.h"
 #include "analysis/diagnose/search.h"
+#include "base/attempt.h"
+#include "base/types.h"
 #include "runtime/ops/family.h"
 
 namespace assay::analysis {
@@ -290,13 +289,8 @@ class Diagnoser {
     }
     const std::vector<Quality> blanks = QualitiesOf(zeros);
     std::vector<Quality> others = blanks;
-    try {
-      others = QualitiesOf(executor_.Run(run));
-    } catch (const Cancelled&) {
-      throw;
-    } catch (const Error&) {
-      // The model cannot take that input, which leaves zeros as the nonsense to beat.
-    }
+    // If the model cannot take that input, zeros remain as the nonsense to beat.
+    Succeeds([&] { others = QualitiesOf(executor_.Run(run)); });
     std::optional<Finding> doubt;
     for (size_t k = 0; const auto& [name, quality] : diagnosis_.outputs) {
       const double nonsense = std::max(others[k].whole, blanks[k].whole);

@@ -1,16 +1,15 @@
 #include "analysis/diagnose/fitting.h"
 
-#include "base/types.h"
-
-#include <algorithm>
-
 #include <Eigen/Cholesky>
 #include <Eigen/Core>
+
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "analysis/elements.h"
 #include "base/text.h"
+#include "base/types.h"
 
 namespace assay::analysis {
 namespace {

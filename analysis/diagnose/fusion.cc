@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/elements.h"
+#include "base/attempt.h"
 #include "base/text.h"
 #include "runtime/ops/family.h"
 
@@ -117,13 +118,8 @@ std::map<std::string, std::string> FindFusions(
     }
     if (chains.lasts.contains(name)) closest[name] = node.outputs[0];
   };
-  try {
-    executor.Run(run);
-  } catch (const Cancelled&) {
-    throw;
-  } catch (const Error&) {
-    // The vendor's tensors do not fit together, which the replays will report.
-  }
+  // If the vendor's tensors do not fit together, the replays will report it.
+  Succeeds([&] { executor.Run(run); });
   return held;
 }
 

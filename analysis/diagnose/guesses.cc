@@ -1,11 +1,10 @@
 #include "analysis/diagnose/guesses.h"
 
-#include "base/types.h"
-
 #include <algorithm>
 
 #include "analysis/diagnose/fitting.h"
 #include "base/text.h"
+#include "base/types.h"
 #include "runtime/ir/support.h"
 #include "runtime/passes/slips.h"
 

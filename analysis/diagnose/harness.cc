@@ -1,14 +1,12 @@
 #include "analysis/diagnose/harness.h"
 
-#include "base/types.h"
-
-#include <cmath>
-
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/elements.h"
 #include "analysis/usability.h"
 #include "base/text.h"
+#include "base/types.h"
 #include "formats/layout.h"
 #include "runtime/ops/family.h"
 

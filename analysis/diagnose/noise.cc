@@ -1,13 +1,12 @@
 #include "analysis/diagnose/noise.h"
 
-#include "base/types.h"
-
 #include <bit>
 #include <cmath>
 
 #include "analysis/elements.h"
 #include "analysis/usability.h"
 #include "base/text.h"
+#include "base/types.h"
 #include "runtime/exec/random.h"
 #include "runtime/ir/patch.h"
 #include "runtime/ops/family.h"

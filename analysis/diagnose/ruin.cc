@@ -1,15 +1,13 @@
 #include "analysis/diagnose/ruin.h"
 
-#include "base/types.h"
-
-#include <cmath>
-
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/diagnose/noise.h"
 #include "analysis/elements.h"
 #include "analysis/simulation.h"
 #include "base/text.h"
+#include "base/types.h"
 #include "runtime/ops/family.h"
 
 namespace assay::analysis {

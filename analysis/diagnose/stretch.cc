@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/attempt.h"
 #include "runtime/passes/cut.h"
 
 namespace assay::analysis {
@@ -102,13 +103,7 @@ Tensors Replay(const Stretch& stretch, runtime::Model model,
       if (at < outputs.size()) outputs[at] = std::exchange(run.outputs[i], stretch.vendor[at]);
     }
   };
-  try {
-    executor.Run(hooks);
-  } catch (const Cancelled&) {
-    throw;
-  } catch (const Error&) {
-    return {};
-  }
+  if (!Succeeds([&] { executor.Run(hooks); })) return {};
   return outputs;
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "base/attempt.h"
 #include "base/text.h"
 #include "runtime/allowance/judge.h"
 #include "runtime/ops/family.h"
@@ -90,15 +91,11 @@ class Search {
 
   // Nothing if the operator refuses the changes, or if they give another shape.
   std::optional<Values> Result(const Attributes& changes) const {
-    try {
-      const Tensor result = Changed(changes).Run(inputs_);
-      if (result.shape() == actual_.shape()) return kernels::ReadDoubles(result);
-    } catch (const Cancelled&) {
-      throw;
-    } catch (const Error&) {
+    Tensor result;
+    if (!Succeeds([&] { result = Changed(changes).Run(inputs_); }) ||
+        result.shape() != actual_.shape())
       return std::nullopt;
-    }
-    return std::nullopt;
+    return kernels::ReadDoubles(result);
   }
 
   double ErrorOf(const std::optional<Values>& result) const {

@@ -2,6 +2,7 @@
 // result for nearly the given inputs, so the inputs are disturbed by a few roundings, and the
 // result is allowed to move as far as it then does.
 
+#include "base/attempt.h"
 #include "runtime/allowance/allowance.h"
 #include "runtime/exec/random.h"
 #include "runtime/ops/family.h"
@@ -47,13 +48,8 @@ std::vector<double> Movement(const Subject& subject, const Tensors& inputs,
   uint64_t state = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
     Tensor result;
-    try {
-      result = subject.Run(Disturbed(subject, inputs, amount, state));
-    } catch (const Cancelled&) {
-      throw;
-    } catch (const Error&) {
+    if (!Succeeds([&] { result = subject.Run(Disturbed(subject, inputs, amount, state)); }))
       continue;  // An input must have its very value, so nothing is allowed for it.
-    }
     if (result.shape() != allowance.shape) continue;
     for (size_t i = 0; const double value : kernels::ReadDoubles(result)) {
       const double distance = std::abs(value - allowance.golden[i]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/attempt.h"
 #include "kernels/layout/copy.h"
 
 namespace assay::runtime {
@@ -103,13 +104,8 @@ void Route::Note(const Step& step, const Tensors& slots, const Tensors& outputs,
     Forget();
     for (const size_t input : carried_) types_.push_back(TypeOf(slots[step.inputs[input]]));
   } else if (++repeats_ == kPatience) {
-    try {
-      Learn(step, slots, outputs, environment);
-    } catch (const Cancelled&) {
-      throw;
-    } catch (const Error&) {
-      carried_.clear();  // The numbers took too much memory.
-    }
+    // The numbers may take too much memory.
+    if (!Succeeds([&] { Learn(step, slots, outputs, environment); })) carried_.clear();
   }
 }
 

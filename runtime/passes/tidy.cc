@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/attempt.h"
 #include "base/text.h"
 #include "runtime/exec/lone_node.h"
 #include "runtime/ir/call.h"
@@ -192,13 +193,10 @@ std::optional<Tensors> Folded(const Node& node, const Lookup& constants, const L
   for (const std::string& name : node.outputs) {
     if (values(name) != nullptr && values(name)->size() > room) return std::nullopt;
   }
-  try {
-    return RunNode(node, std::move(inputs));
-  } catch (const Cancelled&) {
-    throw;
-  } catch (const Error&) {
-    return std::nullopt;  // It may lie in a branch that never runs.
-  }
+  std::optional<Tensors> outputs;
+  // It may fail, and lie in a branch that never runs.
+  Succeeds([&] { outputs = RunNode(node, std::move(inputs)); });
+  return outputs;
 }
 
 void DropUnused(Graph& graph) {

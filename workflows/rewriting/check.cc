@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/compare/metrics.h"
+#include "base/attempt.h"
 #include "base/types.h"
 #include "runtime/exec/random.h"
 #include "runtime/ir/verify.h"
@@ -88,14 +89,11 @@ class Checker {
   Gap GapOn(const Change& change, const TensorMap& inputs) const {
     const TensorMap before = Outputs(change.before, inputs);
     Gap gap;
-    try {
+    const auto measure = [&] {
       for (const auto& [name, tensor] : Outputs(change.after, inputs))
         gap = Worse(gap, GapOf(before.at(name), tensor));
-    } catch (const Cancelled&) {
-      throw;
-    } catch (const Error&) {
-      return {INFINITY};
-    }
+    };
+    if (!Succeeds(measure)) return {INFINITY};
     if (change.fidelity == Fidelity::kSameBits) gap.allowed = 0;
     return gap;
   }
@@ -140,13 +138,9 @@ class Checker {
                                ? runtime::RandomTensor(TypeOf(value->second), 0, input.name)
                                : value->second;
     }
-    try {
-      return GapOn(change, inputs);
-    } catch (const Cancelled&) {
-      throw;
-    } catch (const Error&) {
-      return std::nullopt;
-    }
+    std::optional<Gap> gap;
+    Succeeds([&] { gap = GapOn(change, inputs); });
+    return gap;
   }
 
   std::vector<std::pair<std::string, Gap>> OutputGaps(const TensorMap& old_outputs,
