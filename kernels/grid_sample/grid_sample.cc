@@ -159,14 +159,9 @@ struct Interleaved {
     std::vector<double> of_runs(CeilDiv(pixels, run) + 1);
     ParallelFor(context, pixels, run, [&](int64_t first, int64_t last) {
       for (; first < last; first += run) {
-        const int64_t count = std::min(run, last - first);
-        RoutinesFor<SampleRoutines>(context.isa)
-            .interleave(floats.values<float>().data(), channels, pixels, first, first + count,
-                        values.data());
-        double smallest = 0;
-        RoutinesFor<RowRoutines>(context.isa)
-            .extremes(DataType::kFloat32, &values[first * channels], count * channels,
-                      of_runs[first / run], smallest);
+        of_runs[first / run] = RoutinesFor<SampleRoutines>(context.isa)
+                                   .interleave(floats.values<float>().data(), channels, pixels,
+                                               first, std::min(first + run, last), values.data());
       }
     });
     largest = std::ranges::max(of_runs);

@@ -81,7 +81,10 @@ void Sample(const Planes& given, const float* grid, float* to, int64_t to_stride
     const float* lower = upper + planes.width;
     uint64_t unsettled = 0;
     for (int p = 0; p < kPlanarPoints; p += kLanes) {
-      __builtin_prefetch(upper + offsets[p] + kRowsAhead * planes.width, 0, 2);
+      // Scattered points leave gaps, unless there are several of them for each cache line.
+#pragma GCC unroll 4
+      for (int lane = 0; lane < kLanes; lane += 2)
+        __builtin_prefetch(upper + offsets[p + lane] + kRowsAhead * planes.width, 0, 2);
       __builtin_prefetch(to + p + kWriteAhead, 1);
       const Pair above = LoadPairs([&](int lane) { return upper + offsets[p + lane]; }, kEachLane);
       const Pair below = LoadPairs([&](int lane) { return lower + offsets[p + lane]; }, kEachLane);

@@ -1,4 +1,7 @@
+#include <utility>
+
 #include "kernels/grid_sample/sample_routines.h"
+#include "kernels/rounding/extremes.simd.h"
 #include "kernels/rounding/settle.simd.h"
 
 namespace assay::kernels {
@@ -109,44 +112,78 @@ void IndexTaps(int64_t pixels, int64_t pixel_stride, int points, PointTaps& taps
   }
 }
 
-// Four channels at a time, as 4 x 4 squares. With fewer than four left, a store runs into the next
-// pixel, which is written later.
-void Interleave(const float* planes, int64_t channels, int64_t pixels, int64_t first, int64_t last,
-                float* to) {
-  using Quad = float __attribute__((vector_size(16)));
+// Each round zips the first half of the rows with the second.
+template <class Row, int... kIndex>
+[[gnu::always_inline]] inline void TransposeFloats(Row (&rows)[sizeof...(kIndex)],
+                                                   std::integer_sequence<int, kIndex...> /*all*/) {
+  constexpr int kSide = sizeof...(kIndex);
+#pragma GCC unroll 3
+  for (int done = 1; done < kSide; done *= 2) {
+    const Row old[] = {rows[kIndex]...};
+#pragma GCC unroll 4
+    for (int i = 0; i < kSide / 2; ++i) {
+      const Row& partner = old[i + kSide / 2];
+      rows[2 * i] = __builtin_shufflevector(old[i], partner, (kIndex / 2 + kIndex % 2 * kSide)...);
+      rows[2 * i + 1] =
+          __builtin_shufflevector(old[i], partner, ((kSide + kIndex) / 2 + kIndex % 2 * kSide)...);
+    }
+  }
+}
+
+// In squares. With fewer channels than their side, a store runs into the next pixel, which is
+// written later.
+template <int kSide>
+double InterleaveBy(const float* planes, int64_t channels, int64_t pixels, int64_t first,
+                    int64_t last, float* to) {
+  using Row [[gnu::vector_size(kSide * sizeof(float))]] = float;
   constexpr int64_t kRun = 256;
-  const int64_t squares_end = first + (last - first - 1) / 4 * 4;
-  for (int64_t run = first; channels >= 2 && run < squares_end; run += kRun) {
-    for (int64_t next = 0; next < channels; next += 4) {
-      const int64_t c = channels < 4 ? 0 : Least(next, channels - 4);
-      // Planes a power of two apart share their cache sets, so only the next four are fetched.
-      const float* ahead = next + 4 < channels ? planes + (next + 4) * pixels : planes + kRun;
+  constexpr int kLine = 16;
+  const int64_t squares_end = channels >= 2 ? first + (last - first - 1) / kSide * kSide : first;
+  Extremes<float, kSide> extremes;
+  for (int64_t run = first; run < squares_end; run += kRun) {
+    for (int64_t next = 0; next < channels; next += kSide) {
+      const int64_t c = channels < kSide ? 0 : Least(next, channels - kSide);
+      // Planes a power of two apart share their cache sets, so only the next square's are fetched.
+      const float* ahead =
+          next + kSide < channels ? planes + (next + kSide) * pixels : planes + kRun;
       const float* later = to + (run + kRun) * channels + next * kRun;
-      for (int64_t p = run; p < Least(run + kRun, squares_end); p += 4) {
-        Quad rows[4];
-        __builtin_prefetch(ahead + p / 4 % 4 * pixels + p);
-        __builtin_prefetch(later + (p - run) * 4, 1, 2);
-        for (int i = 0; i < 4; ++i) {
-          __builtin_memcpy(&rows[i], planes + Least(c + i, channels - 1) * pixels + p,
-                           sizeof(Quad));
+      for (int64_t p = run; p < Least(run + kRun, squares_end); p += kSide) {
+        constexpr int kLines = kSide * kSide / kLine;
+#pragma GCC unroll 4
+        for (int i = 0; i < kLines; ++i) {
+          __builtin_prefetch(ahead + (p / kSide * kLines + i) % kSide * pixels + p, 0, 2);
+          __builtin_prefetch(later + (p - run) * kSide + i * kLine, 1, 2);
         }
-        const Quad low[] = {__builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5),
-                            __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5)};
-        const Quad high[] = {__builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7),
-                             __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7)};
-        const auto store = [&](int i, Quad pixel) {
-          __builtin_memcpy(to + (p + i) * channels + c, &pixel, sizeof(pixel));
-        };
-        store(0, __builtin_shufflevector(low[0], low[1], 0, 1, 4, 5));
-        store(1, __builtin_shufflevector(low[0], low[1], 2, 3, 6, 7));
-        store(2, __builtin_shufflevector(high[0], high[1], 0, 1, 4, 5));
-        store(3, __builtin_shufflevector(high[0], high[1], 2, 3, 6, 7));
+        Row rows[kSide];
+#pragma GCC unroll 8
+        for (int i = 0; i < kSide; ++i) {
+          const float* from = planes + Least(c + i, channels - 1) * pixels + p;
+          __builtin_memcpy(&rows[i], from, sizeof(Row));
+          extremes.Include(from);
+        }
+        TransposeFloats(rows, std::make_integer_sequence<int, kSide>());
+#pragma GCC unroll 8
+        for (int i = 0; i < kSide; ++i)
+          __builtin_memcpy(to + (p + i) * channels + c, &rows[i], sizeof(Row));
       }
     }
   }
-  for (int64_t p = channels >= 2 ? squares_end : first; p < last; ++p) {
+  for (int64_t p = squares_end; p < last; ++p) {
     for (int64_t c = 0; c < channels; ++c) to[p * channels + c] = planes[c * pixels + p];
   }
+  double largest = 0;
+  double smallest = 0;
+  extremes.AddTo(largest, smallest);
+  RowRoutines::For<kIsa>().extremes(DataType::kFloat32, to + squares_end * channels,
+                                    (last - squares_end) * channels, largest, smallest);
+  return largest;
+}
+
+double Interleave(const float* planes, int64_t channels, int64_t pixels, int64_t first,
+                  int64_t last, float* to) {
+  constexpr int kWidest = kLanes > 2 ? 8 : 4;
+  if (channels < kWidest) return InterleaveBy<4>(planes, channels, pixels, first, last, to);
+  return InterleaveBy<kWidest>(planes, channels, pixels, first, last, to);
 }
 
 template <int kVectors, bool kOfMagnitudes>

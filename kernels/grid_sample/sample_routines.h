@@ -33,9 +33,10 @@ struct SampleRoutines {
   void (*index_taps)(int64_t pixels, int64_t pixel_stride, int points, PointTaps& taps,
                      int64_t* indices);
 
-  // Writes pixels [first, last) of planar channels as [pixel][channel].
-  void (*interleave)(const float* planes, int64_t channels, int64_t pixels, int64_t first,
-                     int64_t last, float* to);
+  // Writes pixels [first, last) of planar channels as [pixel][channel]. Returns their largest
+  // finite magnitude.
+  double (*interleave)(const float* planes, int64_t channels, int64_t pixels, int64_t first,
+                       int64_t last, float* to);
 
   // Sums the terms, or their magnitudes, of up to two vectors' worth of the `channels` that remain.
   // The result has a row of kPoints for each.
