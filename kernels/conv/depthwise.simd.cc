@@ -84,11 +84,11 @@ template <int kSide, int kRows>
 #pragma GCC unroll 5
       for (int down = 0; down < kSide; ++down)
         weights[down] = Vec(stencil.weights[down * kSide + across]);
-#pragma GCC unroll 8
+#pragma GCC unroll 12
       for (int line = 0; line < kRows + kSide - 1; ++line) {
         Vec value = Load(corner + line * stencil.row_stride + across);
         KeepInRegister(value);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int r = 0; r < kRows; ++r) {
           if (line >= r && line - r < kSide) sums[r] = MulAdd(weights[line - r], value, sums[r]);
         }
@@ -105,10 +105,10 @@ template <int kSide, int kRows, class Settle>
   for (int64_t next = 0; next < stencil.columns; next += kLanes) {
     const int64_t column = Least(next, last);
     Vec sums[kRows];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (Vec& sum : sums) sum = Vec(bias);
     SumRows<kSide>(stencil, stencil.places + row * stencil.row_stride + column, sums);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) settle((row + r) * stencil.columns + column, sums[r]);
   }
 }
@@ -144,10 +144,14 @@ int SettleStencil(const Stencil& given, double bias, double radius, T* to, int m
 template <class T>
 int SettleAs(const Stencil& stencil, double bias, double radius, void* to, int most,
              int* unsettled) {
+  // Taller blocks share more of a 5x5 stencil's loads, which pays for an eighth more rows.
+  const auto covered = [&](int64_t block) { return (stencil.rows + block - 1) / block * block; };
+  const bool is_tall = stencil.rows >= 7 && 8 * covered(7) <= 9 * covered(4);
   const auto settle = stencil.rows < 4    ? SettleStencil<T, 0, 1>
                       : stencil.side == 3 ? SettleStencil<T, 3, 4>
-                      : stencil.side == 5 ? SettleStencil<T, 5, 4>
-                                          : SettleStencil<T, 0, 4>;
+                      : stencil.side != 5 ? SettleStencil<T, 0, 4>
+                      : is_tall           ? SettleStencil<T, 5, 7>
+                                          : SettleStencil<T, 5, 4>;
   return settle(stencil, bias, radius, static_cast<T*>(to), most, unsettled);
 }
 
