@@ -112,6 +112,7 @@ template <bool kOfBounds, class At>
 
 bool InterleaveRun(const float* from, int64_t plane, int64_t channels, int64_t count, float* to,
                    int64_t pitch) {
+  const float* next_run = to + count * pitch;
   Vec total(0.0);
   int64_t c = 0;
   for (; count >= kLanes && c + kLanes <= channels; c += kLanes) {
@@ -121,7 +122,9 @@ bool InterleaveRun(const float* from, int64_t plane, int64_t channels, int64_t c
 #pragma GCC unroll 8
       for (int lane = 0; lane < kLanes; ++lane) {
         square[lane] = LoadFloats(from + (c + lane) * plane + i);
-        __builtin_prefetch(from + (c + lane) * plane + i + count);
+        __builtin_prefetch(from + (c + lane) * plane + i + count, 0, 2);
+        if (lane * kLanes % 16 == 0)
+          __builtin_prefetch(next_run + c * count + (i + lane) * kLanes, 1, 2);
         total = total + square[lane];
       }
       Transpose(square);

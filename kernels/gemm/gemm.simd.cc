@@ -55,10 +55,15 @@ void PackRuns(const float* right, const int64_t* depth_offsets, int first, int l
   for (int v = 0; v < kPanelVectors; ++v) sums[v] = Load(squares + v * kLanes);
   for (int k = first; k < last; ++k) {
     const float* from = right + depth_offsets[k];
+    const float* below = right + depth_offsets[Least(k + 12, last - 1)];
+    __builtin_prefetch(below + kPanelColumns - 1);
 #pragma GCC unroll 4
     for (int v = 0; v < kPanelVectors; ++v) {
       const Vec value = LoadFloats(from + v * kLanes);
-      if (v * kLanes % 16 == 0) __builtin_prefetch(from + v * kLanes + 48, 0, 2);
+      if (v * kLanes % 16 == 0) {
+        __builtin_prefetch(below + v * kLanes);
+        __builtin_prefetch(from + v * kLanes + 48, 0, 2);
+      }
       Store(to + k * kPanelColumns + v * kLanes, value);
       sums[v] = MulAdd(value, value, sums[v]);
     }
