@@ -353,7 +353,12 @@ void MultiplyPoints(const double* inputs, int64_t tiles, const TileBlock& block,
   const auto multiply =
       // NOLINTNEXTLINE(misc-redundant-expression): alike only for some ISAs.
       block.filters == kFilterStep ? Multiply<kChannelBlock, kFewVectors> : Multiply<kChannelBlock>;
+  // With this many channels the kernels come from memory, so the next ones are fetched meanwhile.
+  const TileGeometry& geometry = block.geometry;
+  const int lines = geometry.channels >= 256 ? 16 : 0;
+  const float* ahead = packed + depth * geometry.sheets * geometry.sheet_taps * kFilterBlock;
   for (; points != 0; points &= points - 1) {
+    for (int line = 0; line < lines; ++line, ahead += 16) __builtin_prefetch(ahead, 0, 2);
     const int point = __builtin_ctzll(points);
     const double* filters = work + FilterPoint(point, piece.across != 0) * kFilterPointStride;
     for (int64_t tile = 0; tile < tiles; tile += kStripRows) {

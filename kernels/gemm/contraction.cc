@@ -91,18 +91,18 @@ class TileWorker {
       if (is_last) routines_.square_roots(column_norms_, padded);
       for (int64_t row = 0; row < rows; row += kStripRows) {
         const auto height = static_cast<int>(std::min<int64_t>(kStripRows, rows - row));
-        for (int64_t i = 0; i < height; ++i) {
-          row_squares_[row + i] += routines_.pack_row(
-              left + (first_row + row + i) * terms_.left_row_stride + k * terms_.left_depth_stride,
-              terms_.left_depth_stride, kStripRows * terms_.left_row_stride, depth,
-              strip_ + i * kDepthBlock);
+        const int64_t pitch = terms_.left_row_stride;
+        const float* from = left + (first_row + row) * pitch + k * terms_.left_depth_stride;
+        for (int64_t i = 0; i < height; ++i, from += pitch) {
+          row_squares_[row + i] += routines_.pack_row(from, terms_.left_depth_stride, /*ahead=*/0,
+                                                      depth, strip_ + i * kDepthBlock);
           const std::byte* results = ResultsOf(first_row + row + i);
           for (int64_t at = 0; is_last && at < columns_ * size_; at += 64)
             __builtin_prefetch(results + at, 1, 2);
         }
         double* sums = sums_.data() + (one_pass_ ? 0 : row * tiling_.columns);
         routines_.multiply(strip_, height, panels_.data(), depth, columns_, k > 0, sums,
-                           tiling_.columns);
+                           tiling_.columns, {from, pitch});
         for (int i = 0; is_last && i < height; ++i) {
           FinishRow(first_row + row + i, sums + i * tiling_.columns,
                     std::sqrt(row_squares_[row + i]));

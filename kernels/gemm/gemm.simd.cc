@@ -100,12 +100,12 @@ void PackPanels(const float* right, const int64_t* depth_offsets, int depth,
 }
 
 void MultiplyPanels(const double* strip, int rows, const double* panels, int depth, int columns,
-                    bool adds, double* sums, int64_t sums_stride) {
+                    bool adds, double* sums, int64_t sums_stride, NextRows next) {
   const int whole = (columns + kPanelColumns / 2 - 1) / kPanelColumns * kPanelColumns;
-  Multiply<kDepthBlock>(strip, rows, panels, depth, whole, adds, sums, sums_stride);
+  Multiply<kDepthBlock>(strip, rows, panels, depth, whole, adds, sums, sums_stride, next);
   if (whole >= columns) return;
   Multiply<kDepthBlock, kPanelVectors / 2>(strip, rows, panels + int64_t{whole} * depth, depth,
-                                           columns - whole, adds, sums + whole, sums_stride);
+                                           columns - whole, adds, sums + whole, sums_stride, next);
 }
 
 // A negative float is a negative integer too.

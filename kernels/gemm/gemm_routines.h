@@ -48,6 +48,12 @@ struct PanelProduct {
   double* spill;  // [kStripRows][panel_columns]
 };
 
+// Of the left operand, as it is stored.
+struct NextRows {
+  const float* first;
+  int64_t stride;
+};
+
 constexpr int kFewLines = 4;
 
 constexpr int kWideRows = 4;
@@ -79,9 +85,9 @@ struct GemmRoutines {
   double (*pack_row)(const float* left, int64_t stride, int64_t ahead, int depth, double* row);
 
   // Multiplies a strip by panels, summing from zero, and stores the result or adds it to `sums`.
-  // It rounds `columns` up to half a panel.
+  // It rounds `columns` up to half a panel, and fetches the next strip meanwhile.
   void (*multiply)(const double* strip, int rows, const double* panels, int depth, int columns,
-                   bool adds, double* sums, int64_t sums_stride);
+                   bool adds, double* sums, int64_t sums_stride, NextRows next);
 
   // Settles strips from `row` on. Returns `rows`, or else the first row of one that it could not,
   // whose sums and addends it leaves added up in the spill.

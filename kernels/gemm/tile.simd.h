@@ -11,9 +11,9 @@ namespace assay::kernels::ASSAY_ISA {
 constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
 constexpr int kPanelColumns = kPanelVectors * kLanes;
 
-template <int kRows, int kRowStride, int kVectors>
+template <int kRows, int kRowStride, int kVectors, class... Next>
 void MultiplyStrip(const double* strip, const double* panels, int depth, int columns, bool adds,
-                   double* sums, int64_t sums_stride) {
+                   double* sums, int64_t sums_stride, Next... next) {
   for (int n = 0; n < columns; n += kPanelColumns) {
     Vec tile[kRows * kVectors];
 #pragma GCC unroll 32
@@ -28,6 +28,7 @@ void MultiplyStrip(const double* strip, const double* panels, int depth, int col
       // Short strips follow each other in memory; long ones stay, and the panels stream.
       if (kRowStride < kDepthBlock)
         __builtin_prefetch(strip + 2 * kStripRows * kRowStride + k * kStripRows);
+      (__builtin_prefetch(next.first + (k & 7) * next.stride + (k & ~7), 0, 2), ...);
 #pragma GCC unroll 4
       for (int line = 0; kRowStride == kDepthBlock && line < kPanelColumns; line += 8)
         __builtin_prefetch(panels + 256 + line);
@@ -47,15 +48,18 @@ void MultiplyStrip(const double* strip, const double* panels, int depth, int col
 }
 
 // As GemmRoutines::multiply, for a strip whose rows lie kRowStride apart, and the first kVectors of
-// each panel.
-template <int kRowStride, int kVectors = kPanelVectors>
+// each panel. `next` is one NextRows or none.
+template <int kRowStride, int kVectors = kPanelVectors, class... Next>
 void Multiply(const double* strip, int rows, const double* panels, int depth, int columns,
-              bool adds, double* sums, int64_t sums_stride) {
-  static constexpr decltype(&MultiplyStrip<1, kRowStride, kVectors>) kByRows[kStripRows] = {
-      MultiplyStrip<1, kRowStride, kVectors>, MultiplyStrip<2, kRowStride, kVectors>,
-      MultiplyStrip<3, kRowStride, kVectors>, MultiplyStrip<4, kRowStride, kVectors>,
-      MultiplyStrip<5, kRowStride, kVectors>, MultiplyStrip<6, kRowStride, kVectors>};
-  kByRows[rows - 1](strip, panels, depth, columns, adds, sums, sums_stride);
+              bool adds, double* sums, int64_t sums_stride, Next... next) {
+  static constexpr decltype(&MultiplyStrip<1, kRowStride, kVectors, Next...>) kByRows[kStripRows] =
+      {MultiplyStrip<1, kRowStride, kVectors, Next...>,
+       MultiplyStrip<2, kRowStride, kVectors, Next...>,
+       MultiplyStrip<3, kRowStride, kVectors, Next...>,
+       MultiplyStrip<4, kRowStride, kVectors, Next...>,
+       MultiplyStrip<5, kRowStride, kVectors, Next...>,
+       MultiplyStrip<6, kRowStride, kVectors, Next...>};
+  kByRows[rows - 1](strip, panels, depth, columns, adds, sums, sums_stride, next...);
 }
 
 }  // namespace assay::kernels::ASSAY_ISA
