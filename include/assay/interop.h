@@ -7,7 +7,9 @@
 
 namespace assay {
 
-#ifdef __FLT16_MANT_DIG__
+// On Arm, GCC before 13 has the type in C alone.
+#if defined(__FLT16_MANT_DIG__) && (defined(__x86_64__) || defined(__clang__) || __GNUC__ >= 13)
+#define ASSAY_HAS_FLOAT16
 /// Lets Tensor::Borrow, Tensor::From and values() take the compiler's own half type.
 template <>
 constexpr DataType DataTypeOf<_Float16>() {

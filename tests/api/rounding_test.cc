@@ -53,7 +53,7 @@ TEST(WithinRounding, NamesTheAttribute) {
   EXPECT_THAT(listener.str(), HasSubstr("it would pass with align_corners=1"));
 }
 
-#ifdef __FLT16_MANT_DIG__
+#ifdef ASSAY_HAS_FLOAT16
 TEST(WithinRounding, TakesTheCompilersHalfType) {
   const auto halves = [](const std::vector<float>& values) {
     return Tensor::From({std::ssize(values)}, std::vector<_Float16>(values.begin(), values.end()));

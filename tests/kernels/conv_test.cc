@@ -79,6 +79,18 @@ TEST(Conv, MatchesTheOracleWhenDepthwise) {
   }
 }
 
+// In blocks of seven rows that fit or overlap, and of four.
+TEST(Conv, MatchesTheOracleInBlocksOfDepthwiseRows) {
+  Tiers tiers;
+  for (const int64_t rows : {6, 7, 8, 13, 28, 33}) {
+    SCOPED_TRACE(rows);
+    Random random(rows);
+    ExpectOracle(random.Make(kFloat32, {1, 2, rows, 19}, Values::kNormal),
+                 random.Make(kFloat32, {2, 1, 5, 5}, Values::kNormal), {},
+                 {{1, 1}, {2, 2, 2, 2}, {1, 1}, 2}, tiers);
+  }
+}
+
 TEST(Conv, MatchesTheOracleAcrossDepthwiseBands) {
   for (int seed = 0; seed < 14; ++seed) {
     SCOPED_TRACE(seed);

@@ -114,10 +114,13 @@ TEST(GridSample, TreatsOneGridValueAmongManyThatIsNotFinite) {
 // At the centre of four pixels, two huge ones cancel, and float64 loses a small one before them.
 TEST(GridSample, AllowsForTheLargestValueWhereverItLies) {
   constexpr int64_t kSide = 256;
-  for (const int64_t corner : {int64_t{0}, kSide / 2, kSide - 2}) {
+  const std::pair<int64_t, int64_t> cases[] = {{1, 0},   {1, 128}, {1, 254},  {3, 0},
+                                               {3, 127}, {8, 5},   {11, 128}, {8, 254}};
+  for (const auto& [channels, corner] : cases) {
     Random random(corner);
-    Tensor x = random.Make(kFloat32, {1, 1, kSide, kSide}, Values::kNormal);
-    float* square = x.mutable_values<float>().data() + corner * (kSide + 1);
+    Tensor x = random.Make(kFloat32, {1, channels, kSide, kSide}, Values::kNormal);
+    float* square =
+        &x.mutable_values<float>()[(channels - 1) * kSide * kSide + corner * (kSide + 1)];
     square[1] = 0x1p60F;
     square[kSide] = -0x1p60F;
     const float centre = static_cast<float>(2 * corner + 2) / kSide - 1;

@@ -115,6 +115,12 @@ ROUNDS = [
             "kMostLinearAxes = 5",
             "kMostLinearAxes = 8",
         ),
+        Shrinking(
+            "GridSample.*CancelTwice",
+            "kernels/formula/wide_mix.simd.cc",
+            "1.01 * steps * steps",
+            "0 * steps",
+        ),
         ball("Multiply", WIDE_BALLS, "kWideError = 0x1p-102", "kWideError = 0x1p-107"),
         ball("Tanh", WIDE_BALLS, "Vec(0x1p-84)", "Vec(0x1p-87)"),
         ball("Exp", BALLS, "kBelowExpLimit = 0x1p-865", "kBelowExpLimit = 0x1p-866"),
