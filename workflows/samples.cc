@@ -115,8 +115,9 @@ TensorMap Samples::Inputs(size_t index, const TensorMap& earlier) const {
       if (inputs.contains(input)) continue;
       // A stream starts from zeros, unless -i gives its first state.
       const TensorType type = WithErrorContext(
-          "the first state, which is zeros unless -i gives it",
-          [&] { return analysis::DeclaredInputs(graph_, inputs_.shapes).RequiredType(input); });
+          "the first state, which is zeros unless -i gives it", [&, &name = input] {
+            return analysis::DeclaredInputs(graph_, inputs_.shapes).RequiredType(name);
+          });
       Tensor& zeros = inputs[input] = Tensor(type.type, type.shape);
       std::fill_n(zeros.mutable_bytes(), zeros.byte_size(), std::byte{0});
     }

@@ -48,7 +48,7 @@ void NoteFallbacks(const std::vector<std::string>& names, const runtime::Executo
                         .message = "it fell back to the CPU; --allow-fallback accepts that"});
   }
   // A node of its own is most often the companion of one of the model's.
-  std::ranges::stable_partition(findings, [](const Finding& finding) {
+  std::stable_partition(findings.begin(), findings.end(), [](const Finding& finding) {
     return !finding.op_type.empty() || !finding.tensor.empty();
   });
   for (const Node* node : NodesOf(executor, true)) {

@@ -77,7 +77,7 @@ Subject::Subject(const commands::Rewrite& request, const Monitor& monitor)
   Model shaped = original_;
   const analysis::DeclaredInputs declared(original_.graph, request.inputs.shapes);
   for (ValueInfo& input : shaped.graph.inputs) input = declared[input.name];
-  Frozen& plain = stages_[Freezing::kNothing].emplace(runtime::Tidied(std::move(shaped)));
+  Frozen& plain = stages_[Freezing::kNothing].emplace(Frozen{runtime::Tidied(std::move(shaped))});
   Bind(request.inputs, monitor);
   RunOnce(monitor);
   const std::optional<Frozen>& fixed = stages_[Freezing::kShapes] = WithFixedShapes(plain);
