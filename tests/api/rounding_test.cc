@@ -56,7 +56,9 @@ TEST(WithinRounding, NamesTheAttribute) {
 #ifdef ASSAY_HAS_FLOAT16
 TEST(WithinRounding, TakesTheCompilersHalfType) {
   const auto halves = [](const std::vector<float>& values) {
-    return Tensor::From({std::ssize(values)}, std::vector<_Float16>(values.begin(), values.end()));
+    std::vector<_Float16> narrow;
+    for (const float value : values) narrow.push_back(static_cast<_Float16>(value));
+    return Tensor::From({std::ssize(values)}, narrow);
   };
   const ResizeOptions options{
       .sizes = {4}, .mode = "linear", .coordinate_transformation_mode = "align_corners"};
