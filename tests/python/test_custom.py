@@ -113,6 +113,7 @@ def test_what_cannot_be_registered_or_run():
         run(model_with("Unknown"))
 
 
+@pytest.mark.unsanitized
 def test_the_command_takes_a_file_of_operators(tmp_path):
     onnx.save(model_with("Twice"), tmp_path / "m.onnx")
     np.save(tmp_path / "x.npy", X)
