@@ -63,7 +63,7 @@ Shape Bands::TapOffsets() const {
   return offsets;
 }
 
-Stage::Stage(const Bands& bands, const Tensor& x, Isa isa)
+BandStage::BandStage(const Bands& bands, const Tensor& x, Isa isa)
     : b_(bands),
       x_(x),
       routines_(RoutinesFor<DepthwiseRoutines>(isa)),
@@ -72,7 +72,7 @@ Stage::Stage(const Bands& bands, const Tensor& x, Isa isa)
       staged_(b_.Staged() + kMaxLanes),
       plane_(b_.planes) {}
 
-double Stage::Load(const Shape& at) {
+double BandStage::Load(const Shape& at) {
   if (!std::equal(at.begin() + 2, at.end(), place_.begin(), place_.end(), std::equal_to()))
     MoveTo(at);
   const std::byte* group = x_.bytes() + (at[0] * b_.grid[1] + at[1]) * group_bytes_;
@@ -90,7 +90,7 @@ double Stage::Load(const Shape& at) {
 }
 
 // The first line of a plane within its group, or -1 if the plane is padding.
-int64_t Stage::FirstLine(const Shape& at, const Shape& plane) const {
+int64_t BandStage::FirstLine(const Shape& at, const Shape& plane) const {
   int64_t line = plane[0];
   for (size_t a = 0; a < b_.outer.size(); ++a) {
     const int64_t source = b_.outer[a].Source(at[2 + a], plane[1 + a]);
@@ -101,7 +101,7 @@ int64_t Stage::FirstLine(const Shape& at, const Shape& plane) const {
 }
 
 // Works out what the bands at one place of every group share, and stages their padding.
-void Stage::MoveTo(const Shape& at) {
+void BandStage::MoveTo(const Shape& at) {
   const int64_t first_row = at.end()[-2] * b_.rows;
   const int64_t first_column = at.back() * b_.columns;
   // Nothing else writes to the padding at the sides, which only a band at an edge reads.

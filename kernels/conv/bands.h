@@ -40,9 +40,9 @@ struct Bands {
 };
 
 // The inputs of one band at a time, on one thread.
-class Stage {
+class BandStage {
  public:
-  Stage(const Bands& bands, const Tensor& x, Isa isa);
+  BandStage(const Bands& bands, const Tensor& x, Isa isa);
 
   // Of the band at a place in the grid. Returns at least the sum of the squares of its inputs.
   double Load(const Shape& at);

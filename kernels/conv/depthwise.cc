@@ -131,7 +131,7 @@ class BandWorker {
 
   const Depthwise& plan_;
   const Bands& b_;
-  Stage stage_;
+  BandStage stage_;
   LazyExactness& exactness_;
   Tensor& out_;
   Context& context_;

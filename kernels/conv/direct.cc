@@ -186,7 +186,7 @@ class TileWorker {
 
   const Direct& plan_;
   const Bands& b_;
-  Stage stage_;
+  BandStage stage_;
   LazyExactness& exactness_;
   Tensor& out_;
   Context& context_;
