@@ -1,6 +1,4 @@
-#include <algorithm>
 #include <cmath>
-#include <random>
 
 #include "tests/oracle/kernels.h"
 #include "tests/support/everywhere.h"
@@ -136,8 +134,9 @@ TEST(GridSample, AllowsForTheLargestValueWhereverItLies) {
 TEST(GridSample, KeepsWhatIsLeftWhereFloat64ValuesCancelTwice) {
   std::vector<double> values = {0x1p200, -0x1p200, 0x1p100, -0x1p100, 1, 3, 0x1p-51, 0x1p-300};
   std::vector<double> x;
-  for (std::mt19937 shuffler(0); x.size() < 800;) {
-    std::shuffle(values.begin(), values.end(), shuffler);
+  for (Random random(0); x.size() < 800;) {
+    for (int64_t i = 1; i < std::ssize(values); ++i)
+      std::swap(values[i], values[random.Between(0, i)]);
     x.insert(x.end(), values.begin(), values.end());
   }
   Tiers tiers;
