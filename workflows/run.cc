@@ -75,7 +75,11 @@ class Runner {
     const Samples samples(executor_.model().graph,
                           executor_.RequiredInputs(RequestFor(executor_, golden_)), request_.inputs,
                           request_.dataset, monitor_);
-    samples.is_dataset() ? RunDataset(samples) : RunOnce(samples.Inputs(0));
+    if (samples.is_dataset()) {
+      RunDataset(samples);
+    } else {
+      RunOnce(samples.Inputs(0));
+    }
     report_.warnings = warnings_.all();
     return std::move(report_);
   }

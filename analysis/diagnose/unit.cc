@@ -416,7 +416,8 @@ bool IsUnit(const Span& span) {
   for (const runtime::Step* step : span.steps) {
     const Node& node = *step->node;
     const bool is_last = step == span.steps.back();
-    if (!node.Subgraphs().empty() || Is(node, kBundles) || step->op->inputs.starts_with('s') ||
+    if (!node.Subgraphs().empty() || Is(node, kBundles) ||
+        step->op->inputs.letters.starts_with('s') ||
         (Is(node, kStepped) && !Is(node, kElementwise) && !is_last))
       return false;
     const bool is_quantizer = IsAmong(node.op_type, "QuantizeLinear DequantizeLinear");

@@ -65,9 +65,9 @@ Tensor Operand(std::string text, const std::string& name) {
 // An image for each required input.
 std::string UsualOperands(const Operator& op) {
   std::string operands;
-  for (size_t i = 0; i < op.inputs.size(); ++i) {
-    const int letter = std::tolower(op.inputs[i]);
-    if (std::isalpha(letter) == 0 || op.inputs.substr(i + 1).starts_with('?')) continue;
+  for (size_t i = 0; i < op.inputs.letters.size(); ++i) {
+    const int letter = std::tolower(op.inputs.letters[i]);
+    if (std::isalpha(letter) == 0 || op.inputs.letters.substr(i + 1).starts_with('?')) continue;
     operands += letter == 'b' ? " bool:x" : letter == 'i' ? " int32:x~0:99" : " x";
   }
   return operands;

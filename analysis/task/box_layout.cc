@@ -26,7 +26,11 @@ class LayoutReader {
     const bool has_four = shape.back() == 4 || (shape.end()[-2] == 4 && shape.size() == 3 &&
                                                 outputs_.size() > 1 && !CouldBePacked(place));
     layout_.boxes = {place, 0, has_four ? 4 : shape.back(), has_four && shape.back() != 4};
-    has_four ? ReadSeparate() : ReadPacked(place);
+    if (has_four) {
+      ReadSeparate();
+    } else {
+      ReadPacked(place);
+    }
     ReadForm();
     RequireBoxes(layout_, goldens_);
     return layout_;

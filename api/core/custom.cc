@@ -112,7 +112,13 @@ void Define(const std::string& name, Signature signature, Rounding rounding,
   const runtime::Definition definition([kept, body = std::move(body)](const Call& call) {
     return body(call, AttributesOf(call, kept->first));
   });
-  runtime::AddOperator({name, 1, rounding, kept->second, definition, runtime::kUsersOwn, specs,
+  runtime::AddOperator({name,
+                        1,
+                        rounding,
+                        {kept->second, ""},
+                        definition,
+                        runtime::kUsersOwn,
+                        specs,
                         "Defined by the user."});
 }
 

@@ -151,7 +151,11 @@ FiniteCopy PaddedChannelsLast(const Tensor& x, const WinogradLayout& g, Context&
           if (RoutinesFor<WinogradRoutines>(context.isa)
                   .interleave(from, plane, g.channels, count, to + before * g.pitch, g.pitch))
             continue;
-          (LiftNans(to, g.padded[3], g.pitch, line_marks) ? has_nan : has_infinity) = true;
+          if (LiftNans(to, g.padded[3], g.pitch, line_marks)) {
+            has_nan = true;
+          } else {
+            has_infinity = true;
+          }
         }
       });
   return {has_infinity ? Tensor() : copy, has_nan ? marks : Tensor()};

@@ -180,8 +180,11 @@ Tensor Cast(const Tensor& x, Target target, Context& context) {
     return out;
   }
   if (IsFloat(type) && type != kFloat64 && InfoOf(x.type()).precision > 53) {
-    x.type() == kInt64 ? CastWideIntegers<int64_t>(x, target, out)
-                       : CastWideIntegers<uint64_t>(x, target, out);
+    if (x.type() == kInt64) {
+      CastWideIntegers<int64_t>(x, target, out);
+    } else {
+      CastWideIntegers<uint64_t>(x, target, out);
+    }
     return out;
   }
   const DataType carrier = IsFloat(x.type()) || IsFloat(type) ? kFloat64 : CarrierOf(x.type());

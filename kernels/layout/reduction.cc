@@ -11,7 +11,8 @@ Reduction::Reduction(const Shape& shape, const Shape& axes) : result_shape(shape
   bool innermost_is_kept = true;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     const bool is_reduced = std::find(axes.begin(), axes.end(), axis) != axes.end();
-    (is_reduced ? reduced : kept).push_back(axis);
+    auto& group = is_reduced ? reduced : kept;
+    group.push_back(axis);
     if (shape[axis] > 1) innermost_is_kept = !is_reduced;
     if (is_reduced) {
       reduced_lengths.push_back(shape[axis]);

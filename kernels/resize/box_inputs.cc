@@ -82,7 +82,11 @@ Stage BoxInputs::FirstStage(bool of_magnitudes) {
                                     stage.stride, largest_, smallest_);
     return stage;
   }
-  mixed_axis_ < 0 ? Widen(of_magnitudes, stage) : MixAcrossRows(of_magnitudes, stage);
+  if (mixed_axis_ < 0) {
+    Widen(of_magnitudes, stage);
+  } else {
+    MixAcrossRows(of_magnitudes, stage);
+  }
   for (int64_t row = 0; length_ < stage.stride && row < stage.rows; ++row)
     std::fill_n(&stage.values[row * stage.stride + length_], stage.stride - length_, 0.0);
   return stage;

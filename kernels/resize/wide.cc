@@ -35,8 +35,11 @@ class Slab {
       size_ = axis == final_axis ? 0 : ElementCount(shape);
       parts_ = Scratch<double>(3 * size_);
       const int64_t outer = ElementCount(shape, 0, axis);
-      axis == layout_.rank() - 1 ? AlongRows(from.high, outer)
-                                 : AcrossRows(from, axis, outer, layout_.output_strides[axis]);
+      if (axis == layout_.rank() - 1) {
+        AlongRows(from.high, outer);
+      } else {
+        AcrossRows(from, axis, outer, layout_.output_strides[axis]);
+      }
       earlier = parts_;
       from = {&earlier[0], &earlier[size_], &earlier[2 * size_]};
     }

@@ -121,7 +121,11 @@ template <class Body>
 void WithCodec(Target target, const Body& body) {
   ASSAY_ASSERT(IsSmall(target.type));
   if (target.type == kFloat8E8M0) return body(PowerOfTwo(target));
-  IsFloat(target.type) ? body(Minifloat(target)) : body(SmallInteger(target));
+  if (IsFloat(target.type)) {
+    body(Minifloat(target));
+  } else {
+    body(SmallInteger(target));
+  }
 }
 
 }  // namespace

@@ -97,7 +97,11 @@ Fft::WideComplex Fft::Turned(const WideComplex& a, int64_t root) const {
 
 template <class Number>
 void Fft::Transform(const Number* x, Number* y, const Context& context) const {
-  factors_.empty() ? void(*y = *x) : Combine(x, 1, 0, y, context);
+  if (factors_.empty()) {
+    *y = *x;
+  } else {
+    Combine(x, 1, 0, y, context);
+  }
 }
 
 template <class Number>
@@ -121,8 +125,11 @@ void Fft::Combine(const Number* x, int64_t stride, size_t level, Number* y,
     }
   }
   for (int64_t j = 0; j < radix; ++j) {
-    part == 1 ? void(y[j] = x[j * stride])
-              : Combine(x + j * stride, stride * radix, level + 1, y + j * part, context);
+    if (part == 1) {
+      y[j] = x[j * stride];
+    } else {
+      Combine(x + j * stride, stride * radix, level + 1, y + j * part, context);
+    }
   }
   if (radix == 2) {
     for (int64_t k = 0; k < part; ++k) {

@@ -68,8 +68,8 @@ class LineTransformer {
     std::vector<Fft::WideComplex> sums(fourier_.period);
     for (int64_t i = 0; i < std::ssize(values_); ++i) {
       const DoubleDouble factor{factors != nullptr ? factors[i / parts_] : 1};
-      (i % parts_ == 0 ? line[i / parts_].re : line[i / parts_].im) =
-          DoubleDouble{values_[i]} * factor;
+      auto& part = i % parts_ == 0 ? line[i / parts_].re : line[i / parts_].im;
+      part = DoubleDouble{values_[i]} * factor;
     }
     fft_.Transform(line.data(), sums.data(), context_);
     for (int64_t k = 0; k < fourier_.outputs; ++k) {

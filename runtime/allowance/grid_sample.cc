@@ -185,7 +185,11 @@ class SampleBounds {
         if (point_ % 1024 == 0) context.ThrowIfCancelled();
         if (!Locate()) continue;
         if (subject_.stores_coordinates) MoveGolden();
-        is_nearest ? AddOtherPicks() : AddInterpolation();
+        if (is_nearest) {
+          AddOtherPicks();
+        } else {
+          AddInterpolation();
+        }
       }
     }
     return std::move(allowance_);

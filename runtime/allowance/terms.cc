@@ -85,7 +85,7 @@ Allowance ProductsAllowance(const Subject& subject) {
   if (subject.NarrowUnit() == 0) return allowance;
 
   // A 16-bit kernel may store the sum, and add its bias in a second pass.
-  const bool has_bias = inputs.size() == 3 && SchemaOf(subject.node)->inputs.ends_with('?');
+  const bool has_bias = inputs.size() == 3 && SchemaOf(subject.node)->inputs.letters.ends_with('?');
   const Reals unbiased = has_bias ? RealsOf(subject.Run({inputs[0], inputs[1]})) : allowance.golden;
   for (size_t i = 0; i < radius.size(); ++i)
     radius[i] += subject.NarrowUnit() * std::abs(unbiased[i]);
@@ -98,7 +98,7 @@ Allowance ProductsAllowance(const Subject& subject) {
 // it.
 Reals SpreadOfProducts(const Subject& subject, const std::vector<Reals>& doubts) {
   const Tensors inputs = subject.Widened();
-  const bool has_bias = inputs.size() == 3 && SchemaOf(subject.node)->inputs.ends_with('?');
+  const bool has_bias = inputs.size() == 3 && SchemaOf(subject.node)->inputs.letters.ends_with('?');
   const size_t factors = has_bias ? 2 : inputs.size();
   const auto squared_doubt = [&](size_t k) {
     return doubts[k].empty() ? Tensor() : Mapped(TensorOf(doubts[k], inputs[k]), kSquare);

@@ -32,7 +32,7 @@ bool OnlyMoves(const Step& step) {
 
 // Whether the schema lets the input have any type, which tells the elements from the indices.
 bool IsCarried(const Operator& op, size_t input) {
-  std::string letters(op.inputs);
+  std::string letters(op.inputs.letters);
   std::erase_if(letters, [](char c) { return c == '?' || c == '*' || c == '|'; });
   const char letter = letters[std::min(input, letters.size() - 1)];
   return letter == 't' || letter == 'T';

@@ -1,6 +1,7 @@
 #pragma once
 
-// Attributes, and what a schema says of each.
+// The values of a node's attributes, and what an operator's schema says of each: its kind, default,
+// allowed values and opsets.
 
 #include <climits>
 #include <map>
@@ -16,6 +17,9 @@ namespace assay::runtime {
 
 struct Graph;
 
+// A list of integers that is not a shape: axes, pads, strides, indices or a permutation.
+using IntList = std::vector<int64_t>;
+
 // A serialised TypeProto. No result depends on one, so it is only kept to be written again.
 struct OnnxType {
   std::string bytes;
@@ -23,7 +27,7 @@ struct OnnxType {
 };
 
 using Attribute =
-    std::variant<int64_t, float, std::string, Shape, std::vector<float>, std::vector<std::string>,
+    std::variant<int64_t, float, std::string, IntList, std::vector<float>, std::vector<std::string>,
                  Tensor, std::shared_ptr<const Graph>, OnnxType>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 

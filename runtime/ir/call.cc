@@ -96,7 +96,9 @@ T Call::Get(std::string_view name, std::optional<T> otherwise) const {
   const AttributeSpec* spec = op_.Find(name);
   if (const auto found = node_.attributes.find(name); found != node_.attributes.end()) {
     const Attribute& value = found->second;
-    (spec != nullptr ? *spec : AttributeSpec{name, KindOf(T())}).Check(value);
+    const AttributeSpec unlisted{name, KindOf(T())};
+    const AttributeSpec& expected = spec != nullptr ? *spec : unlisted;
+    expected.Check(value);
     if constexpr (std::is_same_v<T, float>) {
       if (const auto* whole = std::get_if<int64_t>(&value)) return static_cast<float>(*whole);
     }

@@ -110,8 +110,11 @@ class Exporter {
     for (const auto& [name, tensor] : graph.initializers)
       WriteInitializer(name, tensor, *proto.add_initializer());
     for (const Node& node : graph.nodes) {
-      node.opset == opsets.at(node.domain) ? WriteNode(node, opsets, *proto.add_node())
-                                           : WriteAsFunction(node, opsets, *proto.add_node());
+      if (node.opset == opsets.at(node.domain)) {
+        WriteNode(node, opsets, *proto.add_node());
+      } else {
+        WriteAsFunction(node, opsets, *proto.add_node());
+      }
       if (SchemaOf(node) != nullptr) continue;
       for (const std::string& name : node.outputs) {
         if (graph.hints.contains(name)) Write(graph.hints.at(name), *proto.add_value_info());

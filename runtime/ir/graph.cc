@@ -67,14 +67,19 @@ std::string ValueInfo::TypeText() const {
   const std::string element =
       fmt::format("{}{}{}", is_optional ? "optional " : "", is_sequence ? "sequence of " : "",
                   type ? NameOf(*type) : "any type");
-  if (!dimensions) return element + " of any shape";
+  return element + ' ' + (dimensions ? Printable(DimensionsText()) : "of any shape");
+}
+
+std::string ValueInfo::DimensionsText() const {
   std::vector<std::string> parts;
-  for (const Dimension& dimension : *dimensions) {
-    parts.push_back(dimension.length           ? std::to_string(*dimension.length)
-                    : dimension.symbol.empty() ? "?"
-                                               : '<' + Printable(dimension.symbol) + '>');
+  for (const auto& [length, symbol] : dimensions.value_or(std::vector<Dimension>())) {
+    if (length) {
+      parts.push_back(std::to_string(*length));
+    } else {
+      parts.push_back(symbol.empty() ? "?" : '<' + symbol + '>');
+    }
   }
-  return element + ' ' + (parts.empty() ? "scalar" : Join(parts, "x"));
+  return parts.empty() ? "scalar" : Join(parts, "x");
 }
 
 bool ValueInfo::IsDynamic() const {
@@ -100,6 +105,34 @@ Shape ValueInfo::ExampleShape(int64_t length) const {
   for (const Dimension& dimension : dimensions.value_or(std::vector<Dimension>()))
     shape.push_back(dimension.length.value_or(shape.empty() ? 1 : length));
   return shape;
+}
+
+bool Graph::HasInput(const std::string& name) const {
+  return std::ranges::find(inputs, name, &ValueInfo::name) != inputs.end();
+}
+
+bool Graph::HasOutput(const std::string& name) const {
+  return std::ranges::find(outputs, name, &ValueInfo::name) != outputs.end();
+}
+
+void ChangeSubgraphs(Node& node, const std::function<Graph(const Graph&)>& change) {
+  for (auto& [name, value] : node.attributes) {
+    auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value);
+    if (subgraph == nullptr) continue;
+    Graph changed = change(**subgraph);
+    SortNodes(changed);
+    *subgraph = std::make_shared<const Graph>(std::move(changed));
+  }
+}
+
+std::string Renamed(const std::string& name, const Renaming& renaming) {
+  const auto found = renaming.find(name);
+  return found != renaming.end() ? found->second : name;
+}
+
+void RenameTensors(Node& node, const Renaming& renaming) {
+  for (std::string& name : node.inputs) name = Renamed(name, renaming);
+  for (std::string& name : node.outputs) name = Renamed(name, renaming);
 }
 
 ValueInfo Declared(const std::string& name, const TensorType& type) {

@@ -70,6 +70,8 @@ struct ValueInfo {
   bool IsPlain() const { return !is_sequence && !is_optional; }
   // "float32 <batch>x3x224x224", after any "optional " and "sequence of ".
   std::string TypeText() const;
+  // "<batch>x3x?x224" or "scalar", for one that has dimensions.
+  std::string DimensionsText() const;
   bool IsDynamic() const;
   // Nothing unless it is plain and all declared, and such a tensor can exist.
   std::optional<TensorType> FixedType() const;
@@ -88,6 +90,9 @@ struct Graph {
   std::vector<std::string> captures;  // Tensors of enclosing graphs that it reads.
   // What the file says of other tensors. It counts only where nothing can be inferred.
   std::map<std::string, ValueInfo> hints;
+
+  bool HasInput(const std::string& name) const;
+  bool HasOutput(const std::string& name) const;
 };
 
 struct Model {
@@ -102,6 +107,16 @@ struct Model {
 
 // Subgraphs included.
 void ForEachNode(const Graph& graph, const std::function<void(const Node&)>& visit);
+
+// Gives the node, in place of each of its subgraphs, what `change` makes of it, sorted.
+void ChangeSubgraphs(Node& node, const std::function<Graph(const Graph&)>& change);
+
+// New names of tensors, by their old ones.
+using Renaming = std::map<std::string, std::string>;
+// A name that `renaming` does not list stays as it is.
+std::string Renamed(const std::string& name, const Renaming& renaming);
+// Renames the node's inputs and outputs, but nothing in its subgraphs.
+void RenameTensors(Node& node, const Renaming& renaming);
 
 // A node without connections, in the latest version of its operator.
 Node NodeOfType(std::string_view qualified_type);

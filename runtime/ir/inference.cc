@@ -27,7 +27,11 @@ class Inferrer : public Environment {
     tensors_.insert(graph.initializers.begin(), graph.initializers.end());
     for (const Node& node : graph.nodes) {
       try {
-        WhyUnsupported(node).empty() ? Visit(node) : TrustHints(graph, node);
+        if (WhyUnsupported(node).empty()) {
+          Visit(node);
+        } else {
+          TrustHints(graph, node);
+        }
       } catch (const Error& error) {
         notes_.errors.emplace_back(&node, error.what());
       }

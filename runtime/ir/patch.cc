@@ -7,13 +7,6 @@
 #include "runtime/ir/verify.h"
 
 namespace assay::runtime {
-namespace {
-
-void Rename(std::string& name, const std::map<std::string, std::string>& new_names) {
-  if (const auto found = new_names.find(name); found != new_names.end()) name = found->second;
-}
-
-}  // namespace
 
 Node& Patch::Edit(const Node& node) { return edits_.try_emplace(&node, node).first->second; }
 
@@ -21,9 +14,9 @@ void Patch::Replace(const std::string& tensor, const std::string& replacement) {
   for (const Node& node : model().graph.nodes) {
     const auto output = std::ranges::find(node.outputs, tensor);
     if (output == node.outputs.end()) continue;
-    Node& maker = Edit(node);
-    maker.name = node.Label();
-    renamed_[tensor] = maker.outputs[output - node.outputs.begin()] = NewName();
+    Node& producer = Edit(node);
+    producer.name = node.Label();
+    renamed_[tensor] = producer.outputs[output - node.outputs.begin()] = NewName();
     renamed_[replacement] = tensor;
     return;
   }
@@ -33,26 +26,26 @@ void Patch::Replace(const std::string& tensor, const std::string& replacement) {
 }
 
 void Patch::Splice(const Node& node, Graph part) {
-  std::map<std::string, std::string> names;
+  Renaming names;
   Graph& spliced = splices_[&node] = {.nodes = std::move(part.nodes)};
   for (const auto& [name, tensor] : part.initializers)
     spliced.initializers[names[name] = NewName(node.Label() + "_constant")] = tensor;
   for (Node& inner : spliced.nodes) {
     const bool is_last = &inner == &spliced.nodes.back();
     inner.name = is_last ? node.name : NewName(node.Label() + '_' + inner.op_type);
-    for (std::string& name : inner.inputs) Rename(name, names);
+    for (std::string& name : inner.inputs) name = Renamed(name, names);
     for (std::string& name : inner.outputs) {
       if (name.empty() || std::ranges::count(node.outputs, name) > 0) continue;
       const bool is_namesake = !is_last && inner.outputs.size() == 1;
       names[name] = is_namesake ? inner.name : NewName(node.Label() + "_part");
-      Rename(name, names);
+      name = Renamed(name, names);
     }
   }
 }
 
 Graph Patch::Edited(const Graph& graph) const {
   Graph copy = graph;
-  for (ValueInfo& output : copy.outputs) Rename(output.name, redirected_);
+  for (ValueInfo& output : copy.outputs) output.name = Renamed(output.name, redirected_);
   copy.nodes.clear();
   for (const Node& node : graph.nodes) {
     if (const auto splice = splices_.find(&node); splice != splices_.end()) {
@@ -63,14 +56,8 @@ Graph Patch::Edited(const Graph& graph) const {
     }
   }
   for (Node& node : copy.nodes) {
-    for (std::string& name : node.inputs) Rename(name, redirected_);
-    for (auto& [key, value] : node.attributes) {
-      auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value);
-      if (subgraph == nullptr) continue;
-      Graph inner = Edited(**subgraph);
-      SortNodes(inner);
-      *subgraph = std::make_shared<const Graph>(std::move(inner));
-    }
+    for (std::string& name : node.inputs) name = Renamed(name, redirected_);
+    ChangeSubgraphs(node, [&](const Graph& subgraph) { return Edited(subgraph); });
   }
   return copy;
 }
@@ -79,16 +66,22 @@ Model Patch::Apply() const {
   Model result{Edited(model().graph), model().opsets, model().files, {}, model().description};
   Graph& graph = result.graph;
   graph.initializers.insert(added().initializers.begin(), added().initializers.end());
+  for (const auto& [name, value] : frozen_) graph.initializers[name] = value;
+  std::erase_if(graph.inputs, [&](const ValueInfo& input) { return frozen_.contains(input.name); });
+  for (std::vector<ValueInfo>* values : {&graph.inputs, &graph.outputs}) {
+    for (ValueInfo& value : *values) {
+      if (declarations_.contains(value.name)) value = declarations_.at(value.name);
+    }
+  }
+
+  // The producer of a replaced tensor goes, unless a new node reads its result.
   std::vector<Node> nodes = added().nodes;
   std::set<std::string> unread;
   for (const auto& [name, new_name] : renamed_) unread.insert(new_name);
   for (const auto& [name, new_name] : renamed_) unread.erase(name);
   for (Node& node : nodes) {
-    for (std::string& name : node.outputs) Rename(name, renamed_);
-    for (std::string& name : node.inputs) {
-      Rename(name, renamed_);
-      unread.erase(name);
-    }
+    RenameTensors(node, renamed_);
+    for (const std::string& name : node.inputs) unread.erase(name);
   }
   std::erase_if(graph.nodes, [&](const Node& node) {
     const auto is_unread = [&](const std::string& name) { return unread.contains(name); };

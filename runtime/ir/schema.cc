@@ -80,25 +80,25 @@ const AttributeSpec& Operator::Require(std::string_view attribute) const {
 }
 
 size_t Operator::DataInputs() const {
-  const size_t bar = inputs.find('|');
+  const size_t bar = inputs.letters.find('|');
   if (bar == std::string_view::npos) return SIZE_MAX;
-  return bar - std::ranges::count(inputs.substr(0, bar), '?');
+  return bar - std::ranges::count(inputs.letters.substr(0, bar), '?');
 }
 
 std::string_view Operator::Types() const {
-  const size_t first = inputs.find_first_not_of('|');
-  return ClassName(first == std::string_view::npos ? 't' : inputs[first]);
+  const size_t first = inputs.letters.find_first_not_of('|');
+  return ClassName(first == std::string_view::npos ? 't' : inputs.letters[first]);
 }
 
 void Operator::CheckInputs(const Tensors& given) const {
   std::array<size_t, 'Z' - 'A' + 1> first_with{};  // One more than the index.
   size_t index = 0;
-  for (size_t at = 0; at < inputs.size(); ++at) {
-    const char letter = inputs[at];
+  for (size_t at = 0; at < inputs.letters.size(); ++at) {
+    const char letter = inputs.letters[at];
     if (letter == '|') continue;
-    const bool optional = inputs.substr(at + 1).starts_with('?');
+    const bool optional = inputs.letters.substr(at + 1).starts_with('?');
     at += optional ? 1 : 0;
-    const bool repeats = inputs.substr(at + 1).starts_with('*');
+    const bool repeats = inputs.letters.substr(at + 1).starts_with('*');
     at += repeats ? 1 : 0;
     for (const size_t end = repeats ? std::max(given.size(), index + 1) : index + 1; index < end;
          ++index) {
@@ -157,6 +157,10 @@ std::string TextOf(const Node& node, std::string_view attribute) {
   return AttributeText(ValueOf(node, attribute).value_or(std::string()));
 }
 
+int64_t IntOf(const Node& node, std::string_view attribute, int64_t otherwise) {
+  return std::get<int64_t>(ValueOf(node, attribute).value_or(otherwise));
+}
+
 bool IsOnnxs(const Node& node, std::string_view attribute) {
   const AttributeSpec* spec = SpecOf(node, attribute);
   return spec == nullptr || spec->origin == Origin::kOnnx;
@@ -184,9 +188,14 @@ std::string_view NameOf(Rounding rounding) {
 
 std::vector<std::string> NamesOfTraits(unsigned traits) {
   std::vector<std::string> names;
-  for (const char* name : {"elementwise", "copies", "quantizes", "layout_sensitive", "multiplies",
-                           "reads_shape_only", "approximated", "resizes", "samples",
-                           "in_any_domain", "bundles", "users_own", "rectifiable", "stepped"}) {
+  for (const char* name :
+       {"elementwise",  "copies",           "quantizes",         "layout_sensitive",
+        "multiplies",   "reads_shape_only", "approximated",      "resizes",
+        "samples",      "in_any_domain",    "bundles",           "users_own",
+        "rectifiable",  "stepped",          "reduces",           "reshapes",
+        "indexes",      "on_sequences",     "optional_outputs",  "keeps_shape",
+        "keeps_axes",   "rank_from_list",   "shape_from_data",   "monotonic",
+        "within_input", "keeps_finite",     "any_integer_width", "modular"}) {
     if (traits % 2 != 0) names.emplace_back(name);
     traits /= 2;
   }

@@ -110,7 +110,11 @@ class Parser : Scanner {
     const bool has_brackets = List("[", "]", [&] {
       onnx::TensorShapeProto::Dimension& dimension = *type.mutable_shape()->add_dim();
       if (Accept("?")) return;
-      AtName() ? dimension.set_dim_param(Name()) : dimension.set_dim_value(Number<int64_t>());
+      if (AtName()) {
+        dimension.set_dim_param(Name());
+      } else {
+        dimension.set_dim_value(Number<int64_t>());
+      }
     });
     if (!has_brackets) type.mutable_shape();
   }
@@ -303,8 +307,11 @@ class Parser : Scanner {
 
   void Function(onnx::FunctionProto& function) {
     List("<", ">", [&] {
-      Key("overload") ? AddWireField(function, kFunctionOverloadField, String())
-                      : SharedKey(function);
+      if (Key("overload")) {
+        AddWireField(function, kFunctionOverloadField, String());
+      } else {
+        SharedKey(function);
+      }
     });
     function.set_name(Name());
     List("<", ">", [&] {

@@ -104,7 +104,11 @@ class Planner {
     const Shape sizes = call_.Integers(3);
     ASSAY_REQUIRE(scales.empty() != sizes.empty() || listed_.empty(),
                   "expected either scales or sizes, got {}", sizes.empty() ? "neither" : "both");
-    sizes.empty() ? UseScales(scales) : UseSizes(sizes);
+    if (sizes.empty()) {
+      UseScales(scales);
+    } else {
+      UseSizes(sizes);
+    }
   }
 
   static int64_t Length(const mpq_class& scaled) {

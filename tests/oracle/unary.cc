@@ -63,7 +63,11 @@ void TanhOfSoftplus(mpfr_ptr y, mpfr_srcptr x) {
 }
 
 void Elu(mpfr_ptr y, mpfr_srcptr x) {
-  mpfr_sgn(x) < 0 ? mpfr_expm1(y, x, kNear) : mpfr_abs(y, x, kNear);
+  if (mpfr_sgn(x) < 0) {
+    mpfr_expm1(y, x, kNear);
+  } else {
+    mpfr_abs(y, x, kNear);
+  }
 }
 
 void Softsign(mpfr_ptr y, mpfr_srcptr x) {

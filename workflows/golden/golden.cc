@@ -147,7 +147,11 @@ formats::Json Describe(const runtime::Model& model,
   formats::Json json = formats::Json::object();
   for (const fs::path& path : model.files) {
     const formats::Json file = {{"file", path.filename().string()}, {"sha256", hash(path)}};
-    json.empty() ? json.update(file) : json["external_data"].push_back(file);
+    if (json.empty()) {
+      json.update(file);
+    } else {
+      json["external_data"].push_back(file);
+    }
   }
   json["opsets"] = model.opsets;
   for (const runtime::ValueInfo& output : model.graph.outputs)

@@ -131,7 +131,11 @@ class Binder {
       const bool is_named = !stored.name.empty() &&
                             (declared_.Has(stored.name) || formats::ExtensionOf(path) != ".pb");
       const std::string own = is_named ? stored.name : fs::path(path).stem().string();
-      is_named || declared_.Has(own) ? Put(own, stored) : unnamed.push_back(stored);
+      if (is_named || declared_.Has(own)) {
+        Put(own, stored);
+      } else {
+        unnamed.push_back(stored);
+      }
     }
   }
 

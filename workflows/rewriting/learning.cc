@@ -156,7 +156,11 @@ class Learner {
         std::ranges::find_if(kUsualOpsets, [&](int usual) { return usual < opset; });
     const int next = lower != std::end(kUsualOpsets) ? *lower : opset < 11 ? 11 : 13;
     if (next < limits.min_opset || next > limits.max_opset) return has_learned;
-    (next < opset ? limits.max_opset : limits.min_opset) = next;
+    if (next < opset) {
+      limits.max_opset = next;
+    } else {
+      limits.min_opset = next;
+    }
     return true;
   }
 

@@ -321,8 +321,12 @@ Scrubbing Scrubbed(const Trial& trial, const std::vector<std::string>& allowed,
   std::set<std::string> flags;
   for (const auto& [secret, choice] : search.choices) {
     if (choice != kOriginal) continue;
-    (is_allowed(secret) ? search.best->left : needed).push_back(secret.Text());
-    if (!is_allowed(secret)) flags.insert(vendors::ShellWord(secret.name));
+    if (is_allowed(secret)) {
+      search.best->left.push_back(secret.Text());
+    } else {
+      needed.push_back(secret.Text());
+      flags.insert(vendors::ShellWord(secret.name));
+    }
   }
   ASSAY_REQUIRE(needed.empty(),
                 "nothing was written, since the SDK did not fail in the same way without {}; if "

@@ -126,8 +126,11 @@ Trial WithShorterAxes(Trial trial, const Fails& fails) {
     std::set<int64_t, std::greater<>> lengths;
     for (const TensorMap* tensors : {&trial.inputs, &trial.model.graph.initializers}) {
       for (const auto& [name, x] : *tensors) {
-        IsList(x) ? lengths.insert(x.values<int64_t>().begin(), x.values<int64_t>().end())
-                  : lengths.insert(x.shape().begin(), x.shape().end());
+        if (IsList(x)) {
+          lengths.insert(x.values<int64_t>().begin(), x.values<int64_t>().end());
+        } else {
+          lengths.insert(x.shape().begin(), x.shape().end());
+        }
       }
     }
     for (const int64_t length : lengths) {

@@ -125,7 +125,8 @@ Operators ContribAttentionOperators() {
   const AttributeSpecs own =
       common + AttributeSpecs{Flag("do_rotary"), Flag("past_present_share_buffer")};
   return {
-      {"com.microsoft.Attention", 1, kComposed, "FFF?i?F?F?i?", Attention, kMultiplies,
+      {"com.microsoft.Attention", 1, kComposed, "FFF?i?F?F?i?", Attention,
+       kMultiplies | kKeepsFinite,
        own + AttributeSpecs{Ints("qkv_hidden_sizes"), Int("rotary_embedding_dim")},
        "Gemm, and then MultiHeadAttention. Not with do_rotary or past_present_share_buffer."},
       {"com.microsoft.MultiHeadAttention", 1, kComposed, "FFFF?i?F?F?F?", MultiHeadAttention,

@@ -86,8 +86,8 @@ Operators FusedOperators() {
   const AttributeSpecs product = {Float("alpha", 1), Flag("transA"), Flag("transB")};
   const AttributeSpec activation = Of(Kind::kString, "activation");
   return {
-      {"com.microsoft.BiasGelu", 1, kOnce, "FF", BiasedGelu<false>, kCurve},
-      {"com.microsoft.FastGelu", 1, kOnce, "FF?", BiasedGelu<true>, kCurve},
+      {"com.microsoft.BiasGelu", 1, kOnce, "FF", BiasedGelu<false>, kCurve | kKeepsFinite},
+      {"com.microsoft.FastGelu", 1, kOnce, "FF?", BiasedGelu<true>, kCurve | kKeepsFinite},
       {"com.microsoft.FusedConv", 1, kComposed, "FFF?F?", FusedConv, kConvolves,
        ConvAttributes() + AttributeSpecs{activation, Of(Kind::kFloats, "activation_params")},
        "Conv, Add of Z, and the activation: the bits of the nodes that it replaced."},
@@ -97,15 +97,15 @@ Operators FusedOperators() {
        "Gemm and the activation."},
       {"com.microsoft.FusedMatMul", 1, kOnce, "FF", FusedMatMul, kMultiplies,
        product + AttributeSpecs{Flag("transBatchA"), Flag("transBatchB")}},
-      {"com.microsoft.Gelu", 1, kOnce, "f", BiasedGelu<false>, kCurve},
-      {"com.microsoft.GridSample", 1, kOnce, "of", GridSample, kSamples | kLayoutSensitive,
-       GridSampleAttributes()},
+      {"com.microsoft.Gelu", 1, kOnce, "f", BiasedGelu<false>, kCurve | kKeepsFinite},
+      {"com.microsoft.GridSample", 1, kOnce, Signature("of", "X grid"), GridSample,
+       kSamples | kLayoutSensitive | kKeepsFinite, GridSampleAttributes()},
       {"com.microsoft.QuickGelu",
        1,
        kOnce,
        "f",
        QuickGelu,
-       kCurve,
+       kCurve | kKeepsFinite,
        {Float("alpha", 1.702).Fitted(0.1)}},
   };
 }

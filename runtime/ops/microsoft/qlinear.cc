@@ -89,7 +89,13 @@ Operators QLinearOperators() {
   AttributeSpecs averaging = AveragingAttributes();
   for (AttributeSpec& spec : averaging) spec.since = 1;  // This domain has one opset.
   return {
-      {"com.microsoft.DequantizeLinear", 1, kOnce, "Q|fQ?", AsInOnnx, kQuantizes, {Int("axis", 1)}},
+      {"com.microsoft.DequantizeLinear",
+       1,
+       kOnce,
+       Signature("Q|fQ?", "x x_scale x_zero_point"),
+       AsInOnnx,
+       kQuantizes | kKeepsShape,
+       {Int("axis", 1)}},
       {"com.microsoft.QGemm",
        1,
        kOnce,
@@ -123,9 +129,9 @@ Operators QLinearOperators() {
       {"com.microsoft.QuantizeLinear",
        1,
        kComposed,
-       "n|nq?",
+       Signature("n|nq?", "x y_scale y_zero_point"),
        AsInOnnx,
-       kQuantizes,
+       kQuantizes | kKeepsShape,
        {Int("axis", 1)},
        "As ONNX's."},
   };

@@ -167,7 +167,7 @@ Operators AttentionOperators() {
        kComposed,
        "FFft?F?f?i?",
        Attention,
-       kPlain,
+       kKeepsFinite,
        {Flag("is_causal"), Int("kv_num_heads"), Int("left_window_size", -1).Since(25),
         Int("right_window_size", -1).Since(25), Int("q_num_heads"), Int("qk_matmul_output_mode", 0),
         Float("scale"), Float("softcap", 0), TypeCode("softmax_precision")},
@@ -187,7 +187,7 @@ Operators AttentionOperators() {
        kComposed,
        "FFFi?",
        RotaryEmbedding,
-       kPlain,
+       kKeepsFinite,
        {Flag("interleaved"), Int("num_heads"), Int("rotary_embedding_dim", 0)},
        "Sub(Mul(cos, x1), Mul(sin, x2)) and Add(Mul(sin, x1), Mul(cos, x2))."},
   };

@@ -51,8 +51,9 @@ Operators CastOperators() {
       Convention(kSmallIntegerCast, "round_and_wrap truncate_or_zero", kByReference)};
   return {
       {"BitCast", 26, kExact, "t", BitCast, kElementwise, {TypeCode("to")}},
-      {"Cast", 6, kOnce, "t", CastTo, kElementwise, narrowing + AttributeSpecs{TypeCode("to")}},
-      {"CastLike", 15, kOnce, "tt", CastLike, kPlain, narrowing},
+      {"Cast", 6, kOnce, "t", CastTo, kElementwise | kModular,
+       narrowing + AttributeSpecs{TypeCode("to")}},
+      {"CastLike", 15, kOnce, "tt", CastLike, kKeepsShape, narrowing},
   };
 }
 

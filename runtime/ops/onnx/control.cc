@@ -242,12 +242,12 @@ Operators ControlOperators() {
       {"If",
        1,
        kComposed,
-       "b",
+       Signature("b", "cond"),
        If,
        kPlain,
        {Of(Kind::kGraph, "else_branch"), Of(Kind::kGraph, "then_branch")},
        kNote},
-      {"Loop", 1, kComposed, "i?b?v?*", Loop, kPlain, {body}, kNote},
+      {"Loop", 1, kComposed, Signature("i?b?v?*", "M cond"), Loop, kPlain, {body}, kNote},
       {"Scan",
        8,
        kComposed,
@@ -258,7 +258,7 @@ Operators ControlOperators() {
         Ints("scan_input_directions").Since(9), Ints("scan_output_axes").Since(9),
         Ints("scan_output_directions").Since(9)},
        kNote},
-      {"SequenceMap", 17, kComposed, "sv?*", SequenceMap, kPlain, {body}, kNote},
+      {"SequenceMap", 17, kComposed, "sv?*", SequenceMap, kOnSequences, {body}, kNote},
   };
 }
 

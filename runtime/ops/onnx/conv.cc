@@ -111,10 +111,12 @@ Tensor Convolve(const Call& call, const kernels::ConvOperands& conv, DataType ty
 
 Operators ConvOperators() {
   return {
-      {"Col2Im", 18, kOnce, "nii", Col2Im, kLayoutSensitive,
+      {"Col2Im", 18, kOnce, Signature("nii", "input image_shape block_shape"), Col2Im,
+       kLayoutSensitive | kRankFromList | kKeepsFinite,
        SlidingAttributes(false) + AttributeSpecs{Ints("dilations")}},
-      {"Conv", 1, kOnce, "FFF?", Conv, kConvolves | kRectifiable, ConvAttributes()},
-      {"ConvTranspose", 1, kOnce, "FFF?", ConvTranspose, kConvolves,
+      {"Conv", 1, kOnce, Signature("FFF?", "X W B"), Conv, kConvolves | kRectifiable,
+       ConvAttributes()},
+      {"ConvTranspose", 1, kOnce, Signature("FFF?", "X W B"), ConvTranspose, kConvolves,
        ConvAttributes() +
            AttributeSpecs{Ints("output_padding"), Ints("output_shape"),
                           Convention("surplus_outputs", "at_end both_ends", kByText | kByReference),

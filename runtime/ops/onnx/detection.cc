@@ -160,9 +160,10 @@ Operators DetectionOperators() {
       {"NonMaxSuppression",
        10,
        kExact,
-       "ff|i?f?f?",
+       Signature("ff|i?f?f?",
+                 "boxes scores max_output_boxes_per_class iou_threshold score_threshold"),
        NonMaxSuppression,
-       kStepped,
+       kStepped | kShapeFromData,
        {Flag("center_point_box")},
        "Compares the exact IoU."},
   };

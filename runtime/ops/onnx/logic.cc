@@ -58,7 +58,7 @@ Tensor Select(const Call& call) {
 
 Operators LogicOperators() {
   return {
-      {"And", 1, kExact, "BB", Binary<kAnd>, kElementwise, OldBroadcasting()},
+      {"And", 1, kExact, Signature("BB", "A B"), Binary<kAnd>, kElementwise, OldBroadcasting()},
       {"BitShift",
        11,
        kExact,
@@ -70,9 +70,12 @@ Operators LogicOperators() {
       {"BitwiseNot", 18, kExact, "i", BitwiseNot, kElementwise},
       {"BitwiseOr", 18, kExact, "II", Binary<kOr>, kElementwise},
       {"BitwiseXor", 18, kExact, "II", Binary<kXor>, kElementwise},
-      {"Equal", 1, kExact, "TT", Binary<kEqual>, kElementwise | kStepped, OldBroadcasting()},
-      {"Greater", 1, kExact, "NN", Swapped<kLess>, kElementwise | kStepped, OldBroadcasting()},
-      {"GreaterOrEqual", 12, kExact, "NN", Swapped<kLessOrEqual>, kElementwise | kStepped},
+      {"Equal", 1, kExact, Signature("TT", "A B"), Binary<kEqual>,
+       kElementwise | kStepped | kAnyIntegerWidth, OldBroadcasting()},
+      {"Greater", 1, kExact, Signature("NN", "A B"), Swapped<kLess>,
+       kElementwise | kStepped | kAnyIntegerWidth, OldBroadcasting()},
+      {"GreaterOrEqual", 12, kExact, Signature("NN", "A B"), Swapped<kLessOrEqual>,
+       kElementwise | kStepped | kAnyIntegerWidth},
       {"IsInf",
        10,
        kExact,
@@ -81,12 +84,14 @@ Operators LogicOperators() {
        kElementwise,
        {Flag("detect_negative", true), Flag("detect_positive", true)}},
       {"IsNaN", 9, kExact, "r", IsNan, kElementwise},
-      {"Less", 1, kExact, "NN", Binary<kLess>, kElementwise | kStepped, OldBroadcasting()},
-      {"LessOrEqual", 12, kExact, "NN", Binary<kLessOrEqual>, kElementwise | kStepped},
+      {"Less", 1, kExact, Signature("NN", "A B"), Binary<kLess>,
+       kElementwise | kStepped | kAnyIntegerWidth, OldBroadcasting()},
+      {"LessOrEqual", 12, kExact, Signature("NN", "A B"), Binary<kLessOrEqual>,
+       kElementwise | kStepped | kAnyIntegerWidth},
       {"Not", 1, kExact, "b", Not, kElementwise},
-      {"Or", 1, kExact, "BB", Binary<kOr>, kElementwise, OldBroadcasting()},
-      {"Where", 9, kExact, "bTT", Select, kElementwise | kCopies},
-      {"Xor", 1, kExact, "BB", Binary<kXor>, kElementwise, OldBroadcasting()},
+      {"Or", 1, kExact, Signature("BB", "A B"), Binary<kOr>, kElementwise, OldBroadcasting()},
+      {"Where", 9, kExact, Signature("bTT", "condition X Y"), Select, kElementwise | kCopies},
+      {"Xor", 1, kExact, Signature("BB", "A B"), Binary<kXor>, kElementwise, OldBroadcasting()},
   };
 }
 

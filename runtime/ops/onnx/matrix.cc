@@ -124,13 +124,14 @@ Operators MatrixOperators() {
       {"Gemm",
        1,
        kOnce,
-       "NNN?",
+       Signature("NNN?", "A B C"),
        Gemm,
        kMultiplies,
        {Float("alpha", 1), Float("beta", 1), Flag("broadcast").Until(7), Flag("transA"),
         Flag("transB")}},
       {"GroupedMatMul", 29, kOnce, "FFiF?", GroupedMatMul, kMultiplies, {Flag("transB")}},
-      {"MatMul", 1, kOnce, "NN", MatMul, kMultiplies},
+      {"MatMul", 1, kOnce, Signature("NN", "A B"), MatMul,
+       kMultiplies | kAnyIntegerWidth | kModular},
   };
 }
 

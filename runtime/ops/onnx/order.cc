@@ -100,21 +100,27 @@ Operators OrderOperators() {
   const AttributeSpecs picking = {Int("axis", 0), Flag("keepdims", true),
                                   Flag("select_last_index").Since(12)};
   return {
-      {"ArgMax", 1, kExact, "n", ArgBest<true>, kStepped, picking},
-      {"ArgMin", 1, kExact, "n", ArgBest<false>, kStepped,
+      {"ArgMax", 1, kExact, "n", ArgBest<true>, kStepped | kAnyIntegerWidth, picking},
+      {"ArgMin", 1, kExact, "n", ArgBest<false>, kStepped | kAnyIntegerWidth,
        picking +
            AttributeSpecs{Convention("nan_rank", "highest lowest", kByReference | kByPyTorch)}},
-      {"Hardmax", 1, kExact, "f", Hardmax, kStepped, {SoftmaxAxis()}},
+      {"Hardmax", 1, kExact, "f", Hardmax, kStepped | kKeepsShape, {SoftmaxAxis()}},
       {"TopK",
        1,
        kExact,
-       "ni?",
+       Signature("ni?", "X K"),
        TopK,
-       kCopies | kStepped,
+       kCopies | kStepped | kKeepsAxes,
        {Int("axis", -1), Int("k").Until(10), Flag("largest", true).Since(11),
         Flag("sorted", true).Since(11)},
        "Always sorted."},
-      {"Unique", 11, kExact, "t", Unique, kCopies | kStepped, {Int("axis"), Flag("sorted", true)}},
+      {"Unique",
+       11,
+       kExact,
+       "t",
+       Unique,
+       kCopies | kStepped | kShapeFromData,
+       {Int("axis"), Flag("sorted", true)}},
   };
 }
 

@@ -130,8 +130,10 @@ Tensor QLinearMatMul(const Call& call) {
 Operators QuantizedOperators() {
   constexpr unsigned kOnImages = kQuantizes | kLayoutSensitive;
   return {
-      {"ConvInteger", 10, kExact, "IiI?i?", ConvInteger, kOnImages, ConvAttributes()},
-      {"MatMulInteger", 10, kExact, "IiI?i?", MatMulInteger, kQuantizes},
+      {"ConvInteger", 10, kExact, Signature("IiI?i?", "x w x_zero_point w_zero_point"), ConvInteger,
+       kOnImages, ConvAttributes()},
+      {"MatMulInteger", 10, kExact, Signature("IiI?i?", "A B a_zero_point b_zero_point"),
+       MatMulInteger, kQuantizes},
       {"QLinearConv", 10, kOnce, "I|fIififii?", QLinearConv, kOnImages, ConvAttributes()},
       {"QLinearMatMul", 10, kOnce, "Q|fQqfqfq", QLinearMatMul, kQuantizes},
   };

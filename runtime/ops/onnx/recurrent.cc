@@ -323,17 +323,19 @@ AttributeSpecs RecurrentAttributes() {
 Operators RecurrentOperators() {
   const AttributeSpecs common = RecurrentAttributes();
   return {
-      {"GRU", 3, kComposed, "FFFF?i?F?", Gru, kPlain,
-       common + AttributeSpecs{Flag("linear_before_reset")},
+      {"GRU", 3, kComposed, Signature("FFFF?i?F?", "X W R B sequence_lens initial_h initial_c P"),
+       Gru, kKeepsFinite, common + AttributeSpecs{Flag("linear_before_reset")},
        "z and r as RNN's H. h = g(Add(Gemm(X, Wh, Wbh), Gemm(Mul(r, H), Rh, Rbh))), or with Mul(r, "
        "Gemm(H, Rh, Rbh)) under linear_before_reset. H = Add(Mul(Sub(1, z), h), Mul(z, H))."},
-      {"LSTM", 1, kComposed, "FFFF?i?F?F?F?", Lstm, kPlain,
+      {"LSTM", 1, kComposed,
+       Signature("FFFF?i?F?F?F?", "X W R B sequence_lens initial_h initial_c P"), Lstm,
+       kKeepsFinite,
        common + AttributeSpecs{Flag("input_forget"),
                                Convention("clipped", "gates gates_and_cell", kByText)},
        "Each gate as RNN's H, with Mul(P, C) added last. C = Add(Mul(f, C), Mul(i, c)). H = Mul(o, "
        "h(C))."},
-      {"RNN", 1, kComposed, "FFFF?i?F?", Rnn, kPlain, common,
-       "H = f(Clip(Add(Gemm(X, W, Wb), Gemm(H, R, Rb))))."},
+      {"RNN", 1, kComposed, Signature("FFFF?i?F?", "X W R B sequence_lens initial_h initial_c P"),
+       Rnn, kKeepsFinite, common, "H = f(Clip(Add(Gemm(X, W, Wb), Gemm(H, R, Rb))))."},
   };
 }
 

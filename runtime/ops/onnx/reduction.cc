@@ -174,10 +174,13 @@ Expr LogSoftmaxOf(const Call& call, const Tensor& x, const Shape& axes, const Ex
 
 Operators ReductionOperators() {
   const AttributeSpec axis_rule = Fault("axis_rule", "own_opset other_opset");
+  const Signature reducing("ni?", "data axes");
   const AttributeSpecs running = {Flag("exclusive"), Flag("reverse")};
   return {
-      {"CumProd", 26, kOnce, "ni", Cumulative<true>, kPlain, running},
-      {"CumSum", 11, kOnce, "ni", Cumulative<false>, kPlain, running},
+      {"CumProd", 26, kOnce, Signature("ni", "x axis"), Cumulative<true>,
+       kKeepsShape | kAnyIntegerWidth, running},
+      {"CumSum", 11, kOnce, Signature("ni", "x axis"), Cumulative<false>,
+       kKeepsShape | kAnyIntegerWidth | kModular, running},
       {"LogCumSumExp",
        29,
        kOnce,
@@ -186,18 +189,27 @@ Operators ReductionOperators() {
        kPlain,
        {Int("axis", 0)},
        "Takes time in the square of the length."},
-      {"LogSoftmax", 1, kOnce, "f", Softmax<true>, kPlain, {SoftmaxAxis(), axis_rule}},
-      {"ReduceL1", 1, kOnce, "ni?", Reduce<L1>, kPlain, Axes()},
-      {"ReduceL2", 1, kOnce, "ni?", Reduce<L2>, kPlain, Axes()},
-      {"ReduceLogSum", 1, kOnce, "ni?", Reduce<LogSum>, kPlain, Axes()},
-      {"ReduceLogSumExp", 1, kOnce, "ni?", Reduce<LogSumExp>, kPlain, Axes()},
-      {"ReduceMax", 1, kExact, "oi?", Reduce<Folded<Native::kMax>>, kPlain, Axes()},
-      {"ReduceMean", 1, kOnce, "ni?", Reduce<Average>, kPlain, Axes()},
-      {"ReduceMin", 1, kExact, "oi?", Reduce<Folded<Native::kMin>>, kPlain, Axes()},
-      {"ReduceProd", 1, kOnce, "ni?", Reduce<Product>, kPlain, Axes()},
-      {"ReduceSum", 1, kOnce, "ni?", Reduce<Total>, kPlain, Axes(13)},
-      {"ReduceSumSquare", 1, kOnce, "ni?", Reduce<SumSquare>, kPlain, Axes()},
-      {"Softmax", 1, kOnce, "f", Softmax<false>, kPlain, {SoftmaxAxis(), axis_rule}},
+      {"LogSoftmax",
+       1,
+       kOnce,
+       "f",
+       Softmax<true>,
+       kKeepsShape | kKeepsFinite,
+       {SoftmaxAxis(), axis_rule}},
+      {"ReduceL1", 1, kOnce, reducing, Reduce<L1>, kReduces, Axes()},
+      {"ReduceL2", 1, kOnce, reducing, Reduce<L2>, kReduces, Axes()},
+      {"ReduceLogSum", 1, kOnce, reducing, Reduce<LogSum>, kReduces, Axes()},
+      {"ReduceLogSumExp", 1, kOnce, reducing, Reduce<LogSumExp>, kReduces | kKeepsFinite, Axes()},
+      {"ReduceMax", 1, kExact, Signature("oi?", "data axes"), Reduce<Folded<Native::kMax>>,
+       kReduces | kWithinInput | kAnyIntegerWidth, Axes()},
+      {"ReduceMean", 1, kOnce, reducing, Reduce<Average>, kReduces | kWithinInput, Axes()},
+      {"ReduceMin", 1, kExact, Signature("oi?", "data axes"), Reduce<Folded<Native::kMin>>,
+       kReduces | kWithinInput | kAnyIntegerWidth, Axes()},
+      {"ReduceProd", 1, kOnce, reducing, Reduce<Product>, kReduces | kAnyIntegerWidth, Axes()},
+      {"ReduceSum", 1, kOnce, reducing, Reduce<Total>, kReduces | kAnyIntegerWidth | kModular,
+       Axes(13)},
+      {"ReduceSumSquare", 1, kOnce, reducing, Reduce<SumSquare>, kReduces, Axes()},
+      {"Softmax", 1, kOnce, "f", Softmax<false>, kKeepsShape, {SoftmaxAxis(), axis_rule}},
   };
 }
 

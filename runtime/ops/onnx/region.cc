@@ -216,9 +216,9 @@ Operators RegionOperators() {
       {"RoiAlign",
        10,
        kOnce,
-       "FFi",
+       Signature("FFi", "X rois batch_indices"),
        RoiAlign,
-       kLayoutSensitive,
+       kLayoutSensitive | kKeepsFinite,
        {Choice("coordinate_transformation_mode", "half_pixel output_half_pixel")
             .Since(16)
             .Before(16, "output_half_pixel")

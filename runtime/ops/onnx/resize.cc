@@ -92,8 +92,10 @@ AttributeSpecs UpsampleAttributes() {
 
 Operators ResizeOperators() {
   return {
-      {"Resize", 10, kOnce, "o|f?f?i?", Resize, kResizes, ResizeAttributes()},
-      {"Upsample", 7, kOnce, "o|f?", Resize, kResizes, UpsampleAttributes()},
+      {"Resize", 10, kOnce, Signature("o|f?f?i?", "X roi scales sizes"), Resize,
+       kResizes | kKeepsAxes | kKeepsFinite, ResizeAttributes()},
+      {"Upsample", 7, kOnce, Signature("o|f?", "X scales"), Resize,
+       kResizes | kKeepsAxes | kKeepsFinite, UpsampleAttributes()},
   };
 }
 

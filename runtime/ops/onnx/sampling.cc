@@ -191,14 +191,15 @@ Operators SamplingOperators() {
       {"AffineGrid",
        20,
        kOnce,
-       "fi",
+       Signature("fi", "theta size"),
        AffineGrid,
-       kPlain,
+       kRankFromList | kKeepsFinite,
        {Flag("align_corners").Guessed(), Convention("lone_point", "centre end", kByOnnxRuntime)}},
-      {"DeformConv", 19, kOnce, "FFFF?F?", DeformConv, kLayoutSensitive,
+      {"DeformConv", 19, kOnce, Signature("FFFF?F?", "X W offset B mask"), DeformConv,
+       kLayoutSensitive | kKeepsFinite,
        ConvAttributes(false) + AttributeSpecs{Int("offset_group", 1)}},
-      {"GridSample", 16, kOnce, "of", GridSample, kSamples | kLayoutSensitive,
-       GridSampleAttributes()},
+      {"GridSample", 16, kOnce, Signature("of", "X grid"), GridSample,
+       kSamples | kLayoutSensitive | kKeepsFinite, GridSampleAttributes()},
   };
 }
 

@@ -18,7 +18,11 @@ void PutRows(const Tensor& from, const Shape& rows, Tensor& to) {
   for (const int64_t row : rows) {
     // A known size needs no call.
     std::byte* const place = target + row * bytes;
-    bytes == 4 ? std::memcpy(place, source, 4) : std::memcpy(place, source, bytes);
+    if (bytes == 4) {
+      std::memcpy(place, source, 4);
+    } else {
+      std::memcpy(place, source, bytes);
+    }
     source += bytes;
   }
 }
@@ -112,16 +116,29 @@ Operators ScatterOperators() {
   const AttributeSpec reduction =
       Choice("reduction", "none add mul max min mean").Since(16).Guessed();
   return {
-      {"Scatter", 9, kExact, "TiT", Scatter<ElementIndexing>, kCopies, {axis}},
+      {"Scatter",
+       9,
+       kExact,
+       Signature("TiT", "data indices updates"),
+       Scatter<ElementIndexing>,
+       kCopies | kIndexes,
+       {axis}},
       {"ScatterElements",
        11,
        kOnce,
-       "TiT",
+       Signature("TiT", "data indices updates"),
        Scatter<ElementIndexing>,
-       kPlain,
+       kKeepsShape | kIndexes | kKeepsFinite | kAnyIntegerWidth,
        {axis, reduction},
        kNote},
-      {"ScatterND", 11, kOnce, "TiT", Scatter<TupleIndexing>, kPlain, {reduction}, kNote},
+      {"ScatterND",
+       11,
+       kOnce,
+       Signature("TiT", "data indices updates"),
+       Scatter<TupleIndexing>,
+       kKeepsShape | kIndexes | kKeepsFinite | kAnyIntegerWidth,
+       {reduction},
+       kNote},
   };
 }
 

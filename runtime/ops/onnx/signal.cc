@@ -77,12 +77,19 @@ Operators SignalOperators() {
       {"DFT",
        17,
        kOnce,
-       "fi?i?",
+       Signature("fi?i?", "input dft_length axis"),
        Dft,
-       kPlain,
+       kKeepsFinite,
        {Int("axis", -2).Before(20, 1).Until(20), Flag("inverse"), Flag("onesided")},
        kNote},
-      {"STFT", 17, kOnce, "FiF?i?", Stft, kPlain, {Flag("onesided", true)}, kNote},
+      {"STFT",
+       17,
+       kOnce,
+       Signature("FiF?i?", "signal frame_step window frame_length"),
+       Stft,
+       kKeepsFinite,
+       {Flag("onesided", true)},
+       kNote},
   };
 }
 

@@ -56,16 +56,16 @@ Operators MmcvOperators() {
                                   Ints("padding"), Ints("stride")};
   Operators all;
   for (const std::string domain : {"mmcv.", "mmdeploy."}) {
-    all.insert(
-        all.end(),
-        {
-            {domain + "grid_sampler", 1, kOnce, "ff", GridSampler, kSamples | kLayoutSensitive,
-             sampling, "GridSample, with PyTorch's conventions."},
-            {domain + "MMCVDeformConv2d", 1, kOnce, "FFF", DeformConv, kLayoutSensitive,
-             sliding + AttributeSpecs{Flag("bias"), Int("im2col_step")}},
-            {domain + "MMCVModulatedDeformConv2d", 1, kOnce, "FFFFF?", ModulatedDeformConv,
-             kLayoutSensitive, sliding},
-        });
+    all.insert(all.end(),
+               {
+                   {domain + "grid_sampler", 1, kOnce, "ff", GridSampler,
+                    kSamples | kLayoutSensitive | kKeepsFinite, sampling,
+                    "GridSample, with PyTorch's conventions."},
+                   {domain + "MMCVDeformConv2d", 1, kOnce, "FFF", DeformConv, kLayoutSensitive,
+                    sliding + AttributeSpecs{Flag("bias"), Int("im2col_step")}},
+                   {domain + "MMCVModulatedDeformConv2d", 1, kOnce, "FFFFF?", ModulatedDeformConv,
+                    kLayoutSensitive, sliding},
+               });
   }
   return all;
 }

@@ -73,8 +73,9 @@ std::string CheckedValue(const Operator& op, const Condition& condition, const s
   };
   if (fact == "type") return word(TypeCalled(text));
   if (const std::optional<size_t> operand = OperandNamed(op_type, fact)) {
-    const auto most = std::ranges::count_if(op.inputs, [](char c) { return std::isalpha(c) != 0; });
-    ASSAY_REQUIRE(op.inputs.ends_with('*') || static_cast<int64_t>(*operand) < most,
+    const auto most =
+        std::ranges::count_if(op.inputs.letters, [](char c) { return std::isalpha(c) != 0; });
+    ASSAY_REQUIRE(op.inputs.letters.ends_with('*') || static_cast<int64_t>(*operand) < most,
                   "{} has no {}; its {} operands count from input0", op.name, fact, most);
     if (IsAmong(Lowercase(text), kOperandWords)) return word(Lowercase(text));
     ASSAY_REQUIRE(!NumbersIn(text).empty() || IsAmong(text, "even odd"),

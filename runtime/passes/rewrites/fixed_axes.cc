@@ -10,25 +10,6 @@ namespace {
 
 using Flags = std::vector<bool>;
 
-// Each axis of the result follows from that axis of the first input, and from the other inputs.
-constexpr std::string_view kAxisByAxis =
-    "AveragePool CenterCropPad GlobalAveragePool GlobalLpPool GlobalMaxPool LpPool MaxPool Pad "
-    "Resize Slice Split Tile TopK Upsample";
-// The first result has the shape of the first input.
-constexpr std::string_view kSameShape =
-    "BatchNormalization CastLike CumProd CumSum DequantizeLinear Dropout GroupNormalization "
-    "Hardmax InstanceNormalization LRN LayerNormalization LogSoftmax LpNormalization "
-    "QuantizeLinear RMSNormalization ScatterElements ScatterND Softmax Trilu";
-// The length of an input decides the result's rank.
-constexpr std::string_view kRankedByList =
-    "AffineGrid Col2Im ConstantOfShape Expand MaxUnpool Reshape Squeeze Unsqueeze";
-
-bool IsReduction(const Node& node) { return node.op_type.starts_with("Reduce"); }
-
-int64_t IntOf(const Node& node, std::string_view name, int64_t otherwise = 0) {
-  return std::get<int64_t>(ValueOf(node, name).value_or(otherwise));
-}
-
 Shape IntegersOf(const Tensor& list) {
   Shape values;
   for (const double value : kernels::ReadDoubles(list))
@@ -49,8 +30,7 @@ bool HasFixedRank(const Node& node, const KnownInputs& inputs) {
   if (IsAmong(node.op_type, "Shape Size Flatten")) return true;
   const size_t list = node.op_type == "ConstantOfShape" ? 0 : 1;
   const bool has_list = list < inputs.size() && inputs[list] != nullptr;
-  if ((IsAmong(node.op_type, kRankedByList) || IsReduction(node)) && has_list &&
-      !inputs[list]->HasFixedShape())
+  if ((Is(node, kRankFromList) || Is(node, kReduces)) && has_list && !inputs[list]->HasFixedShape())
     return false;
   if (node.op_type == "Reshape") return true;
   // It drops the axes whose length happens to be 1.
@@ -122,11 +102,11 @@ Flags AfterNode(const Node& node, const KnownInputs& inputs, const Tensor& outpu
     return x == nullptr || x->HasFixedValue();
   });
   if (Is(node, kElementwise)) return Broadcast(inputs, rank);
-  if (is(kSameShape) && output.shape() == inputs[0]->example.shape()) return first;
-  if (is(kAxisByAxis) && has_fixed_settings &&
+  if (Is(node, kKeepsShape) && output.shape() == inputs[0]->example.shape()) return first;
+  if (Is(node, kKeepsAxes) && has_fixed_settings &&
       !TextOf(node, "keep_aspect_ratio_policy").starts_with("not"))
     return first;
-  if (is("Squeeze Unsqueeze") || IsReduction(node)) return WithAxesChanged(node, inputs, rank);
+  if (is("Squeeze Unsqueeze") || Is(node, kReduces)) return WithAxesChanged(node, inputs, rank);
   if (is("Conv ConvTranspose") && inputs[1]->HasFixedShape()) {
     fixed = first;
     fixed[1] = true;

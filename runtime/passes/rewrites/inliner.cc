@@ -8,13 +8,6 @@
 #include "runtime/passes/tidy.h"
 
 namespace assay::runtime::rewrites {
-namespace {
-
-std::string Renamed(const std::string& name, const std::map<std::string, std::string>& names) {
-  return names.contains(name) ? names.at(name) : name;
-}
-
-}  // namespace
 
 Inliner::Inliner(const Graph& whole) { CollectNames(whole, taken_); }
 

@@ -34,8 +34,6 @@ class Inliner {
   void Finish(const Node& node, const Names& values);
 
  private:
-  using Renaming = std::map<std::string, std::string>;
-
   std::string Fresh(const std::string& name);
   Node Copy(Node node, Renaming& names);
   void Append(Node node);

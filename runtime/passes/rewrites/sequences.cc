@@ -7,10 +7,6 @@
 namespace assay::runtime::rewrites {
 namespace {
 
-int64_t IntOf(const Node& node, std::string_view name) {
-  return std::get<int64_t>(ValueOf(node, name).value_or(int64_t{0}));
-}
-
 // Input `index` as a place among `count` items, or `last` if it is left out.
 int64_t Position(const Node& node, size_t index, int64_t count, int64_t last, const Inliner& out) {
   int64_t place = last;
