@@ -57,7 +57,7 @@ set_source_files_properties(runtime/arithmetic/arithmetic.cc runtime/allowance/a
   runtime/arithmetic/integer/group.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Only these show the version, so a release recompiles nothing else.
-set_property(SOURCE api/core/c_api.cc cli/flags.cc formats/manifest.cc APPEND
+set_property(SOURCE api/core/c_api.cc cli/program.cc formats/manifest.cc APPEND
   PROPERTY COMPILE_DEFINITIONS ASSAY_VERSION="${PROJECT_VERSION}")
 
 if(NOT SKBUILD)

@@ -1,3 +1,3 @@
-#include "cli/commands.h"
+#include "cli/program.h"
 
 int main(int argc, char** argv) { return assay::cli::Main({argv + 1, argv + argc}); }

@@ -1,13 +1,11 @@
-// `assay manual`: the command reference, made from the declarations of the flags.
+// `assay manual`: the command reference, made from the table of commands.
 
 #include <algorithm>
 #include <map>
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/shared_flags.h"
+#include "cli/program.h"
 #include "formats/json.h"
 
 namespace assay::cli {
@@ -22,13 +20,25 @@ JSON value and nothing else. The flags that several commands share are listed at
 
 )";
 
-using FlagList = std::vector<FlagHelp>;
+using FlagList = std::vector<Field>;
 
-bool IsArgument(const FlagHelp& flag) { return !flag.names.starts_with('-'); }
+struct CommandHelp {
+  std::string name;  // As it is typed, from the program's name on.
+  std::string summary;
+  FlagList flags;
+};
+
+using CommandList = std::vector<CommandHelp>;
+
+bool Has(const FlagList& flags, const Field& flag) {
+  return std::ranges::any_of(flags, [&](const Field& other) {
+    return other.names == flag.names && other.help == flag.help;
+  });
+}
 
 // "MODEL", "[DIR]", "DIR..." or "-o, --output FILE".
-std::string Usage(const FlagHelp& flag) {
-  if (!IsArgument(flag))
+std::string Usage(const Field& flag) {
+  if (!flag.IsArgument())
     return std::string(Trimmed(Join(Split(flag.names, ","), ", ") + ' ' + flag.placeholder));
   return flag.placeholder.starts_with('[') ? flag.placeholder : flag.names + flag.placeholder;
 }
@@ -36,7 +46,7 @@ std::string Usage(const FlagHelp& flag) {
 std::string FlagTable(const FlagList& flags) {
   std::string text = flags.empty() ? "" : "\n| Argument | Meaning |\n|---|---|\n";
   const auto cell = [](const std::string& words) { return Join(Split(words, "|"), "\\|"); };
-  for (const FlagHelp& flag : flags)
+  for (const Field& flag : flags)
     text += fmt::format("| `{}` | {} |\n", cell(Usage(flag)), cell(flag.help));
   return text;
 }
@@ -50,11 +60,10 @@ std::map<std::string, FlagList> SharedFlags(const CommandList& commands) {
   std::map<std::string, FlagList> shared;
   for (const CommandHelp& command : commands) {
     std::map<std::string, FlagList> own;
-    for (const FlagHelp& flag : command.flags) own[flag.section].push_back(flag);
+    for (const Field& flag : command.flags) own[flag.section].push_back(flag);
     for (const auto& [section, flags] : own) {
-      std::erase_if(
-          shared.emplace(section, flags).first->second,
-          [&list = flags](const FlagHelp& flag) { return !std::ranges::count(list, flag); });
+      std::erase_if(shared.emplace(section, flags).first->second,
+                    [&list = flags](const Field& flag) { return !Has(list, flag); });
     }
   }
   shared.erase("");
@@ -65,10 +74,9 @@ std::string CommandPart(const CommandHelp& command, const std::map<std::string, 
   std::string usage = command.name;
   FlagList own;
   std::vector<std::string> links;
-  for (const FlagHelp& flag : command.flags) {
-    if (flag.names == "--json") continue;
-    if (IsArgument(flag)) usage += ' ' + Usage(flag);
-    if (!shared.contains(flag.section) || !std::ranges::count(shared.at(flag.section), flag)) {
+  for (const Field& flag : command.flags) {
+    if (flag.IsArgument()) usage += ' ' + Usage(flag);
+    if (!shared.contains(flag.section) || !Has(shared.at(flag.section), flag)) {
       own.push_back(flag);
     } else if (!std::ranges::count(links, Link(Lowercase(flag.section)))) {
       links.push_back(Link(Lowercase(flag.section)));
@@ -79,13 +87,14 @@ std::string CommandPart(const CommandHelp& command, const std::map<std::string, 
       links.empty() ? "" : fmt::format("\nIt also takes these: {}.\n", Join(links, ", ")));
 }
 
-// Leaves out those that only hold other commands.
-CommandList Runnable(CommandList commands) {
-  std::erase_if(commands, [](const CommandHelp& command) { return command.flags.empty(); });
-  return commands;
-}
-
-std::string Page(const CommandList& commands) {
+std::string Page() {
+  CommandList commands;
+  for (const Command& command : ProgramCommands()) {
+    if (command.prepare == nullptr) continue;
+    FlagList flags = command.prepare().fields;
+    std::erase_if(flags, [](const Field& field) { return field.names.empty(); });
+    commands.push_back({"assay " + command.name, command.summary, flags});
+  }
   const std::map<std::string, FlagList> shared = SharedFlags(commands);
   std::string index = "| Command | Purpose |\n|---|---|\n";
   std::string parts;
@@ -98,29 +107,36 @@ std::string Page(const CommandList& commands) {
   return std::string(kPreface) + index + parts;
 }
 
-formats::Json JsonOf(const CommandList& commands) {
-  formats::Json list = formats::Json::array();
-  for (const CommandHelp& command : commands) {
-    formats::Json flags = formats::Json::array();
-    for (const FlagHelp& flag : command.flags) {
-      flags.push_back(
-          {{"names", Split(flag.names, ",")}, {"value", flag.placeholder}, {"help", flag.help}});
-    }
-    list.push_back({{"name", command.name}, {"summary", command.summary}, {"arguments", flags}});
+// scripts/generate writes the Python functions from each command's "python".
+formats::Json JsonOf(const Command& command) {
+  using formats::Json;
+  Json arguments = Json::array();
+  Json python = {{"functions", Json::array()}, {"keywords", Json::object()}};
+  for (const Field& field : command.prepare().fields) {
+    python["keywords"][field.keyword] = field.python_type;
+    if (field.names.empty()) continue;
+    arguments.push_back(
+        {{"names", Split(field.names, ",")}, {"value", field.placeholder}, {"help", field.help}});
   }
-  return {{"commands", list}};
+  arguments.push_back({{"names", Json::array({"--json"})}, {"value", ""}, {"help", kJsonHelp}});
+  for (const auto& [name, positional, result] : command.functions)
+    python["functions"].push_back({{"name", name}, {"positional", positional}, {"result", result}});
+  return {{"name", "assay " + command.name},
+          {"summary", command.summary},
+          {"arguments", arguments},
+          {"python", python}};
+}
+
+Report Manual(const commands::Monitor& /*monitor*/) {
+  formats::Json list = formats::Json::array();
+  for (const Command& command : ProgramCommands()) {
+    if (command.prepare != nullptr) list.push_back(JsonOf(command));
+  }
+  return {.passed = true, .text = Page(), .json = formats::JsonText({{"commands", list}})};
 }
 
 }  // namespace
 
-Action DeclareManual(Flags& flags) {
-  const auto json = std::make_shared<bool>();
-  DeclareJson(flags, *json);
-  return [json, &all = flags.commands()] {
-    const CommandList commands = Runnable(all);
-    Print(*json ? formats::JsonText(JsonOf(commands)) : Page(commands));
-    return 0;
-  };
-}
+Invocation PrepareManual() { return {.execute = Manual}; }
 
 }  // namespace assay::cli

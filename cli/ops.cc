@@ -1,8 +1,6 @@
 #include "base/table.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/shared_flags.h"
+#include "cli/program.h"
 #include "formats/json.h"
 #include "runtime/exec/executor.h"
 
@@ -27,16 +25,14 @@ Not supported: strings, complex numbers, maps, `ai.onnx.ml`, training and ImageD
 bool IsOnnxs(const runtime::Operator& op) { return runtime::NodeOfType(op.name).domain.empty(); }
 int LastOpset(const runtime::Operator& op) { return IsOnnxs(op) ? runtime::kLatestOpset : 1; }
 
-struct Arguments {
-  bool json = false;
+struct Ops {
   bool markdown = false;
-
-  void Declare(Flags& flags) {
-    DeclareJson(flags, json);
-    flags.Switch("--markdown", markdown,
-                 "Print the manual's page, with each composed operator's definition");
-  }
 };
+
+void Declare(Fields& fields, Ops& request) {
+  fields.Switch("--markdown", request.markdown,
+                "Print the manual's page, with each composed operator's definition");
+}
 
 formats::Json AttributesOf(const runtime::Operator& op) {
   formats::Json list = formats::Json::array();
@@ -56,9 +52,9 @@ formats::Json AttributesOf(const runtime::Operator& op) {
   return list;
 }
 
-int Ops(const Arguments& arguments) {
+Report Execute(const Ops& request, const commands::Monitor& /*monitor*/) {
   Table table(
-      {"Operator", "Opsets", "Types", "Class", arguments.markdown ? "Definition or note" : ""});
+      {"Operator", "Opsets", "Types", "Class", request.markdown ? "Definition or note" : ""});
   formats::Json json = formats::Json::array();
   for (const runtime::Operator* op : runtime::AllOperators()) {
     table.Add({op->name,
@@ -66,7 +62,7 @@ int Ops(const Arguments& arguments) {
                : op->first_opset == 1 ? "all"
                                       : fmt::format("from {}", op->first_opset),
                std::string(op->Types()), std::string(NameOf(op->rounding)),
-               std::string(arguments.markdown ? op->note : "")});
+               std::string(request.markdown ? op->note : "")});
     json.push_back({{"name", op->name},
                     {"first_opset", op->first_opset},
                     {"last_opset", LastOpset(*op)},
@@ -76,18 +72,13 @@ int Ops(const Arguments& arguments) {
                     {"traits", runtime::NamesOfTraits(op->traits)},
                     {"attributes", AttributesOf(*op)}});
   }
-  Print(arguments.json       ? formats::JsonText({{"operators", json}})
-        : arguments.markdown ? std::string(kPreface) + table.Markdown()
-                             : table.Text());
-  return 0;
+  return {.passed = true,
+          .text = request.markdown ? std::string(kPreface) + table.Markdown() : table.Text(),
+          .json = formats::JsonText({{"operators", json}})};
 }
 
 }  // namespace
 
-Action DeclareOps(Flags& flags) {
-  const auto arguments = std::make_shared<Arguments>();
-  arguments->Declare(flags);
-  return [arguments] { return Ops(*arguments); };
-}
+Invocation PrepareOps() { return InvocationOf(Declare); }
 
 }  // namespace assay::cli

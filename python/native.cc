@@ -3,8 +3,9 @@
 #include <utility>
 #include "assay/assay.h"
 #include "base/types.h"
-#include "cli/commands.h"
+#include "cli/program.h"
 #include "python/bindings.h"
+#include "runtime/exec/handles.h"
 #include "runtime/ir/schema.h"
 
 namespace assay {
@@ -178,29 +179,26 @@ void BindExecutor(nb::module_& module) {
         const std::string bytes = model.ToBytes();
         return nb::bytes(bytes.data(), bytes.size());
       });
-  nb::class_<Machine>(module, "Machine")
-      .def(nb::init<int, std::string, uint64_t>())
-      .def_rw("threads", &Machine::threads)
-      .def_rw("isa", &Machine::isa)
-      .def_rw("max_memory", &Machine::max_memory);
+  nb::class_<Machine>(module, "Machine").def(nb::init<int, std::string, uint64_t>());
   nb::class_<ExecutorOptions>(module, "ExecutorOptions")
       .def(nb::init<Machine, std::vector<std::string>, std::string, std::string,
                     std::optional<int64_t>, std::string>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   nb::class_<Executor>(module, "Executor")
       .def(nb::init<const Model&, const ExecutorOptions&>())
+      .def(
+          "edited_model",
+          [](const Executor& executor) { return Internals::Wrap(Internals::Of(executor).model()); })
       .def("run", RunExecutor, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 
 void BindComparison(nb::module_& module) {
+  using Limit = std::optional<double>;
   nb::class_<Tolerance>(module, "Tolerance")
-      .def(nb::init<>())
-      .def_rw("atol", &Tolerance::atol)
-      .def_rw("rtol", &Tolerance::rtol)
-      .def_rw("ulp", &Tolerance::ulp)
-      .def_rw("cosine", &Tolerance::cosine)
-      .def_rw("sqnr", &Tolerance::sqnr)
-      .def_rw("same_bits", &Tolerance::same_bits);
+      .def(nb::init<Limit, Limit, Limit, Limit, Limit, bool>(), nb::arg("atol") = nb::none(),
+           nb::arg("rtol") = nb::none(), nb::arg("ulp") = nb::none(),
+           nb::arg("cosine") = nb::none(), nb::arg("sqnr") = nb::none(),
+           nb::arg("same_bits") = false);
   nb::class_<Comparison>(module, "Comparison")
       .def_ro("passed", &Comparison::passed)
       .def_ro("identical", &Comparison::identical)
@@ -223,35 +221,6 @@ void BindComparison(nb::module_& module) {
   module.def("compare", Compare, Unlocked());
 }
 
-void BindReports(nb::module_& module) {
-  nb::class_<VendorOptions>(module, "VendorOptions")
-      .def(nb::init<>())
-      .def_rw("layout", &VendorOptions::layout)
-      .def_rw("dtype", &VendorOptions::dtype)
-      .def_rw("name_map", &VendorOptions::name_map)
-      .def_rw("encodings", &VendorOptions::encodings)
-      .def_rw("dequantize", &VendorOptions::dequantize)
-      .def_rw("runner", &VendorOptions::runner)
-      .def_rw("sample", &VendorOptions::sample);
-  nb::class_<Report>(module, "Report")
-      .def_ro("passed", &Report::passed)
-      .def_ro("text", &Report::text)
-      .def_ro("json", &Report::json);
-  module.def("diagnose", [](const Executor& executor, const TensorMap& inputs,
-                            const std::variant<std::filesystem::path, TensorMap>& vendor,
-                            double budget, const VendorOptions& reading,
-                            const std::filesystem::path& html, double sqnr, const std::string& mode,
-                            const std::string& sdk, const std::string& arithmetic) {
-    return Interruptibly([&](const auto& cancelled) {
-      const DiagnoseOptions options{budget, reading, cancelled, html, sqnr, mode, arithmetic, sdk};
-      return vendor.index() == 0 ? DiagnoseFiles(executor, inputs, std::get<0>(vendor), options)
-                                 : Diagnose(executor, inputs, std::get<1>(vendor), options);
-    });
-  });
-  module.attr("DEFAULT_BUDGET") = DiagnoseOptions().budget_seconds;
-  module.attr("DEFAULT_SQNR") = DiagnoseOptions().sqnr;
-}
-
 }  // namespace
 }  // namespace assay
 
@@ -262,7 +231,6 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   assay::BindExecutor(module);
   assay::BindOperators(module);
   assay::BindComparison(module);
-  assay::BindReports(module);
   assay::BindCommands(module);
   assay::BindCustom(module);
   module.def("main", [](const std::vector<nanobind::bytes>& arguments) {

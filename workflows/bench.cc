@@ -173,7 +173,8 @@ ModelTimes Perform(const commands::Bench& request, const Monitor& monitor) {
         request.csv,
         {(request.variants || backend ? TableOf(report.choices) : report.profile.ByNode()).Csv()});
   if (!request.html.empty())
-    outputs.Write(request.html, {TradeoffPage(report.choices, request.model.path, report.note)});
+    outputs.Write(request.html,
+                  {TradeoffPage(report.choices, NameOfFile(request.model), report.note)});
   outputs.Commit();
   return report;
 }

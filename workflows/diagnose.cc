@@ -34,8 +34,18 @@ analysis::Diagnosis Diagnosed(const runtime::Executor& executor, const fs::path&
 
 }  // namespace
 
+formats::Sample SampleInMemory(const TensorMap& vendor) {
+  formats::Sample sample;
+  for (const auto& [name, tensor] : vendor) {
+    ASSAY_REQUIRE(static_cast<bool>(tensor), "the vendor's {} is an absent tensor", Quoted(name));
+    sample.tensors.push_back(formats::StoredInMemory(name, Quoted(name), tensor));
+  }
+  return sample;
+}
+
 analysis::Diagnosis Perform(const commands::Diagnose& request, const Monitor& monitor) {
-  ASSAY_REQUIRE(!request.vendor.empty(),
+  const bool is_in_memory = !request.vendor_tensors.empty();
+  ASSAY_REQUIRE(is_in_memory || !request.vendor.empty(),
                 "the vendor's results are missing; give them with --vendor PATH");
   formats::Outputs outputs;
   const BudgetScope budget(std::make_shared<MemoryBudget>(request.machine.max_memory));
@@ -45,9 +55,11 @@ analysis::Diagnosis Perform(const commands::Diagnose& request, const Monitor& mo
   DiagnoseOptions options = request.options;
   if (!options.cancelled) options.cancelled = monitor.cancelled;
   std::function<formats::Sample(size_t)> open = [&](size_t) {
-    return analysis::OpenOneSample(request.vendor, options.vendor);
+    return is_in_memory ? SampleInMemory(request.vendor_tensors)
+                        : analysis::OpenOneSample(request.vendor, options.vendor);
   };
   if (samples.is_dataset()) {
+    ASSAY_REQUIRE(!is_in_memory, "the results of a data set have to be files; give their folder");
     std::vector<std::string> sources(samples.size());
     for (size_t i = 0; i < sources.size(); ++i) sources[i] = samples.Label(i);
     const analysis::ResultPairing pairing = analysis::PairResults(

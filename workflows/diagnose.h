@@ -13,4 +13,7 @@ analysis::Diagnosis DiagnoseSample(const runtime::Executor& executor, const Tens
                                    const formats::Sample& vendor, const DiagnoseOptions& options,
                                    formats::Outputs& outputs);
 
+// A vendor's results that the caller has in memory.
+formats::Sample SampleInMemory(const TensorMap& vendor);
+
 }  // namespace assay::workflows

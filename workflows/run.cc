@@ -1,6 +1,7 @@
 #include "workflows/run.h"
 
 #include <algorithm>
+#include "runtime/exec/handles.h"
 
 #include "analysis/report/compare_report.h"
 #include "formats/golden_reader.h"
@@ -19,7 +20,11 @@ GoldenOptions GoldenOptionsOf(const commands::Run& request, const runtime::Execu
   GoldenOptions options{std::string(vendors::GoldenFormatNamed(request.format).name),
                         formats::IsChannelsLast(request.vendor_layout, "--vendor-layout"),
                         request.all, request.tensors};
-  if (!request.output.empty()) options.model = DescribeModel(executor.model());
+  if (!request.output.empty()) {
+    options.model = request.model.loaded
+                        ? DescribeModelInMemory(Internals::Of(*request.model.loaded))
+                        : DescribeModel(executor.model());
+  }
   const commands::InputOptions& inputs = request.inputs;
   // Threads and the instruction set change no bit, so they leave no trace.
   options.settings = {
@@ -60,7 +65,7 @@ class Runner {
         monitor_(monitor),
         executor_(Load(request.model, runtime::PrecisionNamed(request.precision)), options),
         golden_(GoldenOptionsOf(request, executor_)),
-        warnings_(monitor),
+        warnings_(monitor, Warnings::About::kModel),
         report_{.folder = request.output, .has_every_tensor = request.all} {
     for (const std::string& warning : WarningsAbout(executor_.model())) warnings_(warning);
     WarnIfIdle(monitor, !request.arithmetic.empty() && !IsQuantized(executor_.model()),
@@ -152,7 +157,7 @@ class Runner {
     if (format.join_samples != nullptr) {
       const formats::ReadLog unnoted;
       report_.golden.next_commands =
-          format.join_samples(writer.root(), writer.goldens(), request_.model.path);
+          format.join_samples(writer.root(), writer.goldens(), NameOfFile(request_.model));
     }
     writer.Commit();
     report_.dataset = {count, kept};

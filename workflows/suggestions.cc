@@ -1,11 +1,12 @@
 #include "workflows/suggestions.h"
 
 #include "vendors/sdk.h"
+#include "workflows/fields/groups.h"
+#include "workflows/workflow.h"
 
 namespace assay::workflows {
 namespace {
 
-namespace fs = std::filesystem;
 using analysis::Finding;
 using analysis::Verdict;
 using vendors::ShellWord;
@@ -17,23 +18,30 @@ std::string Flag(std::string_view name, const std::string& value) {
   return fmt::format(" {}{}{}", name, is_joined ? '=' : ' ', ShellWord(value));
 }
 
-std::string Flag(std::string_view name, const std::vector<std::string>& values) {
-  std::string flags;
-  for (const std::string& value : values) flags += Flag(name, value);
-  return flags;
-}
-
-template <class Number>
-std::string Flag(std::string_view name, const std::optional<Number>& value) {
-  return value ? Flag(name, fmt::format("{}", *value)) : "";
-}
-
 std::string Changed(std::string_view name, double value, double standard) {
-  return value != standard ? Flag(name, std::optional(value)) : "";
+  return value != standard ? Flag(name, ShortestText(value)) : "";
 }
 
-std::string Switch(std::string_view name, bool is_on) {
-  return is_on ? fmt::format(" {}", name) : "";
+// The flags that `declare` ties to a group of options, where they differ from their defaults.
+template <class Options, class Declare>
+std::string ChangedFlags(Options options, const Declare& declare) {
+  const auto fields_of = [&](Options& group) {
+    std::vector<Field> list;
+    Fields fields(list);
+    declare(fields, group);
+    return list;
+  };
+  Options standard;
+  const std::vector<Field> defaults = fields_of(standard);
+  std::string flags;
+  for (size_t i = 0; const Field& field : fields_of(options)) {
+    const Field& unchanged = defaults[i++];
+    if (!field.names.starts_with('-') || field.texts() == unchanged.texts()) continue;
+    const std::string name = Split(field.names, ",")[0];
+    for (const std::string& text : field.texts())
+      flags += field.is_switch ? ' ' + name : Flag(name, text);
+  }
+  return flags;
 }
 
 // -o with a free name, since a pasted command must not replace the user's file.
@@ -48,45 +56,38 @@ std::string OutputFlag(const fs::path& model, std::string_view suffix) {
 
 }  // namespace
 
-// The structured bindings make the compiler ask for each field that is added later.
-
 std::string FlagsOf(const commands::ModelOptions& options) {
-  const auto& [path, set, conventions] = options;
-  return ' ' + ShellWord(path.string().starts_with('-') ? "." / path : path) + Flag("--set", set) +
-         Flag("--conventions", conventions);
+  const fs::path path = NameOfFile(options);
+  return ' ' + ShellWord(path.string().starts_with('-') ? "." / path : path) +
+         ChangedFlags(options, [](Fields& fields, auto& model) { DeclareModel(fields, model); });
 }
 
 std::string FlagsOf(const commands::InputOptions& options) {
-  const auto& [tensors, files, random, ranges, shapes, file_layout, cast, layout, channel_order,
-               scale, mean, deviation, resize] = options;
-  return Switch("-i INPUTS.npz", !tensors.empty()) + Flag("-i", files) + Flag("--random", random) +
-         Flag("--range", ranges) + Flag("--shape", shapes) + Flag("--file-layout", file_layout) +
-         Switch("--cast", cast) + Flag("--layout", layout) +
-         Flag("--channel-order", channel_order) + Flag("--scale", scale) + Flag("--mean", mean) +
-         Flag("--std", deviation) + Switch("--resize", resize);
+  return (options.tensors.empty() ? "" : " -i INPUTS.npz") + ChangedFlags(options, DeclareInputs);
 }
 
 std::string FlagsOf(const commands::DatasetOptions& options) {
-  const auto& [path, limit, feed] = options;
-  return Flag("--dataset", path) + Flag("--limit", limit) + Flag("--feed", feed);
+  return ChangedFlags(options,
+                      [](Fields& fields, auto& dataset) { DeclareDataset(fields, dataset, ""); });
+}
+
+std::string FlagsOf(const commands::TaskOptions& options) {
+  return ChangedFlags(options, DeclareTask);
 }
 
 std::string FlagsOf(const commands::BackendOptions& options) {
-  const auto& [name, command, mode, python, timeout, settings, plan, allow_fallback] = options;
-  return Flag("--backend", name) + Flag("--backend-command", command) + Flag("--python", python) +
-         Flag("--backend-option", settings) + Flag("--mode", mode) + Flag("--plan", plan) +
-         Changed("--timeout", timeout, commands::BackendOptions().timeout) +
-         Switch("--allow-fallback", allow_fallback);
+  return ChangedFlags(options,
+                      [](Fields& fields, auto& backend) { DeclareBackend(fields, backend); });
 }
 
 std::string FlagsOf(const Machine& machine, std::optional<int64_t> max_loop_iterations) {
-  return Changed("--threads", machine.threads, 0) + Flag("--isa", machine.isa) +
-         Changed("--max-memory", static_cast<double>(machine.max_memory), 0) +
-         Flag("--max-loop-iterations", max_loop_iterations);
+  return ChangedFlags(std::pair{machine, max_loop_iterations}, [](Fields& fields, auto& both) {
+    DeclareMachine(fields, both.first, both.second);
+  });
 }
 
 std::string RewriteCommand(const commands::ModelOptions& model, const std::string& flags) {
-  return "assay rewrite" + FlagsOf(model) + flags + OutputFlag(model.path, "rewritten.onnx");
+  return "assay rewrite" + FlagsOf(model) + flags + OutputFlag(NameOfFile(model), "rewritten.onnx");
 }
 
 std::string NextCommand(const commands::Verify& request, const analysis::Diagnosis& diagnosis,
@@ -112,7 +113,7 @@ std::string NextCommand(const commands::Verify& request, const analysis::Diagnos
     return "";
   return "assay plan" + FlagsOf(request.model) + given + Flag("--mode", request.backend.mode) +
          Changed("--sqnr", request.sqnr, commands::Plan().sqnr) +
-         OutputFlag(request.model.path, "plan.json");
+         OutputFlag(NameOfFile(request.model), "plan.json");
 }
 
 }  // namespace assay::workflows

@@ -13,6 +13,7 @@ namespace assay::workflows {
 std::string FlagsOf(const commands::ModelOptions& options);
 std::string FlagsOf(const commands::InputOptions& options);
 std::string FlagsOf(const commands::DatasetOptions& options);
+std::string FlagsOf(const commands::TaskOptions& options);
 std::string FlagsOf(const commands::BackendOptions& options);
 std::string FlagsOf(const Machine& machine, std::optional<int64_t> max_loop_iterations);
 

@@ -211,8 +211,8 @@ Verification Perform(const commands::Verify& request, const Monitor& monitor) {
   outputs.reads().RequireUnread(request.html);
   for (size_t i = 0; i < samples.size() && !request.html.empty(); ++i) samples.Inputs(i);
   // The verdict is about the user's own file, unless the SDK could not know what is meant by it.
-  const bool is_as_saved =
-      request.model.set.empty() && formats::ExtensionOf(request.model.path) != ".onnxtxt";
+  const bool is_as_saved = !request.model.loaded && request.model.set.empty() &&
+                           formats::ExtensionOf(request.model.path) != ".onnxtxt";
   Verification report =
       Verified(backend, executor, samples, request, /*locates=*/true, is_as_saved, monitor);
   commands::Verify settled = request;

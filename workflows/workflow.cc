@@ -1,6 +1,7 @@
 #include "workflows/workflow.h"
 
 #include "base/attempt.h"
+#include "runtime/exec/handles.h"
 #include "runtime/ir/load.h"
 #include "runtime/passes/settings.h"
 #include "vendors/sdk.h"
@@ -8,8 +9,16 @@
 namespace assay::workflows {
 
 runtime::Model Load(const commands::ModelOptions& options, runtime::Precision precision) {
-  return runtime::Edited(runtime::LoadModel(options.path), options.conventions, options.set,
-                         precision);
+  if (!options.loaded) {
+    return runtime::Edited(runtime::LoadModel(options.path), options.conventions, options.set,
+                           precision);
+  }
+  ASSAY_REQUIRE(options.path.empty(), "expected a model in memory or the path {}, not both",
+                PathText(options.path));
+  const runtime::Model& model = Internals::Of(*options.loaded);
+  // Opening the files that it came from keeps the command from replacing them.
+  for (const fs::path& file : model.files) Succeeds([&] { const formats::InputFile opened(file); });
+  return runtime::Edited(model, options.conventions, options.set, precision);
 }
 
 bool CanCompute(const runtime::Executor& executor, const std::string& tensor) {
@@ -54,7 +63,7 @@ void WarnOfIdleFlags(const Monitor& monitor, const commands::BackendOptions& bac
 void Warnings::operator()(const std::string& warning) {
   if (!seen_.insert(warning).second) return;
   all_.push_back(warning);
-  if (monitor_.on_warning) monitor_.on_warning(warning);
+  if (listener_) listener_(warning);
 }
 
 }  // namespace assay::workflows

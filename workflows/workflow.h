@@ -24,6 +24,11 @@ struct Success {
 runtime::Model Load(const commands::ModelOptions& options,
                     runtime::Precision precision = runtime::Precision::kFloat32);
 
+// For the commands that a report suggests. A model in memory has to be saved first, as MODEL.onnx.
+inline fs::path NameOfFile(const commands::ModelOptions& options) {
+  return options.loaded ? "MODEL.onnx" : options.path;
+}
+
 // Whether computing the tensor needs only parts that assay supports.
 bool CanCompute(const runtime::Executor& executor, const std::string& tensor);
 
@@ -38,13 +43,17 @@ void WarnOfIdleFlags(const Monitor& monitor, const commands::BackendOptions& bac
 // Keeps each distinct warning, and passes it on.
 class Warnings {
  public:
-  explicit Warnings(const Monitor& monitor) : monitor_(monitor) {}
+  enum class About { kRequest, kModel };
+
+  explicit Warnings(const Monitor& monitor, About about = About::kRequest)
+      : listener_(about == About::kModel && monitor.on_model_warning ? monitor.on_model_warning
+                                                                     : monitor.on_warning) {}
 
   void operator()(const std::string& warning);
   const std::vector<std::string>& all() const { return all_; }
 
  private:
-  const Monitor& monitor_;
+  const std::function<void(const std::string&)>& listener_;
   std::set<std::string> seen_;
   std::vector<std::string> all_;
 };

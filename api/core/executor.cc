@@ -40,22 +40,6 @@ TensorMap ByName(const std::vector<std::string>& names, const runtime::Tensors& 
 
 }  // namespace
 
-Model Internals::Wrap(runtime::Model model) {
-  Model wrapped;
-  wrapped.state_ = std::make_shared<const Model::State>(Model::State{std::move(model)});
-  return wrapped;
-}
-
-const runtime::Model& Internals::Of(const Model& model) {
-  ASSAY_REQUIRE(model.state_ != nullptr, "the model was moved from");
-  return model.state_->model;
-}
-
-const runtime::Executor& Internals::Of(const Executor& executor) {
-  ASSAY_REQUIRE(executor.state_ != nullptr, "the executor was moved from");
-  return executor.state_->executor;
-}
-
 void Reserve(const Tensor& input, std::unordered_set<const std::byte*>& taken) {
   taken.insert(input.bytes());
   if (!input.is_sequence()) return;

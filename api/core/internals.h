@@ -1,31 +1,15 @@
 #pragma once
 
-// What the public classes hide.
+// What the sources of the public API share.
 
 #include <unordered_set>
 
 #include "assay/operators.h"
 #include "base/text.h"
 #include "formats/stored_tensor.h"
-#include "runtime/exec/machine.h"
+#include "runtime/exec/handles.h"
 
 namespace assay {
-
-struct Model::State {
-  runtime::Model model;
-};
-
-struct Executor::State {
-  runtime::Executor executor;
-  std::unordered_set<const std::byte*> constants;
-  std::vector<std::string> warnings;
-};
-
-struct Internals {
-  static Model Wrap(runtime::Model model);
-  static const runtime::Model& Of(const Model& model);
-  static const runtime::Executor& Of(const Executor& executor);
-};
 
 // The tensors of a file, and the named ones of a file or folder. Each library defines them for the
 // formats that it knows.

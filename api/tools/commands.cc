@@ -48,7 +48,7 @@ Report Execute(const Diagnose& request, const Monitor& monitor) {
   return Performed(request, monitor);
 }
 Report Execute(const Verify& request, const Monitor& monitor) {
-  if (workflows::HoldsParts(request.model.path))
+  if (!request.model.loaded && workflows::HoldsParts(request.model.path))
     return Guarded([&] { return Rendered(workflows::VerifyParts(request, monitor)); });
   return Performed(request, monitor);
 }
@@ -92,13 +92,8 @@ Report CompareFiles(const std::filesystem::path& golden, const std::filesystem::
 
 Report Diagnose(const Executor& executor, const TensorMap& inputs, const TensorMap& vendor,
                 const DiagnoseOptions& options) {
-  formats::Sample sample;
-  for (const auto& [name, tensor] : vendor) {
-    ASSAY_REQUIRE(static_cast<bool>(tensor), "the vendor's {} is an absent tensor", Quoted(name));
-    sample.tensors.push_back(formats::StoredInMemory(name, Quoted(name), tensor));
-  }
   return Diagnosed(
-      executor, inputs, [&] { return sample; }, options);
+      executor, inputs, [&] { return workflows::SampleInMemory(vendor); }, options);
 }
 
 Report DiagnoseFiles(const Executor& executor, const TensorMap& inputs,

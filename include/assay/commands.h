@@ -11,10 +11,11 @@ struct ModelOptions {
   std::filesystem::path path{};
   std::vector<std::string> set{};  ///< "NODE.NAME=VALUE".
   std::string conventions{};
+  std::optional<Model> loaded{};  ///< A model in memory, in place of `path`.
 };
 
 struct InputOptions {
-  TensorMap tensors{};                ///< Inputs that are already in memory.
+  TensorMap tensors{};                ///< Inputs in memory. A model's only input may be named "".
   std::vector<std::string> files{};   ///< -i: "NAME=FILE", "FILE", or a golden folder.
   std::optional<uint64_t> random{};   ///< The seed for the inputs that nothing else gives.
   std::vector<std::string> ranges{};  ///< --range: "NAME=LOW:HIGH".
@@ -94,6 +95,7 @@ struct Diagnose {
   DatasetOptions dataset{};
   Machine machine{};
   std::optional<int64_t> max_loop_iterations{};
+  TensorMap vendor_tensors{};  ///< Results in memory, in place of `vendor`.
 };
 
 struct Verify {
@@ -230,6 +232,8 @@ struct Monitor {
   std::function<void(int64_t done, int64_t total, const std::string& what)> on_progress{};
   /// Polled from any thread while a model runs. Once it returns true, the command throws Cancelled.
   std::function<bool()> cancelled{};
+  /// If given, it gets the warnings about how the model is read and run, and `on_warning` the rest.
+  std::function<void(const std::string&)> on_model_warning{};
 };
 
 /// The report passes where the program's status is 0. Where that is 2, these throw Error.

@@ -5,6 +5,8 @@ from assay._commands import (
     backends,
     bench,
     check,
+    compare_files,
+    diagnose,
     diagnose_dataset,
     extract,
     inspect,
@@ -17,7 +19,15 @@ from assay._commands import (
     run,
     verify,
 )
-from assay._executor import ConventionWarning, Executor, NodeEvent, NotPredictedWarning, TensorInfo
+from assay._compare import compare
+from assay._executor import (
+    ConventionWarning,
+    Executor,
+    NodeEvent,
+    NotPredictedWarning,
+    TensorInfo,
+    UsageWarning,
+)
 from assay._files import (
     random_input,
     read_tensor,
@@ -36,7 +46,7 @@ from assay._operators import (
     resize,
     run_operator,
 )
-from assay._reports import Report, compare, compare_files, diagnose
+from assay._reports import Report
 
 __version__: str = VERSION
 
@@ -50,6 +60,7 @@ __all__ = [
     "QuantizationParameters",
     "Report",
     "TensorInfo",
+    "UsageWarning",
     "backends",
     "batch_normalization",
     "bench",

@@ -1,133 +1,509 @@
-"""The other commands. Keywords are their flags, and a report is what they print."""
+"""The commands. scripts/generate writes this file from api/tools/table.cc."""
 
-import os
-import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
-
-import numpy as np
-from numpy.typing import ArrayLike
-
-from assay import _native
-from assay._arrays import Path, to_tensors
-from assay._reports import Report, execute
-
-# Arrays or files by name, or what -i takes.
-Inputs = Mapping[str, ArrayLike | Path] | Sequence[Path] | Path
-
-
-# Flags of NAME=VALUE, which also take a mapping.
-_PAIRS = ("set", "feed", "role", "backend_option")
-
-
-def _with_python(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {"python": sys.executable if options.get("backend") else None, **options}
-
-
-def _flags(model: Path, inputs: Inputs | None, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Turns Python's own forms of some values into the text that their flags take."""
-
-    def text(value: Any, separator: str) -> str:
-        return separator.join(map(str, value if np.ndim(value) else [value]))
-
-    flags = _with_python(options) if "backend" in options else dict(options)
-    flags["model"] = model
-    if inputs is None:
-        inputs = flags.pop("input", None)
-    if isinstance(inputs, Mapping):
-        files = {k: v for k, v in inputs.items() if isinstance(v, str | os.PathLike)}
-        flags["input"] = [f"{name}={os.fspath(path)}" for name, path in files.items()]
-        flags["arrays"] = to_tensors(
-            {k: np.asarray(v) for k, v in inputs.items() if k not in files}
-        )
-    elif inputs is not None:
-        paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-        flags["input"] = [os.fspath(path) for path in paths]
-    for key, separator in (("shape", "x"), ("range", ":"), *((key, ",") for key in _PAIRS)):
-        if isinstance(flags.get(key), Mapping):
-            flags[key] = [f"{name}={text(value, separator)}" for name, value in flags[key].items()]
-    for key in ("scale", "mean", "std"):
-        if flags.get(key) is not None:
-            flags[key] = text(flags[key], ",")
-    return flags
+from assay._keywords import (
+    Inputs,
+    IntegerList,
+    Limit,
+    ModelSource,
+    NameList,
+    Names,
+    Numbers,
+    Pairs,
+    Path,
+    Ranges,
+    Shapes,
+    Size,
+    Tolerances,
+    VendorResults,
+    documented,
+    execute,
+)
+from assay._reports import (
+    Report,
+)
 
 
-def run(model: Path, inputs: Inputs | None = None, **options: Any) -> Report:
-    """What `assay run` does. `shape`, `range` and `set` also take mappings."""
-    return execute(_native.Run(), _flags(model, inputs, options))
+@documented("run")
+def run(
+    model: ModelSource,
+    inputs: Inputs | None = None,
+    *,
+    set: Pairs | None = None,
+    conventions: str | None = None,
+    output: Path | None = None,
+    all: bool = False,
+    tensor: Names | None = None,
+    format: str | None = None,
+    vendor_layout: str | None = None,
+    input: Inputs | None = None,
+    random: int | None = None,
+    range: Ranges | None = None,
+    shape: Shapes | None = None,
+    file_layout: str | None = None,
+    cast: bool = False,
+    layout: str | None = None,
+    channel_order: str | None = None,
+    scale: Numbers | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    resize: bool = False,
+    dataset: Path | None = None,
+    limit: int | None = None,
+    feed: Pairs | None = None,
+    precision: str | None = None,
+    arithmetic: Path | None = None,
+    stats: bool = False,
+    threads: int | None = None,
+    isa: str | None = None,
+    max_memory: Size | None = None,
+    max_loop_iterations: int | None = None,
+) -> Report:
+    """Run a model and write its golden outputs."""
+    return execute("run", Report, locals())
 
 
-def verify(model: Path, inputs: Inputs | None = None, **options: Any) -> Report:
-    """What `assay verify` does. With no inputs of any kind, it takes random ones."""
-    return execute(_native.Verify(), _flags(model, inputs, _or_random(inputs, options)))
+@documented("compare")
+def compare_files(
+    golden: Path,
+    vendor: Path,
+    *,
+    atol: Limit | None = None,
+    rtol: Limit | None = None,
+    ulp: Limit | None = None,
+    cosine: Limit | None = None,
+    sqnr: Limit | None = None,
+    tolerances: Tolerances | None = None,
+    exact: bool = False,
+    task: str | None = None,
+    agree: float | None = None,
+    role: Pairs | None = None,
+    iou: float | None = None,
+    min_score: float | None = None,
+    box_form: str | None = None,
+    layout: str | None = None,
+    dtype: str | None = None,
+    name_map: Path | None = None,
+    encodings: Path | None = None,
+    dequantize: Pairs | None = None,
+    runner: str | None = None,
+    sample: int | None = None,
+    html: Path | None = None,
+    csv: Path | None = None,
+    junit: Path | None = None,
+) -> Report:
+    """Compare goldens with a vendor's files."""
+    return execute("compare", Report, locals())
 
 
-def reduce(model: Path, inputs: Inputs | None = None, **options: Any) -> Report:
-    """What `assay reduce` does."""
-    return execute(_native.Reduce(), _flags(model, inputs, _or_random(inputs, options)))
+@documented("diagnose")
+def diagnose(
+    model: ModelSource,
+    inputs: Inputs | None = None,
+    vendor: VendorResults | None = None,
+    *,
+    set: Pairs | None = None,
+    conventions: str | None = None,
+    sqnr: float | None = None,
+    budget: float | None = None,
+    mode: str | None = None,
+    sdk: str | None = None,
+    arithmetic: Path | None = None,
+    html: Path | None = None,
+    dataset: Path | None = None,
+    limit: int | None = None,
+    feed: Pairs | None = None,
+    input: Inputs | None = None,
+    random: int | None = None,
+    range: Ranges | None = None,
+    shape: Shapes | None = None,
+    file_layout: str | None = None,
+    cast: bool = False,
+    layout: str | None = None,
+    channel_order: str | None = None,
+    scale: Numbers | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    resize: bool = False,
+    vendor_layout: str | None = None,
+    dtype: str | None = None,
+    name_map: Path | None = None,
+    encodings: Path | None = None,
+    dequantize: Pairs | None = None,
+    runner: str | None = None,
+    sample: int | None = None,
+    threads: int | None = None,
+    isa: str | None = None,
+    max_memory: Size | None = None,
+    max_loop_iterations: int | None = None,
+) -> Report:
+    """Say why a vendor's results differ."""
+    return execute("diagnose", Report, locals())
 
 
-def _or_random(inputs: Inputs | None, options: Mapping[str, Any]) -> Mapping[str, Any]:
-    has_inputs = inputs is not None or "input" in options or "dataset" in options
-    return options if has_inputs else {"random": 0, **options}
+@documented("diagnose")
+def diagnose_dataset(
+    model: ModelSource,
+    dataset: Path,
+    vendor: VendorResults,
+    *,
+    set: Pairs | None = None,
+    conventions: str | None = None,
+    sqnr: float | None = None,
+    budget: float | None = None,
+    mode: str | None = None,
+    sdk: str | None = None,
+    arithmetic: Path | None = None,
+    html: Path | None = None,
+    limit: int | None = None,
+    feed: Pairs | None = None,
+    input: Inputs | None = None,
+    inputs: Inputs | None = None,
+    random: int | None = None,
+    range: Ranges | None = None,
+    shape: Shapes | None = None,
+    file_layout: str | None = None,
+    cast: bool = False,
+    layout: str | None = None,
+    channel_order: str | None = None,
+    scale: Numbers | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    resize: bool = False,
+    vendor_layout: str | None = None,
+    dtype: str | None = None,
+    name_map: Path | None = None,
+    encodings: Path | None = None,
+    dequantize: Pairs | None = None,
+    runner: str | None = None,
+    sample: int | None = None,
+    threads: int | None = None,
+    isa: str | None = None,
+    max_memory: Size | None = None,
+    max_loop_iterations: int | None = None,
+) -> Report:
+    """Say why a vendor's results differ."""
+    return execute("diagnose", Report, locals())
 
 
-def backends(python: Path = sys.executable) -> Report:
-    """What `assay backends` does."""
-    return execute(_native.Backends(), {"python": python})
+@documented("verify")
+def verify(
+    model: ModelSource,
+    inputs: Inputs | None = None,
+    *,
+    set: Pairs | None = None,
+    conventions: str | None = None,
+    backend: str | None = None,
+    backend_command: str | None = None,
+    mode: str | None = None,
+    python: Path | None = None,
+    timeout: float | None = None,
+    backend_option: Pairs | None = None,
+    plan: Path | None = None,
+    allow_fallback: bool = False,
+    sqnr: float | None = None,
+    budget: float | None = None,
+    dataset: Path | None = None,
+    limit: int | None = None,
+    feed: Pairs | None = None,
+    input: Inputs | None = None,
+    random: int | None = None,
+    range: Ranges | None = None,
+    shape: Shapes | None = None,
+    file_layout: str | None = None,
+    cast: bool = False,
+    layout: str | None = None,
+    channel_order: str | None = None,
+    scale: Numbers | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    resize: bool = False,
+    threads: int | None = None,
+    isa: str | None = None,
+    max_memory: Size | None = None,
+    max_loop_iterations: int | None = None,
+    arithmetic: Path | None = None,
+    task: str | None = None,
+    agree: float | None = None,
+    role: Pairs | None = None,
+    iou: float | None = None,
+    min_score: float | None = None,
+    box_form: str | None = None,
+    html: Path | None = None,
+) -> Report:
+    """Run a model on an SDK, and say whether the port is good, or why not."""
+    return execute("verify", Report, locals())
 
 
-def plan(model: Path, inputs: Inputs | None = None, **options: Any) -> Report:
-    """What `assay plan` does."""
-    return execute(_native.Plan(), _flags(model, inputs, options))
+@documented("rewrite")
+def rewrite(
+    model: ModelSource,
+    inputs: Inputs | None = None,
+    *,
+    set: Pairs | None = None,
+    conventions: str | None = None,
+    output: Path | None = None,
+    without: Names | None = None,
+    without_type: Names | None = None,
+    split: bool = False,
+    max_rank: int | None = None,
+    opset: int | None = None,
+    target: Path | None = None,
+    backend: str | None = None,
+    backend_command: str | None = None,
+    mode: str | None = None,
+    python: Path | None = None,
+    timeout: float | None = None,
+    backend_option: Pairs | None = None,
+    plan: Path | None = None,
+    allow_fallback: bool = False,
+    dataset: Path | None = None,
+    limit: int | None = None,
+    feed: Pairs | None = None,
+    input: Inputs | None = None,
+    random: int | None = None,
+    range: Ranges | None = None,
+    shape: Shapes | None = None,
+    file_layout: str | None = None,
+    cast: bool = False,
+    layout: str | None = None,
+    channel_order: str | None = None,
+    scale: Numbers | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    resize: bool = False,
+    threads: int | None = None,
+    isa: str | None = None,
+    max_memory: Size | None = None,
+    max_loop_iterations: int | None = None,
+) -> Report:
+    """Turn a model into one that an SDK takes, and measure the cost."""
+    return execute("rewrite", Report, locals())
 
 
-def rewrite(model: Path, inputs: Inputs | None = None, **options: Any) -> Report:
-    """What `assay rewrite` does."""
-    return execute(_native.Rewrite(), _flags(model, inputs, options))
+@documented("plan")
+def plan(
+    model: ModelSource,
+    inputs: Inputs | None = None,
+    *,
+    set: Pairs | None = None,
+    conventions: str | None = None,
+    mode: str | None = None,
+    weights: str | None = None,
+    sqnr: float | None = None,
+    output: Path | None = None,
+    dataset: Path | None = None,
+    limit: int | None = None,
+    feed: Pairs | None = None,
+    input: Inputs | None = None,
+    random: int | None = None,
+    range: Ranges | None = None,
+    shape: Shapes | None = None,
+    file_layout: str | None = None,
+    cast: bool = False,
+    layout: str | None = None,
+    channel_order: str | None = None,
+    scale: Numbers | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    resize: bool = False,
+    threads: int | None = None,
+    isa: str | None = None,
+    max_memory: Size | None = None,
+    max_loop_iterations: int | None = None,
+) -> Report:
+    """Find the fewest nodes that need float32."""
+    return execute("plan", Report, locals())
 
 
-def diagnose_dataset(model: Path, dataset: Path, vendor: Path, **options: Any) -> Report:
-    """What `assay diagnose --dataset` does."""
-    return execute(
-        _native.Diagnose(), _flags(model, None, dict(options, dataset=dataset, vendor=vendor))
-    )
+@documented("reduce")
+def reduce(
+    model: ModelSource,
+    inputs: Inputs | None = None,
+    *,
+    set: Pairs | None = None,
+    conventions: str | None = None,
+    backend: str | None = None,
+    backend_command: str | None = None,
+    mode: str | None = None,
+    python: Path | None = None,
+    timeout: float | None = None,
+    backend_option: Pairs | None = None,
+    plan: Path | None = None,
+    allow_fallback: bool = False,
+    sqnr: float | None = None,
+    budget: float | None = None,
+    dataset: Path | None = None,
+    limit: int | None = None,
+    feed: Pairs | None = None,
+    input: Inputs | None = None,
+    random: int | None = None,
+    range: Ranges | None = None,
+    shape: Shapes | None = None,
+    file_layout: str | None = None,
+    cast: bool = False,
+    layout: str | None = None,
+    channel_order: str | None = None,
+    scale: Numbers | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    resize: bool = False,
+    threads: int | None = None,
+    isa: str | None = None,
+    max_memory: Size | None = None,
+    max_loop_iterations: int | None = None,
+    output: Path | None = None,
+    scrub: bool = False,
+    allow: Names | None = None,
+) -> Report:
+    """Shrink a model on which an SDK fails, for a bug report."""
+    return execute("reduce", Report, locals())
 
 
-def probe_run(folder: Path | None = None, **options: Any) -> Report:
-    """What `assay probe run` does."""
-    return execute(_native.ProbeRun(), _with_python(dict(options, folder=folder)))
+@documented("backends")
+def backends(
+    python: Path | None = None,
+) -> Report:
+    """List the SDKs that assay can run, and which are installed."""
+    return execute("backends", Report, locals())
 
 
-def inspect(model: Path, **options: Any) -> Report:
-    """What `assay inspect` does."""
-    return execute(_native.Inspect(), _flags(model, None, options))
+@documented("inspect")
+def inspect(
+    model: ModelSource,
+    *,
+    set: Pairs | None = None,
+    conventions: str | None = None,
+    shape: Shapes | None = None,
+    target: Path | None = None,
+    nodes: bool = False,
+) -> Report:
+    """Show a model's shapes, and what may stop a vendor's converter."""
+    return execute("inspect", Report, locals())
 
 
-def extract(model: Path, inputs: Inputs | None = None, **options: Any) -> Report:
-    """What `assay extract` does. `from_` stands for --from."""
-    return execute(_native.Extract(), _flags(model, inputs, options))
+@documented("extract")
+def extract(
+    model: ModelSource,
+    inputs: Inputs | None = None,
+    *,
+    set: Pairs | None = None,
+    conventions: str | None = None,
+    from_: Names | None = None,
+    to: Names | None = None,
+    node: str | None = None,
+    output: Path | None = None,
+    format: str | None = None,
+    input: Inputs | None = None,
+    random: int | None = None,
+    range: Ranges | None = None,
+    shape: Shapes | None = None,
+    file_layout: str | None = None,
+    cast: bool = False,
+    layout: str | None = None,
+    channel_order: str | None = None,
+    scale: Numbers | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    resize: bool = False,
+    threads: int | None = None,
+    isa: str | None = None,
+    max_memory: Size | None = None,
+    max_loop_iterations: int | None = None,
+) -> Report:
+    """Cut out a part of a model, with its inputs and goldens."""
+    return execute("extract", Report, locals())
 
 
-def check(*folders: Path, **options: Any) -> Report:
-    """What `assay check` does."""
-    return execute(_native.Check(), dict(options, folders=folders))
+@documented("probe make")
+def probe_make(
+    folder: Path,
+    operators: bool = False,
+) -> Report:
+    """Write the probes, with inputs and goldens."""
+    return execute("probe make", Report, locals())
 
 
-def probe_make(folder: Path, operators: bool = False) -> Report:
-    """What `assay probe make` does."""
-    return execute(_native.ProbeMake(), {"folder": folder, "operators": operators})
+@documented("probe judge")
+def probe_judge(
+    folder: Path,
+) -> Report:
+    """Turn an SDK's results into a support table."""
+    return execute("probe judge", Report, locals())
 
 
-def probe_judge(folder: Path) -> Report:
-    """What `assay probe judge` does."""
-    return execute(_native.ProbeJudge(), {"folder": folder})
+@documented("probe run")
+def probe_run(
+    folder: Path | None = None,
+    *,
+    backend: str | None = None,
+    backend_command: str | None = None,
+    mode: str | None = None,
+    python: Path | None = None,
+    timeout: float | None = None,
+    backend_option: Pairs | None = None,
+    plan: Path | None = None,
+    allow_fallback: bool = False,
+    only: Names | None = None,
+    operators: bool = False,
+    output: Path | None = None,
+) -> Report:
+    """Run the probes on an SDK, and print its support table."""
+    return execute("probe run", Report, locals())
 
 
-def bench(model: Path, inputs: Inputs | None = None, **options: Any) -> Report:
-    """What `assay bench` does. For "resize" and "gridsample", shapes and variants are lists."""
-    if model in ("resize", "gridsample"):
-        shape = options.pop("shape", None)
-        flags = {k: v for k, v in _flags(model, inputs, options).items() if k != "model"}
-        return execute(_native.BenchOperator(), dict(flags, name=model, shape=shape))
-    return execute(_native.Bench(), _flags(model, inputs, options))
+@documented("bench")
+def bench(
+    model: ModelSource,
+    inputs: Inputs | None = None,
+    *,
+    set: Pairs | None = None,
+    conventions: str | None = None,
+    size: IntegerList | None = None,
+    mode: NameList | None = None,
+    coordinates: NameList | None = None,
+    antialias: IntegerList | None = None,
+    padding: NameList | None = None,
+    align_corners: IntegerList | None = None,
+    type: NameList | None = None,
+    isa: NameList | None = None,
+    threads: IntegerList | None = None,
+    seconds: float | None = None,
+    csv: Path | None = None,
+    variants: bool = False,
+    html: Path | None = None,
+    backend: str | None = None,
+    backend_command: str | None = None,
+    backend_mode: str | None = None,
+    python: Path | None = None,
+    timeout: float | None = None,
+    backend_option: Pairs | None = None,
+    plan: Path | None = None,
+    allow_fallback: bool = False,
+    input: Inputs | None = None,
+    random: int | None = None,
+    range: Ranges | None = None,
+    shape: Shapes | None = None,
+    file_layout: str | None = None,
+    cast: bool = False,
+    layout: str | None = None,
+    channel_order: str | None = None,
+    scale: Numbers | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    resize: bool = False,
+) -> Report:
+    """Time the variants of Resize or GridSample, or a model's nodes."""
+    return execute("bench", Report, locals())
+
+
+@documented("check")
+def check(
+    *folders: Path,
+    exact: bool = False,
+    threads: int | None = None,
+    isa: str | None = None,
+    max_memory: Size | None = None,
+    max_loop_iterations: int | None = None,
+) -> Report:
+    """Run folders of ONNX test data."""
+    return execute("check", Report, locals())

@@ -19,6 +19,10 @@ class ConventionWarning(UserWarning):
     """A result depends on how ONNX is read, or something in the model is ignored."""
 
 
+class UsageWarning(UserWarning):
+    """A keyword of a command has no effect, or the command has other advice for its caller."""
+
+
 class NotPredictedWarning(UserWarning):
     """The integer arithmetic does not predict some results. `tensors` has a reason for each."""
 
@@ -70,7 +74,7 @@ def _read_only(tensors: Mapping[str, _native.Tensor]) -> dict[str, Value]:
     return values
 
 
-def _input(value: Value, declared: _native.TensorInfo | None) -> _native.Tensor:
+def to_input(value: Value, declared: _native.TensorInfo | None) -> _native.Tensor:
     if declared and declared.is_optional and value is None:
         return _native.Tensor.none()
     if declared and declared.is_sequence and isinstance(value, list | tuple):
@@ -78,7 +82,7 @@ def _input(value: Value, declared: _native.TensorInfo | None) -> _native.Tensor:
     return to_tensor(value)
 
 
-def _load(model: Path | bytes | ModelProto) -> _native.Model:
+def load_model(model: Path | bytes | ModelProto) -> _native.Model:
     if isinstance(model, str | os.PathLike):
         return _native.Model.load(model)
     if isinstance(model, bytes | bytearray | memoryview):
@@ -117,7 +121,7 @@ class Executor:
             "arithmetic": arithmetic,
             "max_loop_iterations": max_loop_iterations,
         }
-        self._model = _load(model)
+        self._model = load_model(model)
         self._inputs = {info.name: info for info in self._model.inputs()}
         self._output_names = [info.name for info in self._model.outputs()]
         machine = _native.Machine(threads, isa, max_memory)
@@ -138,7 +142,7 @@ class Executor:
         return functools.partial(Executor, **self._options), (self._model.to_bytes(),)
 
     def _feed(self, values: Mapping[str, Value]) -> dict[str, _native.Tensor]:
-        return {name: _input(value, self._inputs.get(name)) for name, value in values.items()}
+        return {name: to_input(value, self._inputs.get(name)) for name, value in values.items()}
 
     def get_inputs(self) -> list[TensorInfo]:
         return [_info(info) for info in self._model.inputs()]

@@ -5,9 +5,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from assay._arrays import to_tensor
+from assay._compare import compare
 from assay._native import Error
 from assay._operators import operator_call
-from assay._reports import compare
 
 __all__ = ["assert_close", "assert_rounding", "assert_same_bits", "assert_within_ulps"]
 
@@ -33,9 +33,21 @@ def assert_rounding(actual: Any, name: str, /, *inputs: Any, **attributes: Any) 
             raise AssertionError(f"{name}{f', output {index}' if count > 1 else ''}: {check!r}")
 
 
-def assert_close(actual: ArrayLike, golden: ArrayLike, **tolerance: float | None) -> None:
-    """The keywords are atol, rtol, ulp, cosine and sqnr; the default is `assay compare`'s."""
-    comparison = compare(golden, actual, **tolerance)
+def assert_close(
+    actual: ArrayLike,
+    golden: ArrayLike,
+    *,
+    atol: float | None = None,
+    rtol: float | None = None,
+    ulp: float | None = None,
+    cosine: float | None = None,
+    sqnr: float | None = None,
+    same_bits: bool = False,
+) -> None:
+    """The limits and their default are those of `assay compare`."""
+    comparison = compare(
+        golden, actual, atol=atol, rtol=rtol, ulp=ulp, cosine=cosine, sqnr=sqnr, same_bits=same_bits
+    )
     if not comparison.passed:
         raise AssertionError(repr(comparison))
 

@@ -261,10 +261,6 @@ def test_check_tells_tolerance_from_bits():
     assert report("check", "cases", "--exact", status=1)["failed"] == 1
 
 
-def test_the_manual_lists_todays_operators():
-    assert command("ops", "--markdown") == (ROOT / "docs/operators.md").read_text()
-
-
 def test_external_data_may_be_linked_as_a_hubs_cache_links_it():
     weights = normal(1000)
     for folder in ("blobs", "snapshot", "elsewhere"):

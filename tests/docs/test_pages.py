@@ -8,6 +8,7 @@ import ast
 import functools
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -155,9 +156,10 @@ def test_links(page):
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
-def test_the_command_reference_is_current():
-    written = (ROOT / "docs/commands.md").read_text()
-    assert command("manual") == written, "run `assay manual > docs/commands.md`"
+def test_generated_files_are_current():
+    generate = runpy.run_path(str(ROOT / "scripts/generate.py"))
+    for path, text in generate["generated_files"](PROGRAM).items():
+        assert path.read_text() == text, f"{path} is out of date; run scripts/generate"
 
 
 def test_a_stale_page_would_be_noticed():

@@ -1,9 +1,12 @@
 """Each command as a Python call gives what the program prints."""
 
+import functools
+import inspect
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import assay
@@ -90,12 +93,99 @@ def test_probes_and_bench():
 def test_mistakes_and_warnings_reach_the_caller():
     with pytest.raises(TypeError, match="'precision'"):
         assay.inspect(DEMO, precision="float16")
-    with pytest.raises(TypeError, match="random cannot be -1"):
+    with pytest.raises(assay.Error, match="random: expected a whole number"):
         assay.run(DEMO, random=-1)
+    for wrong in ({"random": "1"}, {"all": "no"}, {"format": 3}, {"tensor": [1]}, {"set": 1}):
+        with pytest.raises(TypeError, match=f"{next(iter(wrong))} cannot be"):
+            assay.run(DEMO, **wrong)
     with pytest.raises(assay.Error, match="no variant"):
         assay.bench("gridsample", shape=(1, 1, 4, 4), mode=[])
     with pytest.warns(assay.ConventionWarning, match="constant"):
         assay.run(save(MODEL), {"x": np.zeros((2, 2), np.float32)})
+
+
+def test_an_idle_keyword_is_no_convention():
+    with pytest.warns(assay.UsageWarning, match="--limit has no effect") as caught:
+        assay.run(DEMO, random=1, limit=2)
+    assert [(warning.category, warning.filename) for warning in caught] == [
+        (assay.UsageWarning, __file__)
+    ]
+
+
+def test_every_flag_is_a_keyword():
+    for entry in report("manual")["commands"]:
+        flags = [flag["names"] for flag in entry["arguments"] if flag["names"][0][0] == "-"]
+        if entry["name"] in ("assay ops", "assay manual"):
+            continue
+        name = entry["name"].removeprefix("assay ").replace(" ", "_")
+        function = getattr(assay, {"compare": "compare_files"}.get(name, name))
+        assert function.__name__ in assay.__all__
+        keywords = {
+            "--" + word.rstrip("_").replace("_", "-")
+            for word in inspect.signature(function).parameters
+        }
+        assert [names for names in flags if not keywords & set(names)] == [["--json"]]
+
+
+def test_keywords_that_only_the_program_once_had():
+    x = normal(3, 2)
+    (y,) = assay.Executor(save(MODEL)).run(None, {"x": x})
+    assert assay.diagnose("model.onnx", {"x": x}, {"y": y}, threads=1, max_memory="1G")
+    assay.write_golden("g", {}, {"y": y})
+    np.savez("v.npz", y=np.nextafter(y, np.float32(9)))
+    assert assay.compare_files("g", "v.npz")
+    assert not assay.compare_files("g", "v.npz", exact=True)
+    assert not assay.compare_files("g", "v.npz", atol={"y": 0})
+
+
+CALLS = {
+    "run": {},
+    "diagnose": {"vendor": "golden"},
+    "verify": {"backend": "onnxruntime"},
+    "plan": {"mode": "int8"},
+    "rewrite": {"without": "Neg", "output": "new.onnx"},
+    "extract": {"to": "t", "output": "part.onnx"},
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_every_command_takes_a_model_and_inputs_in_the_same_forms(name):
+    x = normal(3, 2)
+    np.save("x.npy", x)
+    assay.run(save(MODEL), "x.npy", output="golden")
+    call = functools.partial(getattr(assay, name), threads=1, **CALLS[name])
+    expected = call("model.onnx", "x.npy")
+    assert expected.passed
+    proto = onnx.load("model.onnx")
+    forms = [
+        (Path("model.onnx"), {"x": Path("x.npy")}),
+        (proto, {"x": x}),
+        (proto.SerializeToString(), x),
+        (assay.Executor(proto), "golden"),
+    ]
+    for model, inputs in forms:
+        assert call(model, inputs).json == expected.json
+
+
+def test_an_executor_brings_its_options_and_protects_its_file():
+    x = normal(3, 2)
+    executor = assay.Executor(save(MODEL), set="LeakyRelu.alpha=0.5", precision="float16")
+    assay.run(executor, x, output="g")
+    (y,) = executor.run(None, {"x": x})
+    assert np.array_equal(assay.read_tensors("g")["y"], y)
+    assert assay.diagnose(executor, x, {"y": y})["verdict"] == "identical"
+    with pytest.raises(assay.Error, match="reads"):
+        assay.rewrite(assay.Executor("model.onnx"), x, without="Neg", output="model.onnx")
+
+
+def test_a_data_set_is_not_resumed_with_another_model_in_memory():
+    np.save("batch.npy", normal(2, 3, 2))
+    first, second = (onnx.load(save(text)) for text in (MODEL, MODEL.replace("Neg", "Abs")))
+    counts = [
+        assay.run(model, dataset="batch.npy", output="g")["already_there"]
+        for model in (first, first, second)
+    ]
+    assert counts == [0, 2, 0]
 
 
 @pytest.mark.parametrize(("header", "status"), [("base/text.h", 0), ("workflows/run.h", 1)])

@@ -7,6 +7,7 @@
 #include "formats/tensor_file.h"
 #include "runtime/arithmetic/integer/integer_arithmetic.h"
 #include "runtime/arithmetic/integer/predictions.h"
+#include "runtime/ir/export.h"
 #include "runtime/ir/support.h"
 #include "runtime/ops/family.h"
 #include "vendors/sdk.h"
@@ -190,6 +191,13 @@ formats::Json DescribeModel(const runtime::Model& model) {
 
 formats::Json DescribeModel(const runtime::Model& model, std::string_view bytes) {
   return Describe(model, [&](const fs::path& /*path*/) { return formats::HashOf(bytes); });
+}
+
+formats::Json DescribeModelInMemory(runtime::Model model) {
+  model.files.clear();  // They may have changed since it was loaded.
+  formats::Json json = DescribeModel(model);
+  json["sha256"] = formats::HashOf(runtime::ModelBytes(model));
+  return json;
 }
 
 runtime::RunRequest RequestFor(const runtime::Executor& executor, const GoldenOptions& options) {

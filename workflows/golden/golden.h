@@ -35,6 +35,8 @@ struct Golden {
 formats::Json DescribeModel(const runtime::Model& model);
 // The same for a model that is about to be written.
 formats::Json DescribeModel(const runtime::Model& model, std::string_view bytes);
+// It has no file, and the hash is that of the bytes which assay would save.
+formats::Json DescribeModelInMemory(runtime::Model model);
 
 // What `options` need computed.
 runtime::RunRequest RequestFor(const runtime::Executor& executor, const GoldenOptions& options);

@@ -34,11 +34,17 @@ class Binder {
         channels_last_(formats::IsChannelsLast(options.file_layout, "--file-layout")) {}
 
   TensorMap Bind(const std::vector<StoredTensor>& sample, const Monitor& monitor) {
+    std::vector<StoredTensor> unnamed;
     for (const auto& [name, tensor] : options_.tensors) {
       ASSAY_REQUIRE(static_cast<bool>(tensor), "the input {} is an absent tensor", Quoted(name));
-      Put(name, formats::StoredInMemory(name, Quoted(name), tensor));
+      if (!tensor.is_array()) {
+        Keep(name, tensor);
+      } else if (name.empty()) {
+        unnamed.push_back(formats::StoredInMemory(name, "the array", tensor));
+      } else {
+        Put(name, formats::StoredInMemory(name, Quoted(name), tensor));
+      }
     }
-    std::vector<StoredTensor> unnamed;
     for (const std::string& argument : options_.files) BindArgument(argument, unnamed);
     for (const StoredTensor& stored : unnamed) {
       const std::vector<std::string> open = OpenInputs();

@@ -1,72 +1,76 @@
+// The fields of `assay bench`, which times either a model or the variants of an operator.
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
+#include <utility>
 
 #include "analysis/declared_inputs.h"
+#include "api/tools/table.h"
 #include "base/fail.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/shared_flags.h"
 #include "workflows/workflow.h"
 
-namespace assay::cli {
+namespace assay {
 namespace {
 
 using workflows::WarnIfIdle;
 
 // The first argument decides which of the two is meant.
-struct Arguments {
+struct BenchFields {
   commands::Bench model;
   commands::BenchOperator op;
 };
 
 // With commas between its values.
 template <class T>
-void AddList(Flags& flags, const std::string& name, std::vector<T>& values, const std::string& help,
-             const std::string& standard = "") {
+void AddList(Fields& fields, const std::string& name, std::vector<T>& values,
+             const std::string& help, const std::string& standard = "") {
   const auto parse = [&values](const std::string& text) {
     if constexpr (std::is_same_v<T, int64_t>) {
       values = analysis::ParseShape(text);
     } else {
       values = Split(text, ",");
+      std::erase(values, "");
     }
   };
   const std::string listed = fmt::format("{}", fmt::join(values, ","));
-  flags.Parse(name, "A,B", parse,
-              fmt::format("{} (default: {})", help, values.empty() ? standard : listed));
+  Field& field =
+      fields.Add(name, "A,B", values,
+                 fmt::format("{} (default: {})", help, values.empty() ? standard : listed));
+  field.ParsedBy(parse).InPython(std::is_same_v<T, int64_t> ? "IntegerList" : "NameList");
+  field.repeats = false;
 }
 
-void Declare(Flags& flags, Arguments& arguments) {
+void Declare(Fields& fields, BenchFields& arguments) {
   commands::BenchOperator& op = arguments.op;
-  DeclareModel(flags, arguments.model.model,
+  DeclareModel(fields, arguments.model.model,
                "resize, gridsample, or a model to profile node by node");
-  flags.Parse(
-      "--size", "256x256", [&op](const std::string& text) { op.size = analysis::ParseShape(text); },
-      "The spatial lengths of the result; --shape is the input's");
-  AddList(flags, "--mode", op.mode, "The interpolation modes to time");
-  AddList(flags, "--coordinates", op.coordinates, "Resize's coordinate transformations");
-  AddList(flags, "--antialias", op.antialias, "Resize's antialias settings");
-  AddList(flags, "--padding", op.padding, "GridSample's padding modes");
-  AddList(flags, "--align-corners", op.align_corners, "GridSample's align_corners settings");
-  AddList(flags, "--type", op.type, "The element types");
-  AddList(flags, "--isa", op.isa, "The instruction sets",
+  fields.Append("--size", "256x256", "The spatial lengths of the result; --shape is the input's")
+      .ParsedBy([&op](const std::string& text) { op.size = analysis::ParseShape(text); })
+      .InPython("IntegerList");
+  AddList(fields, "--mode", op.mode, "The interpolation modes to time");
+  AddList(fields, "--coordinates", op.coordinates, "Resize's coordinate transformations");
+  AddList(fields, "--antialias", op.antialias, "Resize's antialias settings");
+  AddList(fields, "--padding", op.padding, "GridSample's padding modes");
+  AddList(fields, "--align-corners", op.align_corners, "GridSample's align_corners settings");
+  AddList(fields, "--type", op.type, "The element types");
+  AddList(fields, "--isa", op.isa, "The instruction sets",
           "each vector one here; for a model, the fastest");
-  AddList(flags, "--threads", op.threads, "The numbers of threads",
+  AddList(fields, "--threads", op.threads, "The numbers of threads",
           "1 and every core; for a model, every core");
-  flags.Add("--seconds", "S", op.seconds,
-            fmt::format("How long to time each variant (default: {})", op.seconds));
-  flags.Add("--csv", "FILE", op.csv, "Also write the table here");
-  flags.Switch("--variants", arguments.model.variants,
-               "For a model: time the other modes of its Resize and GridSample nodes");
-  flags.Add("--html", "FILE", op.html, "Draw each variant's time against its distance");
-  DeclareBackend(flags, op.backend, "--backend-mode");
-  DeclareInputs(flags, arguments.model.inputs);
+  fields.Add("--seconds", "S", op.seconds,
+             fmt::format("How long to time each variant (default: {})", op.seconds));
+  fields.Add("--csv", "FILE", op.csv, "Also write the table here");
+  fields.Switch("--variants", arguments.model.variants,
+                "For a model: time the other modes of its Resize and GridSample nodes");
+  fields.Add("--html", "FILE", op.html, "Draw each variant's time against its distance");
+  DeclareBackend(fields, op.backend, "--backend-mode");
+  DeclareInputs(fields, arguments.model.inputs);
 }
 
-Report Execute(Arguments arguments, const commands::Monitor& monitor) {
+Report Execute(BenchFields arguments, const commands::Monitor& monitor) {
   auto& [model, op] = arguments;
-  if (!op.threads.empty()) AllowThreads(std::ranges::max(op.threads));
   op.name = model.model.path;
   // In the other commands, that is what --mode means.
   if (op.backend.IsGiven() && op.backend.mode.empty() && op.mode.size() == 1 &&
@@ -103,6 +107,6 @@ Report Execute(Arguments arguments, const commands::Monitor& monitor) {
 
 }  // namespace
 
-Action DeclareBench(Flags& flags) { return ActionOn(flags, Declare); }
+Invocation PrepareBench() { return InvocationOf(Declare); }
 
-}  // namespace assay::cli
+}  // namespace assay
