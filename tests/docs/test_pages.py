@@ -2,6 +2,9 @@
 
 A code block that cannot run here follows the comment `<!-- not run: REASON -->`. Its commands are
 only checked against the program's flags.
+
+A command must exit with 0, unless the output that follows it states a verdict that fails, or it
+ends in a comment such as `# exits 1`. A stated verdict must be the one that it prints.
 """
 
 import ast
@@ -31,6 +34,19 @@ BLOCK = re.compile(
     re.MULTILINE,
 )
 COMMAND = re.compile(r"(\$ )?((?:assay |python3? examples/).*)")
+STATUS = re.compile(r"#.*\bexits (\d)\b")
+PASSING = ("identical", "rounding")
+FAILING = (
+    "degraded",
+    "harness",
+    "convention",
+    "deviation",
+    "unexplained",
+    "refused",
+    "crashed",
+    "converted",
+)
+VERDICT = re.compile(rf"^({'|'.join(PASSING + FAILING)}):", re.MULTILINE)
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -67,6 +83,16 @@ def missing_line(shown, printed):
         ):
             return line
     return None
+
+
+def wrong_ending(line, shown, status, printed):
+    """How a command's status or verdict differs from what the page says, or None."""
+    stated, given = VERDICT.search("\n".join(shown)), VERDICT.search(printed)
+    if stated and (not given or given[1] != stated[1]):
+        return f"expected the verdict {stated[1]}"
+    comment = STATUS.search(line)
+    expected = int(comment[1]) if comment else int(bool(stated) and stated[1] in FAILING)
+    return None if status == expected else f"expected the status {expected}, got {status}"
 
 
 @functools.cache
@@ -124,8 +150,8 @@ def test_commands(page):
                 env=environment,
                 timeout=300,
             )
-            allowed = (0,) if line.startswith("python") else (0, 1)
-            assert result.returncode in allowed, f"{line}\n{result.stdout}"
+            wrong = wrong_ending(line, shown, result.returncode, result.stdout)
+            assert wrong is None, f"{line}\n{result.stdout}"
             assert missing_line(shown, result.stdout) is None, f"{line}\n{result.stdout}"
 
 
@@ -175,5 +201,10 @@ def test_a_stale_page_would_be_noticed():
     ]
     assert missing_line(["Wrote 3 ... files"], "Wrote 4 small files.") is None
     assert missing_line(["Wrote 3 files"], "Read 3 files.") == "Wrote 3 files"
+    assert wrong_ending("assay verify m", ["degraded: ..."], 1, "degraded: ruined") is None
+    assert wrong_ending("assay compare a b  # exits 1", [], 1, "") is None
+    assert "status 0" in wrong_ending("assay compare a b", [], 1, "")
+    assert "status 1" in wrong_ending("assay verify m", ["degraded:"], 0, "degraded: ruined")
+    assert "rounding" in wrong_ending("assay verify m", ["rounding:"], 1, "degraded: by rounding")
     assert unknown_words("assay probe run --only x --exact") == ["--exact"]
     assert unknown_words("assay walk") == ["walk"]
