@@ -44,9 +44,14 @@ Dataset OpenFolder(const fs::path& folder, FileOpener open) {
   std::vector<fs::path> files;
   ListSamples(folder, 2, files);
   std::ranges::for_each(files, NoteAsRead);
-  return {std::ssize(files), [=](int64_t index) {
-            return Sample{files[index].lexically_relative(folder).string(), open(files[index])};
-          }};
+  std::vector<std::string> labels;
+  for (const fs::path& file : files) labels.push_back(file.lexically_relative(folder));
+  return {.size = std::ssize(files),
+          .at =
+              [=](int64_t index) {
+                return Sample{labels[index], open(files[index])};
+              },
+          .labels = labels};
 }
 
 Dataset OfImages(const StoredTensor& bytes, int64_t count, int64_t first, int64_t stride,

@@ -9,6 +9,7 @@ struct Dataset {
   std::function<Sample(int64_t)> at;
   std::vector<std::string> output_names;  // Tensors that it asks to keep.
   bool casts = false;                     // Its files need not have the model's types.
+  std::vector<std::string> labels;        // Of all samples, if they are known without opening any.
 };
 
 using FileOpener = std::vector<StoredTensor> (*)(const fs::path& path);

@@ -116,7 +116,7 @@ std::string FolderWriter::FreeName(const std::string& prefix, const std::string&
 fs::path FolderWriter::Stage(const std::string& file) {
   ASSAY_REQUIRE(
       !IsForeign(file),
-      "{} exists and is not part of a golden; remove it, or choose another folder with -o",
+      "{} exists and is not as assay wrote it; remove it, or choose another folder with -o",
       PathText(folder_ / file));
   InsideFolder(folder_, file);
   for (fs::path above = file; above.has_parent_path();) {

@@ -155,6 +155,10 @@ FolderWriter& Outputs::Folder(const fs::path& folder, const Lister& list) {
   return folders_.emplace_back(folder, reads_, list);
 }
 
+void Outputs::Discard(const FolderWriter& folder) {
+  folders_.remove_if([&](const FolderWriter& own) { return &own == &folder; });
+}
+
 void Outputs::Commit() {
   for (const File& file : files_) {
     reads_.RequireUnread(file.path);

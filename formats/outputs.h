@@ -31,6 +31,8 @@ class Outputs {
   fs::path WriteCompanion(const fs::path& path, const std::vector<std::string_view>& parts);
   // A folder of files that assay names. The caller prepares it.
   FolderWriter& Folder(const fs::path& folder, const Lister& list);
+  // For a folder that gets no result after all.
+  void Discard(const FolderWriter& folder);
 
   void Commit();
 

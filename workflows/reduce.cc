@@ -135,8 +135,9 @@ Reduction Perform(const commands::Reduce& request, const Monitor& monitor) {
   samples.Inputs(0);
   outputs.reads().RequireUnread(request.output);
   vendors::Backend backend(verify.backend, monitor.cancelled);
-  Reduction report{.nodes_before = whole.model().graph.nodes.size(),
-                   .verification = VerifyOn(backend, whole, samples, verify, true, monitor)};
+  Reduction report{
+      .nodes_before = whole.model().graph.nodes.size(),
+      .verification = VerifyOn(backend, whole, Undivided(samples), verify, true, monitor)};
   const analysis::Diagnosis first = report.verification.diagnosis;
   if (first.Passed()) return report;
 

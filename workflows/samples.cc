@@ -1,10 +1,13 @@
 #include "workflows/samples.h"
 
+#include <numeric>
+
 #include "analysis/declared_inputs.h"
 #include "analysis/task/thumbnail.h"
 #include "base/attempt.h"
 #include "formats/golden_reader.h"
 #include "formats/golden_set.h"
+#include "formats/sha256.h"
 #include "formats/tensor_file.h"
 #include "runtime/ops/family.h"
 #include "vendors/files.h"
@@ -26,10 +29,11 @@ formats::Dataset Open(const fs::path& path) {
   // Opening them protects the inputs of those that the command leaves out.
   for (const fs::path& golden : goldens)
     Succeeds([&] { formats::OpenGoldenTensors(golden, "input"); });
-  return {
-      std::ssize(goldens), [goldens, sources = formats::SourcesOfDataset(path)](int64_t index) {
-        return formats::Sample{sources[index], formats::OpenGoldenTensors(goldens[index], "input")};
-      }};
+  const std::vector<std::string> sources = formats::SourcesOfDataset(path);
+  const auto at = [=](int64_t index) {
+    return formats::Sample{sources[index], formats::OpenGoldenTensors(goldens[index], "input")};
+  };
+  return {.size = std::ssize(goldens), .at = at, .labels = sources};
 }
 
 bool HoldsStream(const fs::path& path) {
@@ -60,6 +64,25 @@ std::pair<std::string, std::string> ParseFeed(const std::string& text,
        QuotedList(inputs), Quoted(text));
 }
 
+constexpr size_t kMostCalibrating = 100;
+
+// Spread evenly, since a data set is often sorted by class. A stream's frames must follow each
+// other.
+std::vector<size_t> Calibrating(const Samples& samples, size_t count) {
+  std::vector<size_t> indices(std::min(count, kMostCalibrating));
+  for (size_t i = 0; i < indices.size(); ++i)
+    indices[i] = samples.feed().empty() ? i * samples.size() / indices.size() : i;
+  return indices;
+}
+
+std::string HashOf(const TensorMap& inputs) {
+  formats::Sha256 hash;
+  for (const auto& [name, tensor] : inputs) {
+    if (tensor.is_array()) hash.Add(formats::BytesOf(tensor));
+  }
+  return hash.Finish();
+}
+
 }  // namespace
 
 Samples::Samples(const runtime::Graph& graph, std::vector<std::string> required,
@@ -87,7 +110,8 @@ Samples::Samples(const runtime::Graph& graph, std::vector<std::string> required,
     monitor.on_warning(
         "these goldens are a stream; without --feed each frame starts from the golden state");
   ASSAY_REQUIRE(options.limit.value_or(1) > 0, "expected --limit of 1 or more");
-  size_ = std::min(dataset_->size, options.limit.value_or(dataset_->size));
+  indices_.resize(std::min(dataset_->size, options.limit.value_or(dataset_->size)));
+  std::iota(indices_.begin(), indices_.end(), 0);
   inputs_.cast |= dataset_->casts;
   std::set<std::string> fed;
   for (const std::string& text : options.feed) {
@@ -112,7 +136,38 @@ Samples::Samples(const runtime::Executor& executor, const commands::InputOptions
               inputs, options, monitor) {}
 
 std::string Samples::Label(size_t index) const {
-  return dataset_ ? dataset_->at(static_cast<int64_t>(index)).label : "";
+  if (!dataset_) return "";
+  const int64_t place = indices_.at(index);
+  return dataset_->labels.empty() ? dataset_->at(place).label : dataset_->labels[place];
+}
+
+std::vector<std::string> Samples::AllLabels() const {
+  if (!dataset_) return {""};
+  std::vector<std::string> labels = dataset_->labels;
+  while (std::ssize(labels) < dataset_->size)
+    labels.push_back(dataset_->at(std::ssize(labels)).label);
+  return labels;
+}
+
+Samples Samples::Subset(const std::vector<size_t>& indices) const {
+  Samples subset = *this;
+  subset.indices_.clear();
+  for (const size_t index : indices) subset.indices_.push_back(indices_.at(index));
+  return subset;
+}
+
+Samples Samples::Other(const fs::path& path) const {
+  commands::InputOptions inputs = inputs_;
+  // Beside a data set, -i gives what all samples share. Without one it gives the sample itself.
+  if (!dataset_) {
+    inputs.tensors.clear();
+    inputs.files.clear();
+    inputs.random.reset();
+    inputs.ranges.clear();
+  }
+  commands::DatasetOptions options{.path = path};
+  for (const auto& [output, input] : feed_) options.feed.push_back(output + '=' + input);
+  return {graph_, required_, inputs, options, {}};
 }
 
 std::vector<std::string> Samples::NamedTensors() const {
@@ -122,22 +177,50 @@ std::vector<std::string> Samples::NamedTensors() const {
 TensorMap Samples::Inputs(size_t index, const TensorMap& earlier) const {
   const Monitor monitor = index == 0 ? std::exchange(unwarned_, {}) : Monitor();
   if (!dataset_) return BindInputs(graph_, required_, inputs_, {}, monitor);
-  const formats::Sample sample = dataset_->at(static_cast<int64_t>(index));
-  return WithErrorContext(fmt::format("sample {} ({})", index, Printable(sample.label)), [&] {
-    TensorMap inputs = BindInputs(graph_, required_, inputs_, sample.tensors, monitor);
-    for (const auto& [output, input] : feed_) {
-      if (earlier.contains(output)) inputs[input] = earlier.at(output);
-      if (inputs.contains(input)) continue;
-      // A stream starts from zeros, unless -i gives its first state.
-      const TensorType type = WithErrorContext(
-          "the first state, which is zeros unless -i gives it", [&, &name = input] {
-            return analysis::DeclaredInputs(graph_, inputs_.shapes).RequiredType(name);
-          });
-      Tensor& zeros = inputs[input] = Tensor(type.type, type.shape);
-      std::fill_n(zeros.mutable_bytes(), zeros.byte_size(), std::byte{0});
-    }
-    return inputs;
+  const formats::Sample sample = dataset_->at(indices_.at(index));
+  return WithErrorContext(
+      fmt::format("sample {} ({})", indices_[index], Printable(sample.label)), [&] {
+        TensorMap inputs = BindInputs(graph_, required_, inputs_, sample.tensors, monitor);
+        for (const auto& [output, input] : feed_) {
+          if (earlier.contains(output)) inputs[input] = earlier.at(output);
+          if (inputs.contains(input)) continue;
+          // A stream starts from zeros, unless -i gives its first state.
+          const TensorType type = WithErrorContext(
+              "the first state, which is zeros unless -i gives it", [&, &name = input] {
+                return analysis::DeclaredInputs(graph_, inputs_.shapes).RequiredType(name);
+              });
+          Tensor& zeros = inputs[input] = Tensor(type.type, type.shape);
+          std::fill_n(zeros.mutable_bytes(), zeros.byte_size(), std::byte{0});
+        }
+        return inputs;
+      });
+}
+
+DividedSamples Undivided(const Samples& all) {
+  return {all.Subset(Calibrating(all, all.size())), all};
+}
+
+DividedSamples Divide(const Samples& all, const fs::path& calibrate, const Monitor& monitor) {
+  if (calibrate.empty() && all.size() == 1) return Undivided(all);
+  all.Inputs(0);  // It warns of idle flags, which each copy would do again.
+  const Samples source = calibrate.empty() ? all : all.Other(calibrate);
+  const Samples calibrating =
+      source.Subset(Calibrating(source, calibrate.empty() ? all.size() / 2 : source.size()));
+  // Going by the values also catches a copy of a sample, and two data sets that overlap.
+  std::set<std::string> seen;
+  WithErrorContext(calibrate.empty() ? "--dataset" : "--calibrate", [&] {
+    for (size_t i = 0; i < calibrating.size(); ++i) seen.insert(HashOf(calibrating.Inputs(i)));
   });
+  std::vector<size_t> judging;
+  for (size_t i = 0; i < all.size(); ++i) {
+    ShowProgress(monitor, static_cast<int64_t>(i), static_cast<int64_t>(all.size()),
+                 "dividing the samples");
+    // A stream may repeat a frame, such as one of silence, and cannot go on without it.
+    const bool follows = !all.feed().empty() && !judging.empty();
+    if (follows || !seen.contains(HashOf(all.Inputs(i)))) judging.push_back(i);
+  }
+  if (judging.empty()) return {calibrating, all};
+  return {calibrating, all.Subset(judging), true};
 }
 
 }  // namespace assay::workflows

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtime/ops/family.h"
+#include "workflows/score.h"
 
 namespace assay::workflows {
 namespace {
@@ -15,21 +16,6 @@ struct Candidate {
   size_t index;
   TensorMap inputs;
 };
-
-void AddToTask(const runtime::Executor& executor, const Samples& samples, size_t index,
-               const Diagnosis& measured, analysis::TaskJudge& judge) {
-  analysis::NamedTensors own;
-  analysis::NamedTensors theirs;
-  std::set<std::string> states;
-  for (const auto& [output, input] : samples.feed()) states.insert(output);
-  for (const std::string& name : judge.Judged(executor.OutputNames(), states)) {
-    if (!measured.goldens.contains(name)) continue;
-    own.emplace_back(name, measured.goldens.at(name));
-    theirs.emplace_back(name,
-                        measured.results.contains(name) ? measured.results.at(name) : Tensor());
-  }
-  judge.Add(samples.Label(index), own, theirs, [&samples, index] { return samples.Inputs(index); });
-}
 
 // The goldens stand in for what the vendor did not save.
 TensorMap VendorsState(const Diagnosis& measured) {
@@ -132,9 +118,9 @@ void NoteFailedTask(const runtime::Graph& graph, Diagnosis& diagnosis) {
     return diagnosis.Add(FindingAt(analysis::Verdict::kUnexplained, graph, output,
                                    "Try inputs on which the model finds something."));
   }
-  analysis::Finding finding = FindingAt(
-      analysis::Verdict::kDegraded, graph, output,
-      fmt::format("The outputs reach their SQNR, but not what --task {} needs.", task->name));
+  analysis::Finding finding =
+      FindingAt(analysis::Verdict::kDegraded, graph, output,
+                fmt::format("The outputs reach their SQNR, but not what {} needs.", task->Flag()));
   finding.mechanism = analysis::Mechanism::kNoise;
   diagnosis.Add(finding);
 }
@@ -146,7 +132,7 @@ Diagnosis SurveySamples(const runtime::Executor& executor, const Samples& sample
                         analysis::DiagnosisRequest request, const commands::TaskOptions& task,
                         const Monitor& monitor, const Examine& examine) {
   std::optional<analysis::TaskJudge> judge;
-  if (!task.name.empty()) judge.emplace(task);
+  if (task.IsGiven()) judge = JudgeOf(task, samples, monitor);
   const bool is_stream = !samples.feed().empty();
   std::vector<Diagnosis::Sample> rows;
   std::vector<Candidate> worst;
@@ -162,7 +148,7 @@ Diagnosis SurveySamples(const runtime::Executor& executor, const Samples& sample
     request.vendor = vendor(i);
     measured =
         WithErrorContext(fmt::format("sample {}", i), [&] { return Diagnose(executor, request); });
-    if (judge) AddToTask(executor, samples, i, measured, *judge);
+    if (judge) AddToTask(executor, samples, i, measured.goldens, measured.results, *judge);
     for (const auto& [name, quality] : measured.outputs) pools[name].Add(quality);
     request.may_be_blank |= !measured.is_blank;
     double step = measured.WorstScore();
@@ -182,10 +168,7 @@ Diagnosis SurveySamples(const runtime::Executor& executor, const Samples& sample
   request.only_measures = false;
   std::optional<analysis::TaskResult> result;
   if (judge) result = judge->Result(samples.is_bgr());
-  if (result && result->Passed()) {
-    request.left_to_task = {result->outputs.begin(), result->outputs.end()};
-    for (const auto& [state, input] : samples.feed()) request.left_to_task.insert(state);
-  }
+  if (result && result->Passed()) request.left_to_task = LeftTo(*result, samples);
   Diagnosis diagnosis;
   for (const Candidate& candidate : worst) {
     const auto& [score, index, inputs] = candidate;

@@ -2,7 +2,9 @@
 
 #include "formats/outputs.h"
 #include "formats/tensor_file.h"
+#include "runtime/arithmetic/integer/integer_arithmetic.h"
 #include "runtime/passes/settings.h"
+#include "workflows/score.h"
 #include "workflows/sdk/exposure.h"
 #include "workflows/sdk/first_difference.h"
 #include "workflows/suggestions.h"
@@ -74,23 +76,21 @@ void PutFirst(const std::vector<Finding>& findings, analysis::Diagnosis& diagnos
   diagnosis.AddAll(others);
 }
 
-// Saves each sample's inputs. A stream's have the goldens' states, to calibrate on.
-std::vector<fs::path> SaveAll(const runtime::Executor& executor, const Samples& samples,
-                              const Trial& first, vendors::Backend& backend,
-                              const Monitor& monitor) {
-  std::vector<fs::path> files;
-  TensorMap state;
-  for (size_t i = 0; i < samples.size(); ++i) {
-    ShowProgress(monitor, static_cast<int64_t>(i), static_cast<int64_t>(samples.size()),
-                 "reading the inputs");
-    TensorMap inputs = i == 0 ? first.inputs : samples.Inputs(i, state);
-    inputs.insert(first.inputs.begin(), first.inputs.end());
-    files.push_back(backend.Save(inputs));
-    if (!samples.feed().empty())
-      state = executor.Run(
-          {.inputs = inputs, .wanted = executor.OutputNames(), .cancelled = monitor.cancelled});
+// Whether the SDK makes its ranges from samples.
+bool Calibrates(const vendors::Backend& backend, const runtime::Model& model) {
+  return IsInteger(backend.mode()) && !IsQuantized(model);
+}
+
+std::string CalibrationText(const Calibration& calibration) {
+  const auto samples = [](size_t count) {
+    return fmt::format("{} sample{}", count, count == 1 ? "" : "s");
+  };
+  if (calibration.is_held_out) {
+    return fmt::format("It was calibrated on {}, and judged on {} that it had not seen.",
+                       samples(calibration.calibrating), samples(calibration.judging));
   }
-  return files;
+  return "It was judged on what it was calibrated on, so the ranges fit perfectly, and other "
+         "inputs may clip. To sign a port off, give --dataset, or --calibrate with other samples.";
 }
 
 std::vector<std::string> Remarks(const Verification& report) {
@@ -103,26 +103,53 @@ std::vector<std::string> Remarks(const Verification& report) {
                                         report.ran.size(), report.fallbacks.size(),
                                         QuotedList(report.fallbacks)));
   }
+  if (report.calibration) remarks.push_back(CalibrationText(*report.calibration));
   remarks.insert(remarks.end(), report.remarks.begin(), report.remarks.end());
   return remarks;
 }
 
+void WriteKept(const commands::Verify& request, const runtime::Model& model, Verification& report,
+               formats::FolderWriter& folder) {
+  const KeptFiles& kept = *report.kept;
+  report.folder = request.output;
+  if (kept.has_sdk_files) {
+    report.remarks.push_back(fmt::format(
+        "{} is what the SDK {}.{}",
+        PathText(request.output / (kept.artifact.empty() ? "sdk" : kept.artifact)),
+        report.is_only_converted ? "built" : "ran", report.Passed() ? "" : " It has not passed."));
+  } else {
+    report.remarks.push_back(
+        fmt::format("{} has only the results, since the backend left no file in ASSAY_FILES.",
+                    PathText(request.output)));
+  }
+  WriteVerified(kept, model, request.model, ToJson(report), folder);
+}
+
 Verification Verified(vendors::Backend& backend, const runtime::Executor& executor,
-                      const Samples& samples, const commands::Verify& request, bool locates,
+                      const DividedSamples& divided, const commands::Verify& request, bool locates,
                       bool is_as_saved, const Monitor& monitor) {
   Verification report{
       .backend = backend.name(), .mode = backend.mode(), .is_simulator = backend.is_simulator()};
   analysis::Diagnosis& diagnosis = report.diagnosis;
   const IntegerArithmeticPointer stated = StatedArithmetic(request.arithmetic, executor.model());
   const int64_t runs_before = backend.runs();
+  const Samples& samples = divided.judging;
   const Trial trial = TrialOf(executor.model(), samples.Inputs(0), executor.options());
-  const std::vector<fs::path> files = SaveAll(executor, samples, trial, backend, monitor);
+  const SavedSamples judged(backend, executor, samples, monitor);
+  std::optional<SavedSamples> others;
+  if (divided.is_held_out || divided.calibrating.size() != samples.size() ||
+      !request.calibrate.empty())
+    others.emplace(backend, executor, divided.calibrating, monitor);
+  const SavedSamples& calibrating = others ? *others : judged;
   ShowProgress(monitor, 0, static_cast<int64_t>(samples.size()), "running " + backend.name());
-  const vendors::Outcome outcome = backend.Run({.model = trial.model,
-                                                .samples = files,
-                                                .shapes = trial.shapes,
-                                                .feed = samples.feed(),
-                                                .is_as_saved = is_as_saved});
+  const vendors::Outcome outcome =
+      Convert(backend, trial, calibrating, judged,
+              {.is_as_saved = is_as_saved, .keeps_files = !request.output.empty()});
+  if (Calibrates(backend, executor.model()) && outcome.kind == vendors::Outcome::Kind::kRan)
+    report.calibration = {divided.calibrating.size(), samples.size(), divided.is_held_out};
+  if (!request.output.empty() && !outcome.HasFailed())
+    report.kept =
+        Keep(outcome, judged, samples, report.calibration ? &divided.calibrating : nullptr);
   if (outcome.is_prequantized && IsInteger(backend.mode()))
     report.remarks.emplace_back("The model is already quantized, so it was given as it is.");
   std::vector<Finding> findings;
@@ -131,18 +158,19 @@ Verification Verified(vendors::Backend& backend, const runtime::Executor& execut
     const formats::ReadLog unnoted;
     report.tells_fallbacks = outcome.tells_fallbacks;
     NotePlan(backend, outcome, report);
-    analysis::DiagnosisRequest judging{.budget_seconds = request.budget,
-                                       .cancelled = monitor.cancelled,
-                                       .sqnr = request.sqnr,
-                                       .is_calibrated_here = samples.size() == 1,
-                                       .keeps_goldens = !request.html.empty()};
+    analysis::DiagnosisRequest judging{
+        .budget_seconds = request.budget,
+        .cancelled = monitor.cancelled,
+        .sqnr = request.sqnr,
+        .is_calibrated_here = samples.size() == 1 && !divided.is_held_out,
+        .keeps_goldens = !request.html.empty()};
     NoteArithmetic(backend, outcome, judging);
     const auto examine = [&](const analysis::DiagnosisRequest& sample) {
       const Trial own = WithWholeGroups(
           samples.size() == 1 ? trial
                               : TrialOf(executor.model(), sample.inputs, executor.options()));
-      return DiagnoseInside({backend, executor, own, files, locates, report.remarks, monitor},
-                            sample);
+      return DiagnoseInside(
+          {backend, executor, own, calibrating.files(), locates, report.remarks, monitor}, sample);
     };
     const auto results = [&](size_t i) { return outcome.Result(i); };
     BitJudge bits(executor, stated, outcome.arithmetic);
@@ -150,7 +178,8 @@ Verification Verified(vendors::Backend& backend, const runtime::Executor& execut
     diagnosis = bits.Conclude(
         [&](const runtime::Executor& own) {
           // Identical bits need no look inside.
-          return SurveySamples(own, samples, results, judging, request.task, monitor,
+          return SurveySamples(own, samples, results, judging,
+                               WithPythonOf(request.task, request.backend), monitor,
                                &own == &executor ? Examine(examine) : Examine());
         },
         locates ? LocatorOn(backend, executor, monitor) : BitJudge::Locate());
@@ -176,7 +205,12 @@ Verification Verified(vendors::Backend& backend, const runtime::Executor& execut
         "the SDK runs this model, but leaves {} of its nodes to a CPU.", report.fallbacks.size());
   PutFirst(findings, diagnosis);
   if (outcome.HasFailed()) diagnosis.verdict = VerdictOf(outcome);
-  for (const fs::path& file : files) fs::remove(file);
+  if (diagnosis.Passed() && report.calibration && !report.calibration->is_held_out) {
+    diagnosis.headline = fmt::format(
+        "the SDK's arithmetic ({}) is sound, but this is no sign-off, since what was judged also "
+        "calibrated it.",
+        diagnosis.fit.arithmetic.Text());
+  }
   report.version = backend.version();
   report.settings = backend.settings();
   report.runs = backend.runs() - runs_before;
@@ -186,7 +220,7 @@ Verification Verified(vendors::Backend& backend, const runtime::Executor& execut
 }  // namespace
 
 Verification VerifyOn(vendors::Backend& backend, const runtime::Executor& executor,
-                      const Samples& samples, const commands::Verify& request, bool locates,
+                      const DividedSamples& samples, const commands::Verify& request, bool locates,
                       const Monitor& monitor) {
   return Verified(backend, executor, samples, request, locates, /*is_as_saved=*/false, monitor);
 }
@@ -194,33 +228,48 @@ Verification VerifyOn(vendors::Backend& backend, const runtime::Executor& execut
 Verification VerifyOn(vendors::Backend& backend, const runtime::Executor& executor,
                       const TensorMap& inputs, const commands::Verify& request, bool locates,
                       const Monitor& monitor) {
-  return VerifyOn(backend, executor, Samples(executor, {.tensors = inputs}, {}, monitor), request,
-                  locates, monitor);
+  return VerifyOn(backend, executor, Undivided(Samples(executor, {.tensors = inputs}, {}, monitor)),
+                  request, locates, monitor);
 }
 
 Verification Perform(const commands::Verify& request, const Monitor& monitor) {
   WarnOfIdleFlags(monitor, request.task);
   WarnOfIdleFlags(monitor, request.backend);
-  if (!request.task.name.empty()) const analysis::TaskJudge early_check(request.task);
   formats::Outputs outputs;
   const BudgetScope budget(std::make_shared<MemoryBudget>(request.machine.max_memory));
   const runtime::Executor executor(
       Load(request.model), runtime::OptionsOf(request.machine, request.max_loop_iterations));
   const Samples samples(executor, request.inputs, request.dataset, monitor);
+  // What is wrong with the task's flags or files should not wait for the SDK's run.
+  if (request.task.IsGiven())
+    JudgeOf(WithPythonOf(request.task, request.backend), samples, monitor);
   vendors::Backend backend(request.backend, monitor.cancelled);
+  const bool calibrates = Calibrates(backend, executor.model());
+  WarnIfIdle(monitor, !request.calibrate.empty() && !calibrates, "--calibrate",
+             "unless the SDK quantizes the model");
+  const DividedSamples divided =
+      calibrates ? Divide(samples, request.calibrate, monitor) : Undivided(samples);
+  formats::FolderWriter* folder =
+      request.output.empty() ? nullptr : &outputs.Folder(request.output, ListVerified);
   outputs.reads().RequireUnread(request.html);
   for (size_t i = 0; i < samples.size() && !request.html.empty(); ++i) samples.Inputs(i);
   // The verdict is about the user's own file, unless the SDK could not know what is meant by it.
   const bool is_as_saved = !request.model.loaded && request.model.set.empty() &&
                            formats::ExtensionOf(request.model.path) != ".onnxtxt";
   Verification report =
-      Verified(backend, executor, samples, request, /*locates=*/true, is_as_saved, monitor);
+      Verified(backend, executor, divided, request, /*locates=*/true, is_as_saved, monitor);
   commands::Verify settled = request;
   settled.backend.mode = NameOf(backend.mode());
   report.rewrite_command = NextCommand(settled, report.diagnosis, !report.objections.empty());
   ASSAY_REQUIRE(
       request.html.empty() || !report.IsAcceptedUnchecked(),
       "the SDK takes the model, but cannot run it here, so there is nothing for --html to show");
+  if (report.kept) {
+    WriteKept(request, executor.model(), report, *folder);
+  } else if (folder != nullptr) {
+    outputs.Discard(*folder);
+    report.remarks.push_back(fmt::format("Nothing was written to {}.", PathText(request.output)));
+  }
   if (!request.html.empty())
     outputs.Write(request.html,
                   {ToHtml(report.diagnosis, executor, Remarks(report), report.rewrite_command)});
@@ -273,6 +322,13 @@ Json ToJson(const Verification& report) {
                {"fallbacks", report.fallbacks},
                {"remarks", report.remarks}});
   if (report.IsAcceptedUnchecked()) json["verdict"] = "converted";
+  if (const std::optional<Calibration>& calibration = report.calibration) {
+    json["calibration"] = {{"calibrating", calibration->calibrating},
+                           {"judging", calibration->judging},
+                           {"held_out", calibration->is_held_out}};
+  }
+  if (!report.folder.empty() && !report.kept->artifact.empty())
+    json["artifact"] = report.kept->artifact;
   if (!report.plan.is_null()) json["plan"] = report.plan;
   if (!report.message.empty()) json["message"] = report.message;
   if (!report.rewrite_command.empty()) json["next"] = report.rewrite_command;

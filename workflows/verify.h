@@ -2,9 +2,17 @@
 
 #include "analysis/report/diagnosis_report.h"
 #include "workflows/samples.h"
+#include "workflows/sdk/kept.h"
 #include "workflows/sdk/refusals.h"
 
 namespace assay::workflows {
+
+// How many samples made an SDK's ranges, and how many judged them.
+struct Calibration {
+  size_t calibrating;
+  size_t judging;
+  bool is_held_out;
+};
 
 struct Verification {
   analysis::Diagnosis diagnosis;
@@ -24,15 +32,19 @@ struct Verification {
   std::vector<std::string> fallbacks;
   std::vector<std::string> remarks;
   std::string rewrite_command;
+  std::optional<Calibration> calibration;  // If the SDK quantized the model, and ran it.
+  std::optional<KeptFiles> kept;  // If the request has an output, and the SDK took the model.
+  fs::path folder;                // Where Perform has written those.
 
   bool IsAcceptedUnchecked() const { return is_only_converted && diagnosis.findings.empty(); }
   bool Passed() const { return !is_only_converted && diagnosis.Passed(); }
 };
 
-// Of `request`, only the settings of the judgement count. Without `locates` the SDK runs only as it
-// is and with its tensors exposed, and there is no search for what it refuses.
+// Of `request`, only the settings of the judgement count, and whether it has an output. Without
+// `locates` the SDK runs only as it is and with its tensors exposed, and there is no search for
+// what it refuses.
 Verification VerifyOn(vendors::Backend& backend, const runtime::Executor& executor,
-                      const Samples& samples, const commands::Verify& request, bool locates,
+                      const DividedSamples& samples, const commands::Verify& request, bool locates,
                       const Monitor& monitor);
 Verification VerifyOn(vendors::Backend& backend, const runtime::Executor& executor,
                       const TensorMap& inputs, const commands::Verify& request, bool locates,

@@ -1,6 +1,7 @@
 #include "workflows/verify_parts.h"
 
 #include "base/attempt.h"
+#include "vendors/backends/scripts.h"
 
 namespace assay::workflows {
 namespace {
@@ -47,9 +48,10 @@ bool PartsVerification::Passed() const {
 }
 
 PartsVerification VerifyParts(const commands::Verify& request, const Monitor& monitor) {
-  ASSAY_REQUIRE(request.task.name.empty() && request.html.empty() && request.model.set.empty() &&
-                    request.backend.plan.empty(),
-                "--task, --html, --set and --plan are about one model; give the file of a part");
+  ASSAY_REQUIRE(
+      !request.task.IsGiven() && request.html.empty() && request.model.set.empty() &&
+          request.backend.plan.empty(),
+      "--task, --metric, --html, --set and --plan are about one model; give the file of a part");
   const std::vector<Part> parts = ReadParts(request.model);
   ASSAY_REQUIRE(!std::ranges::all_of(parts, &Part::is_on_host),
                 "{} has no part that runs on the device", PathText(request.model.path));
@@ -69,46 +71,51 @@ PartsVerification VerifyParts(const commands::Verify& request, const Monitor& mo
   const Samples samples(ends, names, request.inputs, request.dataset, monitor);
   const runtime::ExecutorOptions options =
       runtime::OptionsOf(request.machine, request.max_loop_iterations);
-  vendors::Backend backend(request.backend, monitor.cancelled);
-  // The files of each part's inputs, by sample.
-  std::vector<std::vector<fs::path>> files(parts.size());
-  TensorMap tensors;
-  for (size_t sample = 0; sample < samples.size(); ++sample) {
-    for (const EndChange& change : changes) {
-      if (is_old && tensors.contains(change.tensor))
-        tensors[change.tensor] = InOldForm(tensors[change.tensor], change);
+  const vendors::TemporaryFolder scratch;
+  // Saves each device part's inputs, as a data set in the folder PART/NAME.
+  const auto save = [&](const Samples& own, const std::string& name) {
+    TensorMap tensors;
+    for (size_t sample = 0; sample < own.size(); ++sample) {
+      for (const EndChange& change : changes) {
+        if (is_old && tensors.contains(change.tensor))
+          tensors[change.tensor] = InOldForm(tensors[change.tensor], change);
+      }
+      tensors = own.Inputs(sample, tensors);
+      for (const EndChange& change : changes) {
+        if (is_old && tensors.contains(change.tensor))
+          tensors[change.tensor] = InNewForm(tensors[change.tensor], change);
+      }
+      tensors = RunParts(parts, tensors, {}, options, monitor);
+      for (size_t i = 0; i < parts.size(); ++i) {
+        if (parts[i].is_on_host) continue;
+        vendors::Arrays arrays;
+        for (const ValueInfo& input : parts[i].model.graph.inputs)
+          arrays.emplace_back(input.name, tensors.at(input.name));
+        const fs::path folder = scratch.path() / std::to_string(i) / name;
+        formats::CreateFolders(folder);
+        vendors::SaveArrays(folder / fmt::format("{}.npz", sample), arrays);
+      }
     }
-    tensors = samples.Inputs(sample, tensors);
-    for (const EndChange& change : changes) {
-      if (is_old && tensors.contains(change.tensor))
-        tensors[change.tensor] = InNewForm(tensors[change.tensor], change);
-    }
-    tensors = RunParts(parts, tensors, {}, options, monitor);
-    for (size_t i = 0; i < parts.size(); ++i) {
-      if (parts[i].is_on_host) continue;
-      TensorMap own;
-      for (const ValueInfo& input : parts[i].model.graph.inputs)
-        own[input.name] = tensors.at(input.name);
-      files[i].push_back(backend.Save(own));
-    }
-  }
+  };
+  save(samples, "samples");
+  if (!request.calibrate.empty())
+    save(Undivided(samples.Other(request.calibrate)).calibrating, "calibration");
   PartsVerification report;
   for (size_t i = 0; i < parts.size(); ++i) {
     report.parts.push_back({parts[i].model.files.at(0)});
     if (parts[i].is_on_host) continue;
-    const fs::path folder = files[i][0].parent_path() / fmt::format("part-{}", i + 1);
-    formats::CreateFolders(folder);
-    for (size_t sample = 0; sample < files[i].size(); ++sample)
-      formats::Rename(files[i][sample], folder / fmt::format("{}.npz", sample));
+    const fs::path folder = scratch.path() / std::to_string(i);
     commands::Verify own = request;
     own.model.path = report.parts.back().file;
     own.inputs = {};
     own.dataset = {};
     if (samples.is_dataset()) {
-      own.dataset.path = folder;
+      own.dataset.path = folder / "samples";
     } else {
-      own.inputs.files = {folder / "0.npz"};
+      own.inputs.files = {folder / "samples" / "0.npz"};
     }
+    if (!own.calibrate.empty()) own.calibrate = folder / "calibration";
+    if (!own.output.empty()) own.output /= own.model.path.stem();
     report.parts.back().verification = Perform(own, monitor);
   }
   return report;

@@ -38,10 +38,16 @@ void WarnIfIdle(const Monitor& monitor, bool is_idle, std::string_view flag,
 void WarnOfIdleFlags(const Monitor& monitor, const commands::TaskOptions& task) {
   for (const auto& [flag, is_given] :
        {std::pair{"--agree", task.agree.has_value()}, {"--role", !task.roles.empty()}})
-    WarnIfIdle(monitor, is_given && task.name.empty(), flag, "without --task");
+    WarnIfIdle(monitor, is_given && !task.IsGiven(), flag, "without --task");
+  WarnIfIdle(monitor, !task.labels.empty() && task.name != "classify", "--labels",
+             "without --task classify");
+  WarnIfIdle(monitor, !task.metric_python.empty() && task.metric.empty(), "--metric-python",
+             "without --metric");
   for (const auto& [flag, is_given] : {std::pair{"--iou", task.iou.has_value()},
                                        {"--min-score", task.min_score.has_value()},
-                                       {"--box-form", !task.box_form.empty()}})
+                                       {"--box-form", !task.box_form.empty()},
+                                       {"--head", !task.head.empty()},
+                                       {"--anchors", !task.anchors.empty()}})
     WarnIfIdle(monitor, is_given && task.name != "detect", flag, "without --task detect");
 }
 
@@ -58,6 +64,12 @@ void WarnOfIdleFlags(const Monitor& monitor, const commands::BackendOptions& bac
         {"--allow-fallback", backend.allow_fallback},
         {"--timeout", backend.timeout != commands::BackendOptions().timeout}})
     WarnIfIdle(monitor, is_given && !backend.IsGiven(), flag, "without a backend");
+}
+
+commands::TaskOptions WithPythonOf(commands::TaskOptions task,
+                                   const commands::BackendOptions& backend) {
+  if (task.metric_python.empty()) task.metric_python = backend.python;
+  return task;
 }
 
 void Warnings::operator()(const std::string& warning) {

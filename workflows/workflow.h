@@ -40,6 +40,10 @@ void WarnIfIdle(const Monitor& monitor, bool is_idle, std::string_view flag,
 void WarnOfIdleFlags(const Monitor& monitor, const commands::TaskOptions& task);
 void WarnOfIdleFlags(const Monitor& monitor, const commands::BackendOptions& backend);
 
+// --metric runs under the SDK's interpreter, unless it has its own.
+commands::TaskOptions WithPythonOf(commands::TaskOptions task,
+                                   const commands::BackendOptions& backend);
+
 // Keeps each distinct warning, and passes it on.
 class Warnings {
  public:

@@ -148,13 +148,14 @@ class Comparer {
  public:
   Comparer(const CompareOptions& options, const commands::TaskOptions& task)
       : options_(options), reader_(options.vendor), others_(options) {
-    if (!task.name.empty()) judge_.emplace(task, std::bind_front(&OtherOutputs::Add, &others_));
+    if (task.IsGiven()) judge_.emplace(task, std::bind_front(&OtherOutputs::Add, &others_));
   }
 
   CompareReport Run(const fs::path& golden, const fs::path& vendor,
                     const std::function<void(size_t, size_t)>& on_progress) {
     if (const std::vector<fs::path> folders = formats::GoldensOfDataset(golden); !folders.empty()) {
       report_.sources = formats::SourcesOfDataset(golden);
+      if (judge_) judge_->ReadTruth([&] { return report_.sources; });
       const ResultPairing& results = report_.pairing.emplace(
           PairResults(report_.sources, Open(folders[0]).Names(), vendor, options_.vendor.runner));
       for (size_t i = 0; i < folders.size(); ++i) {

@@ -100,8 +100,8 @@ class LayoutReader {
     if (!std::ranges::all_of(places, is_share)) std::erase_if(places, is_share);
     ASSAY_REQUIRE(places.size() == 1,
                   "--task detect needs one output with rows of boxes, and {} fit; name it with "
-                  "--role boxes=NAME. A head "
-                  "that needs anchors or strides must be decoded in the model",
+                  "--role boxes=NAME. A raw head still needs its grid, strides or anchors: name a "
+                  "YOLO's with --head, or decode it in --metric",
                   places.size());
     const auto& [name, x] = outputs_[places[0]];
     ASSAY_REQUIRE(x.rank() >= 2 && x.shape().back() >= 4, "expected rows of boxes in {}, got {}",
@@ -259,8 +259,7 @@ class LayoutReader {
     ASSAY_REQUIRE(
         shares > 0,
         "the rows of {}, {}, are in no form of box that assay knows: no score from 0 to 1 follows "
-        "the "
-        "first four numbers. A head that needs anchors or a sigmoid must be decoded in the model",
+        "the first four numbers. Name a YOLO's raw head with --head, or decode it in --metric",
         Quoted(name), ShapeText(x.shape()));
     const auto best_class = [&](const auto& at) {
       double best = 0;

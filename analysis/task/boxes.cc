@@ -10,21 +10,6 @@ namespace {
 constexpr double kSuppressingIou = 0.45;
 constexpr size_t kMostBoxes = 300;
 
-std::vector<Box> Suppressed(std::vector<Box> boxes) {
-  std::ranges::stable_sort(boxes, std::greater(), &Box::score);
-  std::map<int64_t, std::vector<Box>> kept;
-  for (const Box& box : boxes) {
-    std::vector<Box>& own = kept[box.image];
-    const auto covers = [&](const Box& other) {
-      return other.label == box.label && Iou(box, other) > kSuppressingIou;
-    };
-    if (own.size() < kMostBoxes && std::ranges::none_of(own, covers)) own.push_back(box);
-  }
-  boxes.clear();
-  for (const auto& [image, own] : kept) boxes.insert(boxes.end(), own.begin(), own.end());
-  return boxes;
-}
-
 // The best class that is an object, and its score.
 std::pair<int64_t, double> BestClass(const BoxLayout& layout, const Rows& scores, int64_t row) {
   std::pair<int64_t, double> best = {0, -INFINITY};
@@ -102,6 +87,21 @@ std::string WhyPlacesAreNone(const Rows& rows, BoxLayout::Form form, bool is_den
 
 }  // namespace
 
+std::vector<Box> Suppressed(std::vector<Box> boxes) {
+  std::ranges::stable_sort(boxes, std::greater(), &Box::score);
+  std::map<int64_t, std::vector<Box>> kept;
+  for (const Box& box : boxes) {
+    std::vector<Box>& own = kept[box.image];
+    const auto covers = [&](const Box& other) {
+      return other.label == box.label && Iou(box, other) > kSuppressingIou;
+    };
+    if (own.size() < kMostBoxes && std::ranges::none_of(own, covers)) own.push_back(box);
+  }
+  boxes.clear();
+  for (const auto& [image, own] : kept) boxes.insert(boxes.end(), own.begin(), own.end());
+  return boxes;
+}
+
 void RequireBoxes(const BoxLayout& layout, Goldens goldens) {
   // A transformer's queries may well all settle on one large object. They number up to 300 where
   // they are packed as YOLO's candidates are, and else up to 1000.
@@ -118,9 +118,8 @@ void RequireBoxes(const BoxLayout& layout, Goldens goldens) {
   }
   const auto& [name, x] = goldens[0][layout.boxes.output];
   ASSAY_REQUIRE(reason.empty(),
-                "the rows of {}, {}, cannot be boxes: {}. A raw head, such as YOLOX's, still needs "
-                "its grid, strides or anchors, and must be decoded in the model; or leave out "
-                "--task to judge the numbers",
+                "the rows of {}, {}, cannot be boxes: {}. A raw head still needs its grid, strides "
+                "or anchors: name a YOLO's with --head, or decode it in --metric",
                 Quoted(name), ShapeText(x.shape()), reason);
 }
 

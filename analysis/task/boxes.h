@@ -17,6 +17,9 @@ struct Box {
 
 double Iou(const Box& a, const Box& b);
 
+// Non-maximum suppression, for each image and label.
+std::vector<Box> Suppressed(std::vector<Box> boxes);
+
 // Fails if the goldens, read that way, cannot be boxes. A head that still needs its grid, strides
 // or anchors has the shape of a decoded one, and only its values give it away.
 void RequireBoxes(const BoxLayout& layout, Goldens goldens);

@@ -57,10 +57,12 @@ class Classifier : public Task {
     const Picks picks(golden[place_].second, vendor[place_].second, form_);
     const int64_t width = WidthOf(golden[place_].second);
     k_ = std::min(kTopK, is_ranking_ ? width : picks.classes() / 2);
+    if (!form_.are_labels) classes_ = std::max<int64_t>(picks.classes(), 2);
     Sample sample;
     for (int64_t place = 0; place < picks.count(); place += width) {
       const auto [own, theirs, tie] = picks.Count(place, sample.counts);
       if (own != theirs || place == 0) sample.drawing["classes"] = {own, theirs};
+      if (picks.count() == width) sample.picks = {own, theirs};
       ++rows_;
       changed_ += own == theirs ? 0 : 1;
       if (k_ > 1 && theirs != Picks::kNoClass)
@@ -78,6 +80,8 @@ class Classifier : public Task {
     changed_ += rows;
     return rows;
   }
+
+  std::optional<int64_t> Classes() const override { return classes_; }
 
   bool MeansSomething() const override { return !is_sorted_ || log_of_chance_ > kLogOfChance; }
 
@@ -132,6 +136,7 @@ class Classifier : public Task {
   size_t place_;
   std::string name_;
   Picks::Form form_;
+  std::optional<int64_t> classes_;
   bool is_ranking_;
   bool is_binary_;
   bool is_sorted_ = true;
@@ -144,7 +149,8 @@ class Classifier : public Task {
 
 }  // namespace
 
-std::shared_ptr<Task> Classification(const commands::TaskOptions& options, Goldens goldens) {
+std::shared_ptr<Task> Classification(const commands::TaskOptions& options, Goldens goldens,
+                                     const FirstInputs& /*inputs*/) {
   return std::make_shared<Classifier>(options, goldens);
 }
 

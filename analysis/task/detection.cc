@@ -1,6 +1,8 @@
 // Matches the boxes of both sides, in any order.
 
 #include "analysis/task/boxes.h"
+#include "analysis/task/yolo.h"
+#include "base/attempt.h"
 #include "base/fail.h"
 
 namespace assay::analysis {
@@ -50,12 +52,18 @@ Shape Match(const std::vector<Box>& golden, const std::vector<Box>& vendor, doub
 
 class Detector : public Task {
  public:
-  Detector(const commands::TaskOptions& options, Goldens goldens)
-      : layout_(ReadBoxLayout(options, goldens)),
-        min_score_(options.min_score.value_or(0.25)),
-        iou_(options.iou.value_or(0.5)) {}
+  Detector(const commands::TaskOptions& options, Goldens goldens, const FirstInputs& inputs)
+      : min_score_(options.min_score.value_or(0.25)), iou_(options.iou.value_or(0.5)) {
+    // A raw head's rows have the shape of a decoded one's, so the values must rule that out first.
+    const bool are_maps = std::ranges::all_of(
+        goldens[0], [](const auto& output) { return output.second.rank() > 3; });
+    if (!options.head.empty() || are_maps || !Succeeds([&] { ReadBoxLayout(options, goldens); }))
+      head_ = YoloHead::Read(options, goldens, inputs);
+    if (!head_) layout_ = ReadBoxLayout(options, goldens);
+  }
 
   std::vector<size_t> Reads() const override {
+    if (head_) return head_->Reads();
     std::vector<size_t> places = {layout_.boxes.output};
     for (const auto& column : {layout_.scores, layout_.labels, layout_.counts}) {
       if (column) places.push_back(column->output);
@@ -65,6 +73,7 @@ class Detector : public Task {
 
   // Key points or a mask's coefficients may follow a box in its row.
   bool Covers(size_t output) const override {
+    if (head_) return true;
     int64_t read = 4;
     for (const auto& column : {layout_.objectness, layout_.labels, layout_.images})
       read += column && column->output == output ? 1 : 0;
@@ -73,14 +82,15 @@ class Detector : public Task {
   }
 
   std::optional<int64_t> FreeRows(const NamedTensors& golden) const override {
-    if (layout_.is_raw) return std::nullopt;
+    if (head_ || layout_.is_raw) return std::nullopt;
     return layout_.RowsPerImage(golden);
   }
 
-  bool IsSure() const override { return layout_.is_sure; }
+  bool IsSure() const override { return head_ || layout_.is_sure; }
 
   // Only the number of rows may differ.
   bool Fits(size_t output, const Tensor& golden, const Tensor& vendor) const override {
+    if (head_) return golden.shape() == vendor.shape();
     if (golden.shape() == vendor.shape() || vendor.size() == 0) return true;
     for (const std::optional<Column>& column : {std::optional(layout_.boxes), layout_.scores}) {
       if (!column || column->output != output || column->width == 1) continue;
@@ -91,8 +101,7 @@ class Detector : public Task {
   }
 
   Sample Add(const NamedTensors& golden, const NamedTensors& vendor) override {
-    const std::optional<std::vector<Box>> theirs =
-        DecodeBoxes(layout_, vendor, min_score_ - kScoreTie);
+    const std::optional<std::vector<Box>> theirs = Decode(vendor, min_score_ - kScoreTie);
     ASSAY_REQUIRE(theirs.has_value(),
                   "the vendor's boxes, scores and labels have unlike numbers of rows");
     return Tally(golden, *theirs, &vendor);
@@ -113,7 +122,7 @@ class Detector : public Task {
                     {"moved", moved_},
                     {"crossed_min_score", crossed_},
                     {"largest_score_change", score_change_},
-                    {"read_as", layout_.Text()}});
+                    {"read_as", Reading()}});
     if (golden_ == 0)
       return fmt::format(
           "No golden box reaches --min-score {}, so these inputs prove nothing{}; lower it, or use "
@@ -127,15 +136,20 @@ class Detector : public Task {
       text += fmt::format(" The near-ties only crossed --min-score {}.", min_score_);
     if (matched_ > 0)
       text += fmt::format(" A kept box's score changed by at most {:.2g}.", score_change_);
-    return fmt::format("{} The boxes were read as {}.", text, layout_.Text());
+    return fmt::format("{} The boxes were read as {}.", text, Reading());
   }
 
  private:
+  std::optional<std::vector<Box>> Decode(const NamedTensors& outputs, double min_score) const {
+    return head_ ? head_->Decode(outputs, min_score) : DecodeBoxes(layout_, outputs, min_score);
+  }
+
+  std::string Reading() const { return head_ ? head_->Text() : layout_.Text(); }
+
   // How many of the boxes have a partner among the outputs that falls just short of --min-score.
   int64_t Crossings(const std::vector<Box>& boxes, const NamedTensors& outputs) const {
     if (boxes.empty()) return 0;
-    std::vector<Box> faint =
-        DecodeBoxes(layout_, outputs, kFaintShare * min_score_).value_or(std::vector<Box>());
+    std::vector<Box> faint = Decode(outputs, kFaintShare * min_score_).value_or(std::vector<Box>());
     std::erase_if(faint, [&](const Box& box) { return box.score >= min_score_ - kScoreTie; });
     return std::ranges::count_if(Match(boxes, faint, iou_), [](int64_t i) { return i >= 0; });
   }
@@ -143,8 +157,7 @@ class Detector : public Task {
   // `vendor` is null if its results cannot be read.
   Sample Tally(const NamedTensors& golden, const std::vector<Box>& theirs,
                const NamedTensors* vendor) {
-    const std::optional<std::vector<Box>> decoded =
-        DecodeBoxes(layout_, golden, min_score_ - kScoreTie);
+    const std::optional<std::vector<Box>> decoded = Decode(golden, min_score_ - kScoreTie);
     ASSAY_REQUIRE(
         decoded.has_value(),
         "the golden's boxes, scores and labels have unlike numbers of rows; name them with --role");
@@ -158,7 +171,8 @@ class Detector : public Task {
       const bool is_tie = !is_matched && (partner != nullptr || box.score < min_score_ + kScoreTie);
       if (!is_matched && !is_tie) unmatched[side].push_back(box);
       ++total;
-      sample.counts += {.count = 1, .agreeing = is_matched, .near_ties = is_tie, .excused = is_tie};
+      sample.counts +=
+          {.count = 1, .agreeing = is_matched ? 1.0 : 0.0, .near_ties = is_tie, .excused = is_tie};
       if (box.image == 0 && sample.drawing[side].size() < kMostDrawn)
         sample.drawing[side].push_back({{"corners", box.corners},
                                         {"label", box.label},
@@ -185,7 +199,8 @@ class Detector : public Task {
     return sample;
   }
 
-  BoxLayout layout_;
+  std::optional<YoloHead> head_;
+  BoxLayout layout_;  // Of outputs that are no raw head.
   double min_score_;
   double iou_;
   int64_t golden_ = 0;
@@ -198,8 +213,9 @@ class Detector : public Task {
 
 }  // namespace
 
-std::shared_ptr<Task> Detection(const commands::TaskOptions& options, Goldens goldens) {
-  return std::make_shared<Detector>(options, goldens);
+std::shared_ptr<Task> Detection(const commands::TaskOptions& options, Goldens goldens,
+                                const FirstInputs& inputs) {
+  return std::make_shared<Detector>(options, goldens, inputs);
 }
 
 }  // namespace assay::analysis

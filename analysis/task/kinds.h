@@ -19,6 +19,7 @@ class Task {
     Agreement counts;
     formats::Json drawing;
     bool loses_object = false;
+    std::optional<std::pair<int64_t, int64_t>> picks;  // Each side's class, if it has just one.
   };
 
   // The places of the outputs that it reads, the main one first.
@@ -39,15 +40,22 @@ class Task {
   virtual bool MeansSomething() const { return true; }
   // In a sentence, what fails it at any agreement; usually nothing.
   virtual std::string Fault() const { return ""; }
+  // How many classes a classifier has, if its outputs tell.
+  virtual std::optional<int64_t> Classes() const { return {}; }
   // Adds its own figures, and returns them in words.
   virtual std::string Summarize(formats::Json& figures) const = 0;
 };
 
 // Each learns from the first goldens, of which there is at least one.
 using Goldens = std::span<const NamedTensors>;
-std::shared_ptr<Task> Classification(const commands::TaskOptions& options, Goldens goldens);
-std::shared_ptr<Task> Segmentation(const commands::TaskOptions& options, Goldens goldens);
-std::shared_ptr<Task> Detection(const commands::TaskOptions& options, Goldens goldens);
+using FirstInputs = std::function<TensorMap()>;  // Of the first sample. There may be none.
+using TaskFactory = std::shared_ptr<Task>(const commands::TaskOptions&, Goldens,
+                                          const FirstInputs&);
+TaskFactory Classification;
+TaskFactory Segmentation;
+TaskFactory Detection;
+TaskFactory Embedding;
+std::shared_ptr<Task> ByMetric(Metric metric, Goldens goldens);
 
 inline double NeededAgreement(const commands::TaskOptions& options) {
   return options.agree.value_or(0.99);

@@ -56,7 +56,7 @@ Picks::Pick Picks::At(int64_t place) const {
 Picks::Pick Picks::Count(int64_t place, Agreement& counts) const {
   const Pick pick = At(place);
   counts += {.count = 1,
-             .agreeing = pick.own == pick.theirs,
+             .agreeing = pick.own == pick.theirs ? 1.0 : 0.0,
              .near_ties = pick.tie != Tie::kNone,
              .excused = pick.tie == Tie::kInFloat32};
   return pick;

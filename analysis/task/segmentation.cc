@@ -209,7 +209,8 @@ class Segmenter : public Task {
 
 }  // namespace
 
-std::shared_ptr<Task> Segmentation(const commands::TaskOptions& options, Goldens goldens) {
+std::shared_ptr<Task> Segmentation(const commands::TaskOptions& options, Goldens goldens,
+                                   const FirstInputs& /*inputs*/) {
   return std::make_shared<Segmenter>(options, goldens);
 }
 

@@ -1,6 +1,7 @@
 #include "analysis/task/task.h"
 
 #include <bit>
+#include <ranges>
 
 #include "analysis/measure/elements.h"
 #include "analysis/measure/rows.h"
@@ -9,6 +10,7 @@
 #include "analysis/task/thumbnail.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "vendors/backends/metric.h"
 
 namespace assay::analysis {
 namespace {
@@ -18,11 +20,31 @@ constexpr size_t kWorstKept = 6;
 constexpr size_t kMostWaiting = 256;
 constexpr size_t kMostWaitingBytes = size_t{16} << 20;
 
-auto FactoryOf(const std::string& name) {
-  ASSAY_REQUIRE(IsAmong(name, "classify segment detect"),
-                "expected --task classify, segment or detect, got {}", Quoted(name));
-  return name == "classify" ? Classification : name == "segment" ? Segmentation : Detection;
+TaskFactory* FactoryOf(const std::string& name) {
+  const std::map<std::string, TaskFactory*> factories = {{"classify", Classification},
+                                                         {"segment", Segmentation},
+                                                         {"detect", Detection},
+                                                         {"embed", Embedding}};
+  ASSAY_REQUIRE(factories.contains(name),
+                "expected --task classify, segment, detect or embed, got {}", Quoted(name));
+  return factories.at(name);
 }
+
+// Null for a --task.
+Metric MetricOf(const commands::TaskOptions& options, const std::function<bool()>& cancelled) {
+  if (options.metric_function) {
+    return [own = options.metric_function](const NamedTensors& golden, const NamedTensors& vendor) {
+      return own({golden.begin(), golden.end()}, {vendor.begin(), vendor.end()});
+    };
+  }
+  if (options.metric.empty()) return nullptr;
+  return std::bind_front(
+      &vendors::MetricFile::Agreement,
+      std::make_shared<vendors::MetricFile>(options.metric, options.metric_python, cancelled));
+}
+
+// In percent. It is rounded down, so that what falls short never looks enough.
+double Percent(double share) { return std::floor(1e4 * share + 1e-6) / 100; }
 
 // Not by place, since rows may come in any order.
 int64_t CountNotFinite(const Tensor& x) {
@@ -34,9 +56,15 @@ int64_t CountNotFinite(const Tensor& x) {
 
 }  // namespace
 
-TaskJudge::TaskJudge(const commands::TaskOptions& options, OtherOutput on_other)
+TaskJudge::TaskJudge(const commands::TaskOptions& options, OtherOutput on_other,
+                     const std::function<bool()>& cancelled)
     : options_(options), on_other_(std::move(on_other)) {
-  FactoryOf(options.name);
+  const bool has_metric = !options.metric.empty() || options.metric_function;
+  ASSAY_REQUIRE(!has_metric || options.name.empty(),
+                "expected either --task or --metric, not both");
+  if (!has_metric) FactoryOf(options.name);
+  ASSAY_REQUIRE(options.head.empty() || IsAmong(Lowercase(options.head), "yolov5 yolov8 yolox"),
+                "expected --head yolov5, yolov8 or yolox, got {}", Quoted(options.head));
   for (const auto& [flag, share] : {std::pair{"--agree", options.agree}, {"--iou", options.iou}}) {
     ASSAY_REQUIRE(share.value_or(0) >= 0 && share.value_or(0) <= 1,
                   "expected {} to be a share from 0 to 1, such as 0.95, got {}", flag,
@@ -50,10 +78,16 @@ TaskJudge::TaskJudge(const commands::TaskOptions& options, OtherOutput on_other)
   std::set<std::string> roles;
   for (const std::string& text : options.roles) {
     const std::string role = Split(text, "=")[0];
-    ASSAY_REQUIRE(role != text && IsAmong(role, "scores boxes labels"),
-                  "expected --role scores=NAME, boxes=NAME or labels=NAME, got {}", Quoted(text));
+    ASSAY_REQUIRE(role != text && IsAmong(role, "scores boxes labels embedding"),
+                  "expected --role scores=NAME, boxes=NAME, labels=NAME or embedding=NAME, got {}",
+                  Quoted(text));
     ASSAY_REQUIRE(roles.insert(role).second, "--role {} is given twice", role);
   }
+  metric_ = MetricOf(options, cancelled);
+}
+
+void TaskJudge::ReadTruth(const std::function<std::vector<std::string>()>& all) {
+  if (options_.name == "classify") truth_ = ReadLabels(options_.labels, all());
 }
 
 std::vector<std::string> TaskJudge::Judged(std::vector<std::string> outputs,
@@ -81,7 +115,9 @@ void TaskJudge::JudgeWaiting(bool may_wait) {
     return std::ranges::all_of(golden, [](const auto& output) { return IsBlank(output.second); });
   };
   if (may_wait && std::ranges::all_of(waiting_goldens_, is_blank)) return;
-  std::shared_ptr<Task> task = FactoryOf(options_.name)(options_, waiting_goldens_);
+  std::shared_ptr<Task> task =
+      metric_ ? ByMetric(metric_, waiting_goldens_)
+              : FactoryOf(options_.name)(options_, waiting_goldens_, waiting_[0].inputs);
   if (may_wait && !task->IsSure()) return;
   task_ = std::move(task);
   std::vector<TensorType> types;
@@ -89,7 +125,8 @@ void TaskJudge::JudgeWaiting(bool may_wait) {
     names_.push_back(name);
     types.push_back({x.type(), x.shape()});
   }
-  suggested_ = SuggestTask(types);
+  // Shapes cannot tell an embedding from class scores.
+  if (!metric_ && options_.name != "embed") suggested_ = SuggestTask(types);
   for (size_t i = 0; i < waiting_.size(); ++i) Judge(waiting_goldens_[i], waiting_[i]);
   waiting_goldens_.clear();
   waiting_.clear();
@@ -106,9 +143,19 @@ void TaskJudge::Judge(const NamedTensors& golden, const Entry& entry) {
   const bool is_spoilt = k < golden.size();
   if (is_spoilt)
     spoilt_.push_back(entry.label.empty() ? golden[k].first : entry.label + ": " + golden[k].first);
+  const auto judged = [&] {
+    return is_spoilt ? Task::Sample{{task_->AddLost(golden)}} : task_->Add(golden, entry.vendor);
+  };
   Task::Sample sample =
-      is_spoilt ? Task::Sample{{task_->AddLost(golden)}} : task_->Add(golden, entry.vendor);
+      entry.label.empty() ? judged() : WithErrorContext(Printable(entry.label), judged);
   counts_ += sample.counts;
+  estimate_.Add(sample.counts.agreeing, sample.counts.count);
+  if (const auto truth = truth_.classes.find(entry.label);
+      sample.picks && truth != truth_.classes.end()) {
+    ++accuracy_.samples;
+    accuracy_.golden += sample.picks->first == truth->second ? 1 : 0;
+    accuracy_.vendor += sample.picks->second == truth->second ? 1 : 0;
+  }
   if (sample.loses_object && !entry.label.empty()) losing_.push_back(entry.label);
   NoteVariety(golden);
   if (on_other_ && !is_spoilt) PassOnOthers(golden, entry);
@@ -118,6 +165,34 @@ void TaskJudge::Judge(const NamedTensors& golden, const Entry& entry) {
       worst_, agreement, {}, [](const Worst& worst) { return worst.sample.agreement; });
   worst_.insert(place, {{entry.label, agreement, std::move(sample.drawing)}, entry.inputs});
   if (worst_.size() > kWorstKept) worst_.pop_back();
+}
+
+void TaskJudge::NoteAccuracy(TaskResult& result) const {
+  if (truth_.classes.empty() || !task_ || !spoilt_.empty()) return;
+  const std::optional<int64_t> classes = task_->Classes();
+  const int64_t highest = std::ranges::max(truth_.classes | std::views::values);
+  std::string obstacle;
+  if (accuracy_.samples == 0) {
+    obstacle = "a sample has more than one row of classes";
+  } else if (truth_.ordered_folders > 0 && truth_.ordered_folders != classes) {
+    obstacle = fmt::format("the order of {} folders does not tell their classes; give --labels",
+                           truth_.ordered_folders);
+  } else if (classes && highest >= *classes) {
+    obstacle =
+        fmt::format("a label is {}, and the model's classes are 0 to {}", highest, *classes - 1);
+  }
+  if (!obstacle.empty()) {
+    result.details += fmt::format(" There is no accuracy, since {}.", obstacle);
+    return;
+  }
+  result.accuracy = accuracy_;
+  const auto percent = [&](int64_t right) {
+    return 100 * static_cast<double>(right) / static_cast<double>(accuracy_.samples);
+  };
+  result.details += fmt::format(
+      " By {}, the model's accuracy is {:.2f}% ({} of {}), and the vendor's {:.2f}% ({}).",
+      truth_.are_from_folders ? "the class folders" : "the labels", percent(accuracy_.golden),
+      accuracy_.golden, accuracy_.samples, percent(accuracy_.vendor), accuracy_.vendor);
 }
 
 void TaskJudge::NoteVariety(const NamedTensors& golden) {
@@ -158,15 +233,17 @@ void TaskJudge::PassOnOthers(const NamedTensors& golden, const Entry& entry) con
 
 TaskResult TaskJudge::Result(bool is_bgr) {
   JudgeWaiting(/*may_wait=*/false);
-  TaskResult result{.name = options_.name,
+  TaskResult result{.name = metric_ ? "metric" : options_.name,
                     .agreement = counts_.ShareOf(counts_.agreeing),
                     .needed = NeededAgreement(options_),
                     .figures = formats::Json::object(),
                     .spoilt = spoilt_,
-                    .counts = counts_};
+                    .counts = counts_,
+                    .interval = estimate_.Confidence()};
   if (task_) result.details = task_->Summarize(result.figures);
   if (task_ && !task_->MeansSomething()) result.agreement = NAN;
   if (task_ && !task_->Fault().empty()) result.faults.push_back(task_->Fault());
+  NoteAccuracy(result);
   if (!losing_.empty())
     result.details += fmt::format(" A class vanishes from {}.", QuotedList(losing_));
   // One number from one sample cannot vary.
@@ -220,18 +297,22 @@ std::string SuggestTask(const std::vector<TensorType>& outputs) {
 }
 
 std::string ToText(const TaskResult& result) {
-  std::string text =
-      std::isnan(result.agreement)
-          ? fmt::format("FAILED: --task {} found nothing to judge.", result.name)
-          : fmt::format("{}: {} agrees {:.2f}%, and {:g}% is needed.",
-                        result.Passed() ? "PASSED" : "FAILED", result.name,
-                        std::floor(1e4 * result.agreement + 1e-6) / 100, 100 * result.needed);
+  std::string text = std::isnan(result.agreement)
+                         ? fmt::format("FAILED: {} found nothing to judge.", result.Flag())
+                         : fmt::format("{}: {} agrees {:.2f}%, and {:g}% is needed.",
+                                       result.Passed() ? "PASSED" : "FAILED", result.name,
+                                       Percent(result.agreement), 100 * result.needed);
   // A fault comes first, or the verdict would seem to contradict the agreement.
   if (!result.faults.empty() && !std::isnan(result.agreement))
     text.insert(text.find(' '), ' ' + Join(result.faults, " ") + " Apart from that,");
+  if (!std::isnan(result.agreement)) {
+    text += fmt::format(" On more such samples, expect {:.2f} to {:.2f}% (95% confidence).",
+                        Percent(result.interval.low), 100 - Percent(1 - result.interval.high));
+  }
   if (const Agreement& counts = result.counts; counts.near_ties > 0) {
-    text += fmt::format(" Near-ties: {} of the {} that differ; excused as float32's rounding: {}.",
-                        counts.near_ties, counts.count - counts.agreeing, counts.excused);
+    text +=
+        fmt::format(" Near-ties: {} of the {} that differ; excused as float32's rounding: {}.",
+                    counts.near_ties, counts.count - std::llround(counts.agreeing), counts.excused);
   }
   text += ' ' + result.details;
   if (!result.spoilt.empty())
@@ -253,6 +334,14 @@ formats::Json ToJson(const TaskResult& result) {
                {"excused", result.counts.excused},
                {"outputs", result.outputs},
                {"faults", result.faults}});
+  if (!std::isnan(result.agreement))
+    json["interval"] = {{"low", result.interval.low}, {"high", result.interval.high}};
+  if (const std::optional<Accuracy>& accuracy = result.accuracy) {
+    const auto samples = static_cast<double>(accuracy->samples);
+    json["accuracy"] = {{"golden", static_cast<double>(accuracy->golden) / samples},
+                        {"vendor", static_cast<double>(accuracy->vendor) / samples},
+                        {"samples", accuracy->samples}};
+  }
   json.update(result.figures);
   for (const auto& [label, agreement, drawing] : result.worst)
     json["worst"].push_back({{"sample", label}, {"agreement", agreement}});

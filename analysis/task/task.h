@@ -1,10 +1,13 @@
 #pragma once
 
-// Judges a port as its owner does: by the classes, masks or boxes that its outputs stand for.
+// Judges a port as its owner does: by the classes, masks, boxes or vectors that its outputs stand
+// for.
 
 #include <cmath>
 #include <set>
 
+#include "analysis/task/interval.h"
+#include "analysis/task/labels.h"
 #include "assay/commands.h"
 #include "base/shape.h"
 #include "formats/json.h"
@@ -14,12 +17,14 @@ namespace assay::analysis {
 // One sample's outputs, in the model's order.
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
+using Metric = std::function<double(const NamedTensors& golden, const NamedTensors& vendor)>;
+
 class Task;
 
-// Of classes, pixels or boxes.
+// Of classes, pixels or boxes, or of samples that agree in part.
 struct Agreement {
   int64_t count = 0;
-  int64_t agreeing = 0;
+  double agreeing = 0;
   int64_t near_ties = 0;  // Those that differ, but only just.
   int64_t excused = 0;    // The near-ties that float32's rounding explains.
 
@@ -30,9 +35,14 @@ struct Agreement {
     excused += other.excused;
     return *this;
   }
-  double ShareOf(int64_t part) const {
-    return count > 0 ? static_cast<double>(part) / static_cast<double>(count) : NAN;
-  }
+  double ShareOf(double part) const { return count > 0 ? part / static_cast<double>(count) : NAN; }
+};
+
+// How often each side picks a sample's true class.
+struct Accuracy {
+  int64_t samples = 0;
+  int64_t golden = 0;
+  int64_t vendor = 0;
 };
 
 struct TaskResult {
@@ -54,10 +64,15 @@ struct TaskResult {
   std::vector<std::string> outputs;  // Those that it reads in full. It says nothing of the others.
   std::vector<std::string> faults;   // Sentences on what fails it at any agreement.
 
+  Interval interval;
+  std::optional<Accuracy> accuracy;
+
   bool Passed() const {
-    return !std::isnan(agreement) && counts.ShareOf(counts.agreeing + counts.excused) >= needed &&
-           spoilt.empty() && faults.empty();
+    const double share = counts.ShareOf(counts.agreeing + static_cast<double>(counts.excused));
+    return !std::isnan(agreement) && share >= needed && spoilt.empty() && faults.empty();
   }
+  // "--task detect", or "--metric".
+  std::string Flag() const { return name == "metric" ? "--metric" : "--task " + name; }
 };
 
 class TaskJudge {
@@ -67,10 +82,15 @@ class TaskJudge {
   using OtherOutput = std::function<void(const std::string& label, const std::string& name,
                                          const Tensor& golden, const Tensor& vendor)>;
 
-  explicit TaskJudge(const commands::TaskOptions& options, OtherOutput on_other = {});
+  // A copy of one that has seen no sample shares the metric's loaded file.
+  explicit TaskJudge(const commands::TaskOptions& options, OtherOutput on_other = {},
+                     const std::function<bool()>& cancelled = {});
 
-  // An absent tensor stands for one that the vendor lacks. `inputs` is called by Result, and only
-  // for the few samples that get a picture.
+  // Reads the true classes of a classifier's samples. `all` gives the whole data set's labels.
+  void ReadTruth(const std::function<std::vector<std::string>()>& all);
+
+  // An absent tensor stands for one that the vendor lacks. `inputs` is called for few samples: for
+  // a raw head's size of image, and by Result for those that get a picture.
   void Add(const std::string& label, const NamedTensors& golden, const NamedTensors& vendor,
            const std::function<TensorMap()>& inputs);
   // `is_bgr` tells the order of the colours in an input that is an image.
@@ -94,11 +114,14 @@ class TaskJudge {
   void JudgeWaiting(bool may_wait);
   void Judge(const NamedTensors& golden, const Entry& entry);
   bool Covers(size_t output) const;
+  void NoteAccuracy(TaskResult& result) const;
   void NoteVariety(const NamedTensors& golden);
   void PassOnOthers(const NamedTensors& golden, const Entry& entry) const;
 
   commands::TaskOptions options_;
   OtherOutput on_other_;
+  Metric metric_;
+  Labels truth_;
   std::shared_ptr<Task> task_;
   std::string suggested_;
   // The first samples wait until their goldens have shown how the outputs are to be read.
@@ -110,6 +133,8 @@ class TaskJudge {
   std::vector<std::string> losing_;  // The samples that lose an object.
   std::vector<std::string> names_;
   Agreement counts_;
+  ShareEstimate estimate_;
+  Accuracy accuracy_;
   // What the goldens have shown: results that a backend could not give without its input.
   bool has_variety_ = false;
   std::optional<double> first_value_;  // Of an output with one element.

@@ -49,7 +49,7 @@ void DeclareTrial(Fields& fields, commands::Verify& verify) {
   DeclareModel(fields, verify.model);
   DeclareBackend(fields, verify.backend);
   DeclareJudging(fields, verify.sqnr, verify.budget);
-  DeclareDataset(fields, verify.dataset, "Calibrate on a data set, and run all of it");
+  DeclareDataset(fields, verify.dataset, "Judge on a data set, and calibrate on it");
   DeclareInputs(fields, verify.inputs);
   DeclareMachine(fields, verify.machine, verify.max_loop_iterations);
 }
@@ -58,6 +58,10 @@ void DeclareVerify(Fields& fields, commands::Verify& verify) {
   DeclareTrial(fields, verify);
   DeclareExpectedBits(fields, verify.arithmetic);
   DeclareTask(fields, verify.task);
+  fields.Add("--calibrate", "PATH", verify.calibrate,
+             "The data set that calibrates (default: half of --dataset)");
+  fields.Add("-o,--output", "DIR", verify.output,
+             "Keep the SDK's own file, its results and the settings");
   fields.Add("--html", "FILE", verify.html, "Write a page with charts and images");
 }
 

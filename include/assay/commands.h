@@ -40,12 +40,21 @@ struct DatasetOptions {
 };
 
 struct TaskOptions {
-  std::string name{};  ///< --task: "classify", "segment" or "detect".
+  std::string name{};  ///< --task: "classify", "segment", "detect" or "embed".
   std::optional<double> agree{};
-  std::vector<std::string> roles{};  ///< --role: "scores=NAME", "boxes=NAME" or "labels=NAME".
+  std::vector<std::string> roles{};  ///< --role: "ROLE=NAME".
   std::optional<double> iou{};
   std::optional<double> min_score{};
   std::string box_form{};
+  std::string head{};
+  std::string anchors{};
+  std::filesystem::path labels{};
+  std::filesystem::path metric{};
+  std::filesystem::path metric_python{};
+  /// In place of the file `metric`: how well one sample's outputs agree, from 0 to 1.
+  std::function<double(const TensorMap& golden, const TensorMap& actual)> metric_function{};
+
+  bool IsGiven() const { return !name.empty() || !metric.empty() || metric_function; }
 };
 
 struct BackendOptions {
@@ -110,6 +119,8 @@ struct Verify {
   Machine machine{};
   std::optional<int64_t> max_loop_iterations{};
   std::string arithmetic{};
+  std::filesystem::path calibrate{};
+  std::filesystem::path output{};
 };
 
 struct Reduce {

@@ -498,7 +498,7 @@ def test_bad_requests():
     np.savez("heads.npz", bbox_8=normal(1, 9, 4), bbox_16=normal(1, 5, 4))
     np.save("grid.npy", normal(1, 85, 22, 22))
     for flags, message in [
-        ("a.npz --task find", "classify, segment or detect"),
+        ("a.npz --task find", "classify, segment, detect or embed"),
         ("a.npz --task classify", "--role scores=NAME"),
         ("a.npz --task segment", "a map of classes"),
         ("a.npz --task classify --role scores=r", "the outputs are 'p', 'q'"),
@@ -506,7 +506,7 @@ def test_bad_requests():
         ("a.npz --task classify --agree 99", "from 0 to 1"),
         ("a.npz --task detect --box-form round", "corners, centre"),
         ("heads.npz --task detect", "2 fit"),
-        ("grid.npy --task detect", "decoded in the model"),
+        ("grid.npy --task detect", "--head"),
     ]:
         assert message in command("compare", flags.split()[0], *flags.split(), status=2)
 

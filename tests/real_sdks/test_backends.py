@@ -91,7 +91,7 @@ def test_each_mode_is_really_used_and_nothing_stays_behind(name, mode, monkeypat
 def test_calibration_sees_the_whole_data_set(name):
     """The later samples are larger, and would be clipped by the first one's ranges."""
     Path("set").mkdir()
-    for k, size in enumerate((1, 1.5, 2)):
+    for k, size in enumerate((1, 1, 1.5, 1.5, 2.5, 2)):
         z, a = (size * normal(1, 8, 8, 8, seed=2 * k + i) for i in range(2))
         np.savez(f"set/{k}.npz", **{"input:0": z, "a": a})
     result = report("verify", plain_model(), "--dataset", "set", *backend(name, "int8"))

@@ -79,7 +79,26 @@ class Job:
         }
         self.outputs: Arrays = self.task.get("outputs", {})  # Their expected shapes.
         self.folder = Path(results).parent
+        # Where to leave the converted model, if `verify -o` wants it.
+        self.files = Path(self.task["files"]) if "files" in self.task else None
         self.report: dict[str, Any] = {"profile": Path(sys.argv[0]).stem.removeprefix("run_")}
+
+    def hand_back(self, path: str | Path, name: str) -> None:
+        """Hands back a file that the SDK runs from. The first is the artifact, which it loads."""
+        if self.files:
+            shutil.copyfile(path, self.files / name)
+            self.report.setdefault("artifact", name)
+
+    def hand_back_bytes(self, content: Any, name: str) -> None:
+        if self.files:
+            (self.files / name).write_bytes(content)
+            self.report.setdefault("artifact", name)
+
+    def hand_back_model(self) -> None:
+        """For an SDK that runs the ONNX file itself, which may have its weights beside it."""
+        if self.files:
+            shutil.copytree(Path(self.model).parent, self.files, dirs_exist_ok=True)
+            self.report["artifact"] = Path(self.model).name
 
     def kept_tensors(self, known: Container[str]) -> dict[str, set[str]]:
         """For each kept node, the first tensors behind it that are `known` to the SDK.

@@ -55,7 +55,10 @@ def convert(job: Job) -> Model:
         runner.load_model_script(SCRIPT)
         runner.optimize(dataset(list(job.calibration())))
         if compiles:
-            runner.compile()
+            job.hand_back_bytes(runner.compile(), "model.hef")
+    if job.files:
+        runner.save_har("model.har")  # The emulator runs this, and only the chip a HEF.
+        job.hand_back("model.har", "model.har")
     # SDK_HAILO_HW would look for a device.
     kind = InferenceContext.SDK_QUANTIZED if job.is_quantized else InferenceContext.SDK_NATIVE
 

@@ -50,9 +50,11 @@ def in_integers(job: Job) -> Model:
     resolver, job.report["arithmetic"] = KERNELS[
         job.option("kernels", "reference", "|".join(KERNELS))
     ]
+    job.report["load_with"] = {"op_resolver_type": resolver}
     model = onnx.load(ort_sessions.quantized(job) if job.must_quantize else job.model)
+    job.hand_back_bytes(content := to_tflite(model, job.feed), "model.tflite")
     interpreter = Interpreter(
-        model_content=to_tflite(model, job.feed),
+        model_content=content,
         experimental_op_resolver_type=OpResolverType[resolver],
     )
     interpreter.allocate_tensors()
@@ -83,7 +85,8 @@ def in_float32(job: Job) -> Model:
             )
         except SystemExit as error:
             raise RuntimeError(last_lines(log())) from error
-    interpreter = Interpreter("converted/static_float32.tflite")
+    job.hand_back(path := "converted/static_float32.tflite", "model.tflite")
+    interpreter = Interpreter(path)
     interpreter.allocate_tensors()
 
     def run(feed: Arrays) -> Arrays:

@@ -18,8 +18,10 @@ def convert(job: Job) -> Model:
         _tools.mnnconvert(["", *flags])
         if not path.exists():
             raise RuntimeError(last_lines(log()))
+    job.hand_back(path, "model.mnn")
     # Any lower precision computes in float16 or bfloat16 where the CPU can.
-    runtime = MNN.nn.create_runtime_manager(({"precision": "high", "backend": 0},))
+    job.report["load_with"] = config = {"precision": "high", "backend": 0}
+    runtime = MNN.nn.create_runtime_manager((config,))
     runtime.set_hint(WINOGRAD_MEMORY_LEVEL, int(job.option("winograd", "3", "[0-3]")))
     module = MNN.nn.load_module_from_file(
         str(path), list(job.feed), list(job.outputs), runtime_manager=runtime

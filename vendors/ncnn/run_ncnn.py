@@ -6,6 +6,15 @@ from importlib import metadata
 
 from protocol import Arrays, Job, Model, Unusable, captured, last_lines, main, version_of
 
+# Each of these lets it compute in less than float32.
+NARROWING = (
+    "use_vulkan_compute",
+    "use_fp16_packed",
+    "use_fp16_storage",
+    "use_fp16_arithmetic",
+    "use_bf16_storage",
+)
+
 
 def convert(job: Job) -> Model:
     import ncnn
@@ -17,12 +26,14 @@ def convert(job: Job) -> Model:
         if subprocess.run([pnnx, job.static_model(), "fp16=0"], check=False).returncode != 0:
             raise RuntimeError(last_lines(log()))
     net = ncnn.Net()
-    net.opt.use_vulkan_compute = False
-    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
-    net.opt.use_bf16_storage = False
+    job.report["load_with"] = dict.fromkeys(NARROWING, False)
+    for option in NARROWING:
+        setattr(net.opt, option, False)
     with captured() as log:
         if net.load_param("static.ncnn.param") != 0 or net.load_model("static.ncnn.bin") != 0:
             raise RuntimeError(log().strip().partition("\n")[0] or "ncnn cannot load the model")
+    job.hand_back("static.ncnn.param", "model.param")
+    job.hand_back("static.ncnn.bin", "model.bin")
     # pnnx's own example shows which axis of each tensor it has taken for the batch.
     example = (job.folder / "static_ncnn.py").read_text()
     if ".squeeze(" in example:

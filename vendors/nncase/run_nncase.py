@@ -48,7 +48,8 @@ def convert(job: Job) -> Model:
         compiler.use_ptq(quantizing)
     compiler.compile()
     simulator = nncase.Simulator()
-    simulator.load_model(compiler.gencode_tobytes())
+    job.hand_back_bytes(kmodel := compiler.gencode_tobytes(), "model.kmodel")
+    simulator.load_model(kmodel)
 
     def run(feed: Arrays) -> Arrays:
         for index, name in enumerate(job.feed):

@@ -47,6 +47,10 @@ def convert(job: Job) -> Model:
         path = halved(job, is_cpu)
     elif is_cpu and has_vnni() is not None:
         job.report["arithmetic"] = "onnxruntime" if has_vnni() else "onnxruntime-no-vnni"
+    if path == job.model:
+        job.hand_back_model()
+    else:
+        job.hand_back(path, "model.onnx")
     providers = [(provider, {} if is_cpu else job.other_options())]
     session = onnxruntime.InferenceSession(path, options, providers, enable_fallback=False)
     if not is_cpu:

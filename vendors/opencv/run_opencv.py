@@ -7,6 +7,7 @@ def convert(job: Job) -> Model:
     import cv2
 
     net = cv2.dnn.readNetFromONNX(job.model)
+    job.hand_back_model()
 
     def run(feed: Arrays) -> Arrays:
         for name, array in feed.items():

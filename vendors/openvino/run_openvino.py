@@ -97,9 +97,15 @@ def convert(job: Job) -> Model:
     operations = {name for names in kept.values() for name in names}
     if job.must_quantize:
         model = quantized(job, model, inputs, operations)
+    if job.files:
+        # By default it would round the weights to float16 as it saves them.
+        openvino.save_model(model, job.files / "model.xml", compress_to_fp16=False)
+        model = core.read_model(job.files / "model.xml")
+        job.report["artifact"] = "model.xml"
     # The default is bfloat16 on a CPU that has it.
     hint = {"float16": "f16", "bfloat16": "bf16"}.get(job.mode, "f32")
     properties = {"INFERENCE_PRECISION_HINT": hint} | job.other_options()
+    job.report["load_with"] = {"device": "CPU", "properties": properties}
     compiled = core.compile_model(model, "CPU", properties)
     used = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
     if used != properties["INFERENCE_PRECISION_HINT"]:

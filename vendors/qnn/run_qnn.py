@@ -1,5 +1,7 @@
 """Qualcomm's HTP emulator, through ONNX Runtime's QNN provider, which gets the options."""
 
+from typing import Any
+
 import ort_sessions
 from protocol import Job, Model, main, version_of
 
@@ -54,25 +56,44 @@ def quantized(job: Job) -> str:
     return path
 
 
+def session_of(path: str, settings: dict[str, str], context: str = "") -> Any:
+    """With `context`, it also saves the compiled graphs, and a model there that loads them."""
+    import onnxruntime
+    import onnxruntime_qnn as qnn
+
+    options = ort_sessions.session_options()
+    # Later levels fuse nodes into operators that only the CPU has.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    if context:
+        options.add_session_config_entry("ep.context_enable", "1")
+        options.add_session_config_entry("ep.context_embed_mode", "0")
+        options.add_session_config_entry("ep.context_file_path", context)
+    devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == qnn.EP_NAME]
+    options.add_provider_for_devices(devices, {"backend_path": qnn.get_qnn_htp_path()} | settings)
+    return onnxruntime.InferenceSession(path, options, enable_fallback=False)
+
+
 def convert(job: Job) -> Model:
     import onnxruntime
     import onnxruntime_qnn as qnn
 
     onnxruntime.register_execution_provider_library(qnn.EP_NAME, qnn.get_library_path())
-    options = ort_sessions.session_options()
-    # Later levels fuse nodes into operators that only the CPU has.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     settings = {
-        "backend_path": qnn.get_qnn_htp_path(),
         "soc_model": job.option("soc_model", "57", r"\d+"),  # Without one it computes in float32.
         "enable_htp_fp16_precision": "1",
     }
     settings |= {x: job.option(x, "", OPTIONS[x]) for x in OPTIONS if x in job.options}
-    devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == qnn.EP_NAME]
-    options.add_provider_for_devices(devices, settings)
+    job.report["load_with"] = {"provider": qnn.EP_NAME, "options": settings}
     path = quantized(job) if job.must_quantize else job.static_model()
-    session = onnxruntime.InferenceSession(path, options, enable_fallback=False)
+    context = job.files / "model_ctx.onnx" if job.files else None
+    session = session_of(path, settings, str(context or ""))
     ort_sessions.note_fallbacks(job, session)
+    # There is none if the CPU has taken every node.
+    if context and context.exists():
+        job.report["artifact"] = context.name
+        del session
+        session = session_of(str(context), settings)
+    job.hand_back(path, "model.onnx")
     return ort_sessions.as_model(session)
 
 

@@ -128,6 +128,9 @@ def convert(job: Job) -> Model:
     job.report["fallbacks"] = [
         name for kind, _, on, name in table if on != "NPU" and kind not in IDLE
     ]
+    if job.files:
+        call(rknn.export_rknn, "model.rknn")
+        job.hand_back("model.rknn", "model.rknn")
     call(rknn.init_runtime)  # With no target it looks for no device.
 
     def run(feed: Arrays) -> Arrays:

@@ -40,6 +40,7 @@ def convert(job: Job) -> Model:
         flags += ["--output_dlc", "quantized.dlc", "--act_bitwidth", "8"]
         call("snpe-dlc-quantize", "--input_dlc", container, *flags)
         container = "quantized.dlc"
+    job.hand_back(container, "model.dlc")
 
     def run(feed: Arrays) -> Arrays:
         flags = ["--input_list", write_list([feed], list(job.outputs)), "--output_dir", "output"]

@@ -239,6 +239,7 @@ def convert(job: Job) -> Model | None:
 
     logger = type("Logger", (trt.ILogger,), {"log": log, "errors": []})()
     engine = built(job, trt, logger, has_gpu=driver is not None)
+    job.hand_back_bytes(engine, "model.engine")
     if driver is None:
         return None
     return as_model(job, trt, trt.Runtime(logger).deserialize_cuda_engine(engine), driver)

@@ -91,6 +91,7 @@ def convert(job: Job) -> Model:
     flags = [f"--{name}={value}".rstrip("=") for name, value in job.other_options().items()]
     flags += [*precision_flags(job, path, known_flags()), *profile_flags(job)]
     log = trtexec(f"--onnx={path}", "--saveEngine=model.engine", *flags)
+    job.hand_back("model.engine", "model.engine")
     version = re.search(r"TensorRT v(\d+)", log)
     job.report["version"] = version[0] if version else "trtexec"
     # Engines have no float64, and before TensorRT 10 no int64.

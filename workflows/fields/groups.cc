@@ -106,17 +106,27 @@ void DeclareDataset(Fields& command, commands::DatasetOptions& dataset, const st
 
 void DeclareTask(Fields& command, commands::TaskOptions& task) {
   Fields fields = command.Section("Task flags");
-  fields.Add("--task", "classify|segment|detect", task.name,
-             "Pass or fail by classes, pixels or boxes");
+  fields.Add("--task", "classify|segment|detect|embed", task.name,
+             "Pass or fail by classes, pixels, boxes or cosines");
+  fields.Add("--metric", "FILE", task.metric,
+             "Pass or fail by agreement(golden, actual) in this Python file");
+  fields.Add("--metric-python", "PATH", task.metric_python,
+             "The interpreter for --metric (default: that of --python)");
+  fields.Add("--labels", "FILE", task.labels,
+             "Each sample's true class (default: from its folder)");
   fields.Add("--agree", "SHARE", task.agree,
              "The share of the classes, pixels or boxes that must agree (default: 0.99)");
-  fields.Add("--role", "scores|boxes|labels=NAME", task.roles,
+  fields.Add("--role", "scores|boxes|labels|embedding=NAME", task.roles,
              "What an output holds (default: from the shapes)");
   fields.Add("--iou", "X", task.iou, "The overlap at which two boxes match (default: 0.5)");
   fields.Add("--min-score", "X", task.min_score,
              "The score from which a box counts (default: 0.25)");
   fields.Add("--box-form", "corners|centre|corner-size", task.box_form,
              "What a box's numbers mean (default: from the values)");
+  fields.Add("--head", "yolov5|yolov8|yolox", task.head,
+             "Decode a raw head (default: from the shapes)");
+  fields.Add("--anchors", "NUMBERS", task.anchors,
+             "A YOLOv5 head's widths and heights, as 10,13,16,30 and so on (default: COCO's)");
 }
 
 void DeclareBackend(Fields& command, commands::BackendOptions& backend,

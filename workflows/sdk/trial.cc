@@ -24,20 +24,25 @@ ValueInfo Redeclared(const ValueInfo& old, const Tensor& value) {
 
 }  // namespace
 
+TensorMap WithUnreadInputs(const runtime::Graph& graph, TensorMap inputs) {
+  for (const ValueInfo& input : graph.inputs) {
+    if (inputs.contains(input.name) || !input.type || !input.dimensions ||
+        graph.initializers.contains(input.name))
+      continue;
+    Tensor& zeros = inputs[input.name] = Tensor(*input.type, input.ExampleShape(1));
+    std::fill_n(zeros.mutable_bytes(), zeros.byte_size(), std::byte{0});
+  }
+  return inputs;
+}
+
 Trial TrialOf(runtime::Model model, const TensorMap& inputs,
               const runtime::ExecutorOptions& options) {
   Trial trial;
   for (ValueInfo& input : model.graph.inputs) {
-    if (!inputs.contains(input.name)) {
-      // The program still expects a value for an input that no node reads.
-      if (!input.type || !input.dimensions || model.graph.initializers.contains(input.name))
-        continue;
-      Tensor& zeros = trial.inputs[input.name] = Tensor(*input.type, input.ExampleShape(1));
-      std::fill_n(zeros.mutable_bytes(), zeros.byte_size(), std::byte{0});
-      continue;
-    }
-    input = Redeclared(input, trial.inputs[input.name] = inputs.at(input.name));
+    if (inputs.contains(input.name))
+      input = Redeclared(input, trial.inputs[input.name] = inputs.at(input.name));
   }
+  trial.inputs = WithUnreadInputs(model.graph, trial.inputs);
   Verify(model);
   const runtime::Executor executor(model, options);
   const auto note = [&](const runtime::NodeRun& run) {

@@ -16,6 +16,9 @@ struct Trial {
   std::map<std::string, DataType> types;
 };
 
+// An SDK expects a value even for an input that no node reads. It gets zeros.
+TensorMap WithUnreadInputs(const runtime::Graph& graph, TensorMap inputs);
+
 // Runs it, to find the types. Dynamic axes stay so.
 Trial TrialOf(runtime::Model model, const TensorMap& inputs,
               const runtime::ExecutorOptions& options);

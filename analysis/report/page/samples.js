@@ -63,16 +63,17 @@ function drawTask(task) {
   byId("task").hidden = task.worst.length === 0;
   const differing = task.worst.filter(sample => sample.agreement < 1), key = byId("task-key");
   byId("task-title").textContent = differing.length ? "The worst samples" : "The first samples";
-  if (task.name !== "classify") add(key, "span", "The golden is on the left, and the vendor's on the right.");
+  const hasPairs = task.name === "detect" || task.name === "segment";
+  if (hasPairs) add(key, "span", "The golden is on the left, and the vendor's on the right.");
   if (task.name === "detect") addKey(key, KEPT, "matched");
-  if (task.name !== "classify") addKey(key, CHANGED, task.name === "detect" ? "lost on the left, gained on the right" : "another class than the golden's");
+  if (hasPairs) addKey(key, CHANGED, task.name === "detect" ? "lost on the left, gained on the right" : "another class than the golden's");
   for (const sample of differing.length ? differing : task.worst.slice(0, 2)) {
     const draw = sample.masks ? drawMask : sample.golden ? drawBoxes : null;
     const figure = add(byId("task-samples"), "figure", "", { class: draw ? "sample" : "sample single" });
     if (draw) figure.append(draw(sample, "golden"), draw(sample, "vendor"));
     if (!draw && sample.image) figure.append(backdropOf(sample.image, sample.image.full_width, sample.image.full_height));
     const [own, theirs] = sample.classes ?? [];
-    const outcome = draw ? `${percent(sample.agreement)} agree`
+    const outcome = draw || task.name === "embed" || task.name === "metric" ? `${percent(sample.agreement)} agree`
       : !sample.classes ? "no usable result" : own === theirs ? `class ${own} on both sides` : `class ${own} became ${theirs < 0 ? "none" : theirs}`;
     add(figure, "figcaption", (sample.sample ? sample.sample + ": " : "") + outcome);
   }

@@ -1,0 +1,85 @@
+#include "workflows/score.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace assay::workflows {
+
+analysis::TaskJudge JudgeOf(const commands::TaskOptions& task, const Samples& samples,
+                            const Monitor& monitor) {
+  analysis::TaskJudge judge(task, {}, monitor.cancelled);
+  judge.ReadTruth([&] { return samples.AllLabels(); });
+  return judge;
+}
+
+void AddToTask(const runtime::Executor& executor, const Samples& samples, size_t index,
+               const TensorMap& golden, const TensorMap& actual, analysis::TaskJudge& judge) {
+  analysis::NamedTensors own;
+  analysis::NamedTensors theirs;
+  std::set<std::string> states;
+  for (const auto& [output, input] : samples.feed()) states.insert(output);
+  for (const std::string& name : judge.Judged(executor.OutputNames(), states)) {
+    if (!golden.contains(name)) continue;
+    own.emplace_back(name, golden.at(name));
+    theirs.emplace_back(name, actual.contains(name) ? actual.at(name) : Tensor());
+  }
+  judge.Add(samples.Label(index), own, theirs, [&samples, index] { return samples.Inputs(index); });
+}
+
+std::set<std::string> LeftTo(const analysis::TaskResult& task, const Samples& samples) {
+  std::set<std::string> outputs(task.outputs.begin(), task.outputs.end());
+  for (const auto& [state, input] : samples.feed()) outputs.insert(state);
+  return outputs;
+}
+
+Scorer::Scorer(const runtime::Executor& executor, const Samples& samples,
+               const commands::TaskOptions& task, double sqnr, const Monitor& monitor)
+    : executor_(executor), samples_(samples), sqnr_(sqnr) {
+  if (task.IsGiven()) fresh_judge_ = JudgeOf(task, samples, monitor);
+  for (size_t i = 0; i < samples.size(); ++i) {
+    ShowProgress(monitor, static_cast<int64_t>(i), static_cast<int64_t>(samples.size()),
+                 "making the goldens");
+    goldens_.push_back(
+        executor.Run({.inputs = samples.Inputs(i, i > 0 ? goldens_.back() : TensorMap()),
+                      .wanted = executor.OutputNames(),
+                      .cancelled = monitor.cancelled}));
+  }
+}
+
+Score Scorer::Of(const std::function<TensorMap(size_t)>& outputs) const {
+  std::optional<analysis::TaskJudge> judge = fresh_judge_;
+  std::map<std::string, analysis::PartPool> pools;
+  std::map<std::string, double> lowest;
+  Score score;
+  double noise = 0;
+  for (size_t i = 0; i < goldens_.size(); ++i) {
+    const TensorMap actual = outputs(i);
+    if (judge) AddToTask(executor_, samples_, i, goldens_[i], actual, *judge);
+    double worst = INFINITY;
+    for (const auto& [name, golden] : goldens_[i]) {
+      double own = -INFINITY;
+      if (actual.contains(name)) {
+        const analysis::Quality quality =
+            analysis::Gauge(executor_, name).Measure(golden, actual.at(name));
+        pools[name].Add(quality);
+        own = quality.Score(analysis::kPartSlack);
+      }
+      double& low = lowest.emplace(name, own).first->second;
+      low = std::min(low, own);
+      worst = std::min(worst, own);
+    }
+    score.sqnr = std::min(score.sqnr, worst);
+    noise += std::pow(10, -worst / 10);
+  }
+  score.mean_sqnr = -10 * std::log10(noise / static_cast<double>(goldens_.size()));
+  std::set<std::string> covered;
+  if (judge) covered = LeftTo(score.task.emplace(judge->Result(samples_.is_bgr())), samples_);
+  score.passed =
+      (!judge || score.task->Passed()) && std::ranges::all_of(lowest, [&](const auto& output) {
+        const auto& [name, low] = output;
+        return covered.contains(name) || (low >= sqnr_ && !pools[name].Ruin(sqnr_));
+      });
+  return score;
+}
+
+}  // namespace assay::workflows
