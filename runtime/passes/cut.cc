@@ -20,20 +20,22 @@ Model Cut(const Model& model, const GraphIndex& index,
   Model part{.opsets = model.opsets, .files = model.files};
   std::set<std::string> needed(to.begin(), to.end());
   std::set<const Node*> nodes;  // Their addresses are in the graph's order.
-  for (std::vector<std::string> open = to; !open.empty();) {
-    const Node* node = is_from(open.back()) ? nullptr : index.ProducerOf(open.back());
-    open.pop_back();
+  for (std::vector<std::string> pending = to; !pending.empty();) {
+    const Node* node = is_from(pending.back()) ? nullptr : index.ProducerOf(pending.back());
+    pending.pop_back();
     const bool is_in_main_graph =
         node >= whole.nodes.data() && node < whole.nodes.data() + whole.nodes.size();
     if (!is_in_main_graph || !nodes.insert(node).second) continue;
     for (const std::string& name : node->Reads()) {
-      if (needed.insert(name).second) open.push_back(name);
+      if (needed.insert(name).second) pending.push_back(name);
     }
   }
   for (const Node* node : nodes) {
     Node& kept = part.graph.nodes.emplace_back(*node);
-    for (std::string& output : kept.outputs)
-      output += !output.empty() && is_from(output) ? "~unused" : "";
+    // A node may also make a tensor at which the part starts. That one is an input now.
+    for (std::string& output : kept.outputs) {
+      if (!output.empty() && is_from(output)) output += "~unused";
+    }
   }
 
   const auto declared = [](const std::vector<ValueInfo>& values, const std::string& name) {

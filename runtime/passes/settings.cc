@@ -11,13 +11,15 @@
 namespace assay::runtime {
 namespace {
 
-// Of an operator that assay lacks, only the node and the text itself can tell.
+// The schema's description of an attribute. If assay does not know the operator, the kind is taken
+// from the node's present value, or guessed from the text.
 AttributeSpec SpecFor(const Node& node, const std::string& name, const std::string& text) {
   const Operator* op = SchemaOf(node);
   const auto own = node.attributes.find(name);
   if (op != nullptr && (!text.empty() || own == node.attributes.end())) return op->Require(name);
   if (own != node.attributes.end()) return {name, KindOf(own->second)};
-  return {name, ParseInteger(text) ? Kind::kInt : ParseDouble(text) ? Kind::kFloat : Kind::kString};
+  if (ParseInteger(text)) return {name, Kind::kInt};
+  return {name, ParseDouble(text) ? Kind::kFloat : Kind::kString};
 }
 
 void Set(const Setting& setting, Node& node) {
@@ -45,6 +47,7 @@ Model WithConventions(const Model& model, const std::string& name) {
     if (op == nullptr) return;
     for (const AttributeSpec& spec : op->attributes) {
       if (spec.origin != Origin::kConvention) continue;
+      // A convention has two words: assay's default, and the reading of the runtimes in `sources`.
       const bool is_other = (spec.sources & sources.at(name)) != 0;
       Set({"", std::string(spec.name), Split(spec.words, " ")[is_other ? 1 : 0]}, patch.Edit(node));
     }

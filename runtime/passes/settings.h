@@ -1,15 +1,19 @@
 #pragma once
 
-// What --set, --conventions and --precision do to a model.
+// Applies --set, --conventions and --precision to a model. A setting changes an attribute of some
+// nodes, or one of the conventions by which ONNX can be read. A diagnosis uses the same settings to
+// try out what a vendor may have computed.
 
 #include "runtime/ir/graph.h"
 
 namespace assay::runtime {
 
 struct Setting {
-  std::string target;  // A node's label, or else an operator type; for a slip, also an input.
+  // A node's label or an operator type. For a slip (see slips.h), it may also be an input.
+  std::string target;
   std::string name;
-  Attribute value;  // An empty string removes the attribute.
+  // An empty string removes the attribute.
+  Attribute value;
   Origin origin = Origin::kOnnx;
 
   std::string Text() const { return target + '.' + name + '=' + AttributeText(value); }

@@ -17,6 +17,7 @@ constexpr std::string_view kActivations =
     "gelu_sigmoid "
     "erf_of_gelu_tanh erf_of_gelu_sigmoid";
 
+// Adds the nodes of one of kActivations, and returns their result.
 std::string Activation(Builder& graph, const std::string& name, const std::string& x) {
   const auto number = [&](float value) {
     return graph.Add("CastLike", {graph.Constant(Tensor::From({}, std::vector{value})), x});
@@ -53,8 +54,9 @@ std::string Activation(Builder& graph, const std::string& name, const std::strin
   return graph.Add(types.at(name), {x});
 }
 
-// Where no type is known, the first input is meant.
-void CutIntegers(const Node& node, Patch& patch) {
+// Makes the node see only the low 32 bits of its int64 inputs. If no type is known, that is done to
+// the first input.
+void TruncateToInt32(const Node& node, Patch& patch) {
   for (std::string& name : patch.Edit(node).inputs) {
     const std::optional<TensorType> type = patch.TypeOf(name);
     if (name.empty() || (type ? type->type != DataType::kInt64 : name != node.inputs[0])) continue;
@@ -64,26 +66,26 @@ void CutIntegers(const Node& node, Patch& patch) {
   }
 }
 
-std::string Disturbed(Builder& graph, const std::string& x, const Setting& slip) {
-  const auto list = [&](const Shape& values) { return graph.Constant(ListTensor(values)); };
+std::string WithSlipApplied(Builder& graph, const std::string& x, const Setting& slip) {
+  const auto list = [&](const IntList& values) { return graph.Constant(ListTensor(values)); };
   const auto by_channel = [&] { return graph.Add("Reshape", {x, list({0, 0, -1})}); };
   const auto restored = [&](const std::string& y) {
     return graph.Add("Reshape", {y, graph.Add("Shape", {x})});
   };
   const auto swapped = [&](const std::string& y) {
-    return restored(graph.Add("Transpose", {y}, {{"perm", Shape{0, 2, 1}}}));
+    return restored(graph.Add("Transpose", {y}, {{"perm", IntList{0, 2, 1}}}));
   };
   if (slip.name == "shift") {
-    const auto& moves = std::get<Shape>(slip.value);
-    Shape pads = moves;
-    Shape axes;
+    const auto& moves = std::get<IntList>(slip.value);
+    IntList pads = moves;
+    IntList axes;
     for (const int64_t move : moves) {
       axes.push_back(std::ssize(axes) - std::ssize(moves));
       pads.push_back(-move);
     }
     return graph.Add("Pad", {x, list(pads), "", list(axes)});
   }
-  if (const auto* order = std::get_if<Shape>(&slip.value)) {
+  if (const auto* order = std::get_if<IntList>(&slip.value)) {
     return graph.Add("Gather", {x, list(*order)},
                      {{"axis", int64_t{slip.name == "channel_order" ? 1 : -1}}});
   }
@@ -100,7 +102,7 @@ std::string Disturbed(Builder& graph, const std::string& x, const Setting& slip)
   }
   if (AttributeText(slip.value) == "channels_last") return swapped(by_channel());
   if (AttributeText(slip.value) == "columns_first")
-    return restored(graph.Add("Transpose", {x}, {{"perm", Shape{0, 1, 3, 2}}}));
+    return restored(graph.Add("Transpose", {x}, {{"perm", IntList{0, 1, 3, 2}}}));
   ASSAY_REQUIRE(AttributeText(slip.value) == "channels_first", "expected a layout");
   const std::string channels = graph.Add("Gather", {graph.Add("Shape", {x}), list({1})});
   const std::string shape = graph.Add("Concat", {list({0, -1}), channels}, {{"axis", int64_t{0}}});
@@ -154,8 +156,8 @@ Model WithSlip(const Model& model, const Setting& slip) {
   const Graph& graph = model.graph;
   Patch patch(model, fmt::format("{}~{}_", slip.target, slip.name));
   const bool is_of_node = slip.name == "computed_as" || slip.name == "integers";
-  if (!is_of_node && std::ranges::count(graph.inputs, slip.target, &ValueInfo::name) > 0) {
-    patch.Replace(slip.target, Disturbed(patch, slip.target, slip));
+  if (!is_of_node && graph.HasInput(slip.target)) {
+    patch.Replace(slip.target, WithSlipApplied(patch, slip.target, slip));
     return patch.Apply();
   }
   Model result = model;
@@ -174,11 +176,11 @@ Model WithSlip(const Model& model, const Setting& slip) {
     });
     Patch own(result, fmt::format("{}~{}_", node.Label(), slip.name));
     if (slip.name == "integers") {
-      CutIntegers(node, own);
+      TruncateToInt32(node, own);
     } else {
       own.Replace(node.outputs[0], is_of_node
                                        ? Activation(own, AttributeText(slip.value), node.inputs[0])
-                                       : Disturbed(own, node.outputs[0], slip));
+                                       : WithSlipApplied(own, node.outputs[0], slip));
     }
     result = own.Apply();
   }

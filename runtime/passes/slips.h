@@ -1,6 +1,7 @@
 #pragma once
 
-// Settings that disturb a tensor, as a slip in a vendor's buffers does. Each adds ordinary nodes.
+// A slip is a mistake in how a tensor is handled, such as a swapped layout, that no attribute of an
+// operator describes. Each of these settings imitates one, by adding ordinary nodes to the model.
 //   layout=channels_last    the tensor keeps its shape, but holds its elements channels-last
 //   layout=channels_first   its elements are taken to be channels-last, and put in ONNX's order
 //   layout=columns_first    an image keeps its shape, but holds its elements column by column
@@ -28,7 +29,7 @@ struct Substitute {
 // What SDKs have been seen to compute in the node's place.
 std::vector<Substitute> SubstitutesFor(const Node& node);
 
-// The target is an input of the graph, or nodes, whose first outputs are meant.
+// The target is an input of the graph, or a node, which stands for its first output.
 Model WithSlip(const Model& model, const Setting& slip);
 
 }  // namespace assay::runtime

@@ -14,7 +14,8 @@
 namespace assay::runtime {
 namespace {
 
-// A result may outgrow its inputs up to this many elements, as a grid of anchors does.
+// A folded result may have this many more elements than the node's inputs. That admits a detector's
+// grid of anchors, but keeps a large Expand from bloating the file.
 constexpr int64_t kLargestGrowth = 1 << 18;
 
 Lookup In(const TensorMap& tensors) {
@@ -22,29 +23,27 @@ Lookup In(const TensorMap& tensors) {
       [&](const std::string& name) { return tensors.contains(name) ? &tensors.at(name) : nullptr; };
 }
 
-// An Identity before an output goes, if the node before it can give the output itself.
-void HandOverNames(Graph& graph) {
-  std::set<std::string> free;
-  for (const Node& node : graph.nodes) free.insert(node.outputs.begin(), node.outputs.end());
-  for (const ValueInfo& output : graph.outputs) free.erase(output.name);
+// The node before such an Identity takes over the output's name. That is not possible if its result
+// is an output itself, or is read inside a subgraph.
+void DropIdentitiesBeforeOutputs(Graph& graph) {
+  std::set<std::string> renamable;
+  for (const Node& node : graph.nodes) renamable.insert(node.outputs.begin(), node.outputs.end());
+  for (const ValueInfo& output : graph.outputs) renamable.erase(output.name);
   for (const Node& node : graph.nodes) {
     for (const Graph* subgraph : node.Subgraphs()) {
-      for (const std::string& name : subgraph->captures) free.erase(name);
+      for (const std::string& name : subgraph->captures) renamable.erase(name);
     }
   }
-  std::map<std::string, std::string> names;
+  Renaming names;
   std::erase_if(graph.nodes, [&](const Node& node) {
-    const bool goes = node.QualifiedType() == "Identity" && free.erase(node.inputs.at(0)) > 0;
+    const bool goes = node.QualifiedType() == "Identity" && renamable.erase(node.inputs.at(0)) > 0;
     if (goes) names[node.inputs[0]] = node.outputs.at(0);
     return goes;
   });
-  for (Node& node : graph.nodes) {
-    for (std::vector<std::string>* tensors : {&node.inputs, &node.outputs}) {
-      for (std::string& name : *tensors) name = names.contains(name) ? names[name] : name;
-    }
-  }
+  for (Node& node : graph.nodes) RenameTensors(node, names);
 }
 
+// One pass over a model. It copies each graph node by node, and leaves out what it can.
 class Tidier {
  public:
   explicit Tidier(const Model& model) : model_(model) {}
@@ -56,14 +55,12 @@ class Tidier {
     Inline(graph, tidy);
     for (ValueInfo& output : tidy.outputs) output.name = Source(output.name);
     DropUnused(tidy);
-    HandOverNames(tidy);
+    DropIdentitiesBeforeOutputs(tidy);
     return tidy;
   }
 
  private:
-  std::string Source(const std::string& name) const {
-    return aliases_.contains(name) ? aliases_.at(name) : name;
-  }
+  std::string Source(const std::string& name) const { return Renamed(name, aliases_); }
 
   void Inline(const Graph& graph, Graph& tidy) {
     for (const auto& [name, tensor] : graph.initializers)
@@ -71,9 +68,10 @@ class Tidier {
     for (const Node& node : graph.nodes) Visit(node, tidy);
   }
 
-  // Gives `name` the value of `source`. An output keeps a node of its own.
+  // Makes the readers of `name` read `source`. An output must keep its name, so it gets an
+  // Identity.
   void Alias(const Node& node, const std::string& name, const std::string& source, Graph& tidy) {
-    if (std::ranges::count(tidy.outputs, name, &ValueInfo::name) == 0) {
+    if (!tidy.HasOutput(name)) {
       aliases_[name] = source;
       return;
     }
@@ -87,31 +85,32 @@ class Tidier {
 
   void Visit(Node node, Graph& tidy) {
     for (std::string& name : node.inputs) name = Source(name);
-    const bool is_sound = WhyUnsupported(node).empty() && !node.outputs.empty();
-    if (is_sound && (TakeBranch(node, tidy) || Bypass(node, tidy) || Fold(node, tidy))) return;
-    if (is_sound && node.domain.empty()) ShiftRange(node, tidy);
-    for (auto& [name, value] : node.attributes) {
-      if (auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value)) {
-        Graph inner = Visit(**subgraph);
-        SortNodes(inner);
-        *subgraph = std::make_shared<const Graph>(std::move(inner));
-      }
+    const bool is_supported = WhyUnsupported(node).empty() && !node.outputs.empty();
+    if (is_supported && (TakeBranch(node, tidy) || Bypass(node, tidy) || Fold(node, tidy))) return;
+    if (is_supported && node.domain.empty()) {
+      TrackOffsets(node);
+      if (node.op_type == "Range") FixRangeLength(node, tidy);
     }
+    ChangeSubgraphs(node, [&](const Graph& subgraph) { return Visit(subgraph); });
     tidy.nodes.push_back(std::move(node));
   }
 
   bool TakeBranch(const Node& node, Graph& tidy) {
     if (node.QualifiedType() != "If" || !constants_.contains(node.inputs.at(0))) return false;
-    const bool holds = constants_[node.inputs[0]].values<bool>()[0];
+    const Tensor& condition = constants_.at(node.inputs[0]);
+    // Running the node reports any other condition, unless it lies in a branch that never runs.
+    if (condition.size() != 1 || condition.type() != DataType::kBool) return false;
+    const bool holds = condition.values<bool>()[0];
     const Graph& branch = *std::get<std::shared_ptr<const Graph>>(
         node.attributes.at(holds ? "then_branch" : "else_branch"));
     Inline(branch, tidy);
     for (size_t i = 0; i < node.outputs.size(); ++i)
       Alias(node, node.outputs[i], Source(branch.outputs.at(i).name), tidy);
-    return has_changed_ = true;
+    has_changed_ = true;
+    return true;
   }
 
-  // An integer of one element, as another such tensor plus a constant.
+  // Says that a tensor of one integer equals the tensor `base` plus a constant.
   struct Offset {
     std::string base;
     int64_t amount = 0;
@@ -129,10 +128,9 @@ class Tidier {
                                               : std::nullopt;
   }
 
-  // Range(step, step + 5, 1) has five elements whatever the step is, so it is step + [0, ..., 4].
-  void ShiftRange(Node& node, Graph& tidy) {
-    if (IsAmong(node.op_type, "Reshape Squeeze Unsqueeze"))
-      offsets_[node.outputs[0]] = OffsetOf(node.inputs.at(0));
+  // Follows the addition of constants through the graph, for FixRangeLength.
+  void TrackOffsets(const Node& node) {
+    if (Is(node, kReshapes)) offsets_[node.outputs[0]] = OffsetOf(node.inputs.at(0));
     for (size_t i = node.op_type == "Add" ? 0 : 1; IsAmong(node.op_type, "Add Sub") && i < 2; ++i) {
       const std::optional<int64_t> amount = SmallInteger(node.inputs.at(i));
       if (!amount) continue;
@@ -140,13 +138,17 @@ class Tidier {
       offsets_[node.outputs[0]] = {other.base,
                                    other.amount + (node.op_type == "Add" ? *amount : -*amount)};
     }
-    // Exporters cast each operand of a Range, which the sum does not mind if both are integers.
-    if (node.op_type == "Cast" && TextOf(node, "to") == "7") {
+    // Exporters cast each operand of a Range to int64, which keeps the value of a wide integer.
+    if (node.op_type == "Cast" && IntOf(node, "to") == static_cast<int64_t>(DataType::kInt64)) {
       const Tensor* input = In(model_.values)(node.inputs.at(0));
       if (input != nullptr && !IsFloat(input->type()) && SizeOf(input->type()) >= 4)
         offsets_[node.outputs[0]] = OffsetOf(node.inputs[0]);
     }
-    if (node.op_type != "Range") return;
+  }
+
+  // Range(step, step + 5, 1) has five elements whatever the step is, so it becomes the sum
+  // step + [0, ..., 4], whose shape is fixed.
+  void FixRangeLength(Node& node, Graph& tidy) {
     const Offset start = OffsetOf(node.inputs.at(0));
     const Offset limit = OffsetOf(node.inputs.at(1));
     const int64_t step = SmallInteger(node.inputs.at(2)).value_or(0);
@@ -158,61 +160,67 @@ class Tidier {
                        constants_.at(node.inputs[2])})[0];
     node.op_type = "Add";
     node.attributes.clear();
-    node.inputs = {node.inputs[0], Keep(node.outputs[0] + "_steps", steps, tidy)};
+    node.inputs = {node.inputs[0], AddConstant(node.outputs[0] + "_steps", steps, tidy)};
     has_changed_ = true;
   }
 
-  // A chain of Reshapes becomes one, or none.
-  bool Bypass(Node& node, Graph& tidy) {
+  // Whether the node gives its first input's elements unchanged, in a shape that is known.
+  bool OnlyReshapes(const Node& node) const {
+    if (!node.domain.empty() || node.inputs.empty()) return false;
+    const Tensor* input = In(model_.values)(node.inputs[0]);
     const Tensor* result = In(model_.values)(node.outputs[0]);
-    const bool is_identity = node.QualifiedType() == "Identity";
-    if (!is_identity) {
-      const Tensor* input = node.inputs.empty() ? nullptr : In(model_.values)(node.inputs[0]);
-      const bool reshapes =
-          node.domain.empty() && input != nullptr && result != nullptr &&
-          (IsAmong(node.op_type, "Reshape Flatten Squeeze Unsqueeze") ||
-           (IsAmong(node.op_type, "Cast Expand") && TypeOf(*input) == TypeOf(*result)));
-      if (!reshapes || result->size() == 0 || constants_.contains(node.inputs[0])) return false;
-      const auto earlier = reshaped_.find(node.inputs[0]);
-      const std::string source = reshaped_[node.outputs[0]] =
-          earlier != reshaped_.end() ? earlier->second : node.inputs[0];
-      const bool is_idle =
-          model_.values.contains(source) && model_.values.at(source).shape() == result->shape();
-      if (!is_idle && (source == node.inputs[0] || node.opset < 5)) return false;
-      has_changed_ = true;
-      node = {.name = node.name,
-              .op_type = "Reshape",
-              .opset = node.opset,
-              .inputs = {source},
-              .outputs = node.outputs};
-      if (!is_idle) {
-        node.inputs.push_back(Keep(node.outputs[0] + "_shape", ListTensor(result->shape()), tidy));
-        return false;
-      }
+    if (input == nullptr || result == nullptr || result->size() == 0) return false;
+    return Is(node, kReshapes) ||
+           (IsAmong(node.op_type, "Cast Expand") && TypeOf(*input) == TypeOf(*result));
+  }
+
+  // Returns true if the node does nothing, and has been left out. The last of a chain of Reshapes
+  // stays, but is changed to read the start of the chain, so that the others become unused.
+  bool Bypass(Node& node, Graph& tidy) {
+    if (node.QualifiedType() == "Identity") {
+      Alias(node, node.outputs[0], node.inputs[0], tidy);
+      return true;
     }
-    Alias(node, node.outputs[0], node.inputs[0], tidy);
-    return true;
+    if (!OnlyReshapes(node) || constants_.contains(node.inputs[0])) return false;
+    const std::string output = node.outputs[0];
+    const Shape& shape = model_.values.at(output).shape();
+    const std::string source = Renamed(node.inputs[0], chain_starts_);
+    chain_starts_[output] = source;
+    if (model_.values.contains(source) && model_.values.at(source).shape() == shape) {
+      Alias(node, output, source, tidy);
+      has_changed_ = true;
+      return true;
+    }
+    // Before opset 5, Reshape took its shape as an attribute.
+    if (source == node.inputs[0] || node.opset < 5) return false;
+    node = {.name = node.name,
+            .op_type = "Reshape",
+            .opset = node.opset,
+            .inputs = {source, AddConstant(output + "_shape", ListTensor(shape), tidy)},
+            .outputs = {output}};
+    has_changed_ = true;
+    return false;
   }
 
   bool Fold(const Node& node, Graph& tidy) {
     std::optional<Tensors> results = Folded(node, In(constants_), In(model_.values));
-    if (const Tensor* input = Is(node, kReadsShapeOnly) && !IsRandom(node)
-                                  ? In(model_.values)(node.inputs.at(0))
-                                  : nullptr)
-      results = RunNode(node, {*input});
+    if (Is(node, kReadsShapeOnly) && !IsRandom(node) && model_.values.contains(node.inputs.at(0)))
+      results = RunNode(node, {model_.values.at(node.inputs[0])});
     if (!results) return false;
     for (size_t i = 0; i < results->size(); ++i) {
       const std::string& name = node.outputs[i];
-      if (std::ranges::count(tidy.outputs, name, &ValueInfo::name) > 0) {
-        Alias(node, name, Keep(name + "_value", (*results)[i], tidy), tidy);
+      if (tidy.HasOutput(name)) {
+        Alias(node, name, AddConstant(name + "_value", (*results)[i], tidy), tidy);
       } else if (!name.empty()) {
         tidy.initializers[name] = constants_[name] = (*results)[i];
       }
     }
-    return has_changed_ = true;
+    has_changed_ = true;
+    return true;
   }
 
-  std::string Keep(std::string name, const Tensor& value, Graph& tidy) {
+  // Returns the constant's name, which is `name` unless that is taken.
+  std::string AddConstant(std::string name, const Tensor& value, Graph& tidy) {
     if (names_.empty()) {
       ForEachNode(model_.graph, [&](const Node& node) {
         names_.insert(node.inputs.begin(), node.inputs.end());
@@ -226,8 +234,8 @@ class Tidier {
 
   const Model& model_;
   TensorMap constants_;
-  std::map<std::string, std::string> aliases_;
-  std::map<std::string, std::string> reshaped_;  // The start of each chain of Reshapes.
+  Renaming aliases_;
+  Renaming chain_starts_;  // For the result of a Reshape, the first tensor with the same elements.
   std::map<std::string, Offset> offsets_;
   std::set<std::string> names_;
   bool has_changed_ = false;
@@ -236,21 +244,21 @@ class Tidier {
 }  // namespace
 
 std::optional<Tensors> Folded(const Node& node, const Lookup& constants, const Lookup& values) {
-  // A DequantizeLinear of weights is how a model tells an SDK their encoding.
+  // A DequantizeLinear of weights stays, since it tells an SDK how they are quantized.
   if (!node.Subgraphs().empty() || IsRandom(node) || node.op_type == "DequantizeLinear" ||
       Is(node, kUsersOwn) || Is(node, kBundles))
     return std::nullopt;
   Tensors inputs;
-  int64_t room = node.inputs.empty() ? INT64_MAX : kLargestGrowth;
+  int64_t max_size = node.inputs.empty() ? INT64_MAX : kLargestGrowth;
   for (const std::string& name : node.inputs) {
     if (!name.empty() && constants(name) == nullptr) return std::nullopt;
-    room += inputs.emplace_back(name.empty() ? Tensor() : *constants(name)).size();
+    max_size += inputs.emplace_back(name.empty() ? Tensor() : *constants(name)).size();
   }
   for (const std::string& name : node.outputs) {
-    if (values(name) != nullptr && values(name)->size() > room) return std::nullopt;
+    if (values(name) != nullptr && values(name)->size() > max_size) return std::nullopt;
   }
   std::optional<Tensors> outputs;
-  // It may fail, and lie in a branch that never runs.
+  // A failure is no error here, since the node may lie in a branch that never runs.
   SucceedsIfAffordable([&] { outputs = RunNode(node, std::move(inputs)); });
   return outputs;
 }
@@ -264,10 +272,10 @@ void DropUnused(Graph& graph) {
       return !name.empty() && needed.contains(name);
     };
     if (std::ranges::none_of(node->outputs, is_needed)) continue;
-    // Other outputs are told apart by their place, or are required.
-    const bool has_optional_outputs =
-        IsAmong(node->op_type, "Dropout MaxPool") || node->op_type.ends_with("LayerNormalization");
-    while (has_optional_outputs && !is_needed(node->outputs.back())) node->outputs.pop_back();
+    // Converters refuse some optional outputs, such as MaxPool's indices, even if nothing reads
+    // them.
+    while (Is(*node, kOptionalOutputs) && !is_needed(node->outputs.back()))
+      node->outputs.pop_back();
     for (const std::string& name : node->Reads()) needed.insert(name);
     kept.push_back(std::move(*node));
   }

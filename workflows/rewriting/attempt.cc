@@ -104,7 +104,7 @@ class Attempter {
   }
 
   Rewritten Within(const Limits& limits, int opset, const Model& model, const Stage& stage) const {
-    Rewritten rewritten = Rewrite(model, stage.known, limits, opset, spurned_, monitor_.cancelled);
+    Rewritten rewritten = Rewrite(model, stage.known, limits, opset, excluded_, monitor_.cancelled);
     for (Obstacle& obstacle : rewritten.obstacles) {
       const auto declined = stage.declined.find(obstacle.node);
       if (declined == stage.declined.end()) continue;
@@ -144,18 +144,18 @@ class Attempter {
   template <class InOpset>
   Result InLowestOpset(const Limits& limits, const InOpset& in_opset) const {
     const runtime::Opsets& own = subject_.original().opsets;
-    std::optional<Result> makeshift;
+    std::optional<Result> workaround;
     for (int opset =
              std::clamp(own.contains("") ? own.at("") : 1, limits.min_opset, limits.max_opset);
          ; ++opset) {
       Result result = in_opset(opset);
       std::vector<Obstacle>& obstacles = result.first.obstacles;
-      if (obstacles.empty() && !result.first.has_makeshifts) return result;
-      if (obstacles.empty() && !makeshift) makeshift = result;
+      if (obstacles.empty() && !result.first.has_workarounds) return result;
+      if (obstacles.empty() && !workaround) workaround = result;
       if (opset < limits.max_opset && std::ranges::all_of(obstacles, Lacks(Declined::kOpset)))
         continue;
       if (opset < limits.max_opset) std::erase_if(obstacles, Lacks(Declined::kOpset));
-      return makeshift.value_or(result);
+      return workaround.value_or(result);
     }
   }
 
@@ -209,7 +209,7 @@ class Attempter {
                         Rewritten result = Within(limits, opset, part.model, *stage);
                         // A later opset is better for the host than any replacement.
                         for (const Change& change : result.changes)
-                          result.has_makeshifts |= part.is_on_host && !change.rules.empty();
+                          result.has_workarounds |= part.is_on_host && !change.rules.empty();
                         return Result{std::move(result), stage};
                       }).first;
       part.model = std::move(own.model);
@@ -245,9 +245,9 @@ class Attempter {
     return measures.failed_on.empty() ? "" : " on " + measures.failed_on;
   }
 
-  // Whether any rule is newly spurned. A change that fails and has no rule is an obstacle.
+  // Whether any rule is newly excluded. A change that fails and has no rule is an obstacle.
   bool SpurnFailures(Attempt& attempt, std::vector<std::string>& notes) {
-    bool has_spurned = false;
+    bool has_excluded = false;
     for (size_t i = 0; i < attempt.changes.size(); ++i) {
       const Change& change = attempt.changes[i];
       const std::optional<Gap>& gap = attempt.measures.changes[i];
@@ -261,16 +261,16 @@ class Attempter {
       const std::string name = rule != change.rules.end() ? *rule
                                : change.rules.empty()     ? ""
                                                           : change.rules[0];
-      if (name.empty() || !spurned_[KeyOf(change.node)].insert(name).second) {
+      if (name.empty() || !excluded_[KeyOf(change.node)].insert(name).second) {
         attempt.obstacles.push_back(
             {change.node.Label(), change.node.QualifiedType(), {"its replacement " + fault}});
         continue;
       }
       notes.push_back(fmt::format("The rule {} was set aside for {}: it {}.", name,
                                   change.node.Description(), fault));
-      has_spurned = true;
+      has_excluded = true;
     }
-    return has_spurned;
+    return has_excluded;
   }
 
   static void JudgeOutputs(Attempt& attempt) {
@@ -296,7 +296,7 @@ class Attempter {
   const Subject& subject_;
   const Monitor& monitor_;
   std::vector<std::pair<StagePointer, bool>> stages_;  // And whether each is restructured yet.
-  runtime::rewrites::Spurned spurned_;
+  runtime::rewrites::ExcludedRules excluded_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/compare/metrics.h"
-#include "analysis/example_shapes.h"
+#include "analysis/inspect/example_shapes.h"
 #include "base/attempt.h"
 #include "kernels/rounding/element.h"
 #include "runtime/exec/random.h"
@@ -45,7 +45,7 @@ int64_t FixedShapes(const Model& model, const TensorMap& examples,
 // Folding what is known of the model may show more.
 StagePointer Completed(Stage stage, const TensorMap& examples) {
   stage.known = KnowledgeOf(stage.model, examples);
-  while (std::optional<Model> settled = Settled(stage.model, stage.known)) {
+  while (std::optional<Model> settled = WithShapesFolded(stage.model, stage.known)) {
     stage.model = std::move(*settled);
     stage.known = KnowledgeOf(stage.model, examples);
   }
@@ -184,10 +184,10 @@ StagePointer Subject::Restructured(StagePointer stage,
                                    const runtime::rewrites::Limits& limits) const {
   // Each round removes a level of subgraphs, a sequence or a selection.
   while (true) {
-    runtime::rewrites::Restructured next = Flattened(stage->model, stage->known, limits);
+    runtime::rewrites::Restructured next = WithoutControlFlow(stage->model, stage->known, limits);
     if (next.steps.empty()) {
       auto declined = std::move(next.declined);
-      next = Unmasked(stage->model, stage->known, limits);
+      next = WithoutSelections(stage->model, stage->known, limits);
       next.declined.merge(declined);
     }
     if (next.steps.empty() && next.declined.empty()) return stage;

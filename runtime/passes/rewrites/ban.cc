@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kOperandWords = "absent computed constant given";
 
-const Operator& OperatorCalled(const std::string& name) {
+const Operator& OperatorNamed(const std::string& name) {
   if (const Operator* op = FindOperator(name)) return *op;
   for (const bool with_domain : {true, false}) {
     for (const Operator* op : AllOperators()) {
@@ -42,13 +42,13 @@ std::vector<double> NumbersIn(const std::string& text) {
 
 std::string TypeCalled(const std::string& text) {
   const std::string word = Lowercase(text);
-  const std::optional<DataType> type = TypeNamed(word == "float"    ? "float32"
-                                                 : word == "double" ? "float64"
-                                                                    : word);
+  const std::optional<DataType> type =
+      TypeNamed(Renamed(word, {{"float", "float32"}, {"double", "float64"}}));
   ASSAY_REQUIRE(type.has_value(), "there is no type {}", Quoted(text));
   return std::string(NameOf(*type));
 }
 
+// Returns `text`, or fails if it is not the number or list that the condition needs.
 std::string CheckedNumbers(const Condition& condition, const std::string& text, bool is_whole,
                            bool is_list) {
   const bool compares = !IsAmong(condition.relation, "= !=");
@@ -62,7 +62,7 @@ std::string CheckedNumbers(const Condition& condition, const std::string& text, 
   return text;
 }
 
-// `text` as FactOf spells it.
+// Fails unless some node of the operator could have this value. Returns it as FactOf spells it.
 std::string CheckedValue(const Operator& op, const Condition& condition, const std::string& text) {
   const std::string& fact = condition.fact;
   const std::string op_type = NodeOfType(op.name).op_type;
@@ -123,7 +123,7 @@ Condition ParseCondition(const Operator& op, const std::string& text) {
   return condition;
 }
 
-// Attributes are float32, and users write 0.1 for the nearest.
+// Attributes are float32, so a user's 0.1 means the float32 that is nearest to it.
 bool AreEqual(double a, double b) {
   return a == b || (b != std::floor(b) && static_cast<float>(a) == static_cast<float>(b));
 }
@@ -137,29 +137,32 @@ bool Compares(double own, const std::string& relation, const std::string& value,
   return relation.starts_with(own < other ? '<' : '>');
 }
 
-// One number is held against each item of a list, and several against the whole.
-Match Meets(const Site& site, const Condition& condition) {
+bool IsNumeric(const std::string& value) {
+  return !NumbersIn(value).empty() || IsAmong(value, "even odd");
+}
+
+Match MatchWords(const Fact& fact, const Condition& condition) {
+  if (fact.words.empty()) return fact.is_open ? Match::kMaybe : Match::kNo;
+  const bool is_among =
+      std::ranges::find_first_of(fact.words, condition.values) != fact.words.end();
+  return is_among != (condition.relation == "!=") ? Match::kYes : Match::kNo;
+}
+
+// Where the fact is a list, a single number matches if any item does, as in kernel_shape>8. A list
+// of numbers must match the whole.
+Match MatchCondition(const Site& site, const Condition& condition) {
   const Fact fact = FactOf(site, condition.fact);
   const bool is_negated = condition.relation == "!=";
   const auto any_value = [&](const auto& holds) {
     return std::ranges::any_of(condition.values, holds);
   };
-  if (!any_value([](const std::string& value) {
-        return !NumbersIn(value).empty() || IsAmong(value, "even odd");
-      }) ||
-      (fact.numbers.empty() && !fact.is_open)) {
-    if (fact.words.empty()) return fact.is_open ? Match::kMaybe : Match::kNo;
-    const bool is_among = any_value(
-        [&](const std::string& value) { return std::ranges::count(fact.words, value) > 0; });
-    return is_among != is_negated ? Match::kYes : Match::kNo;
-  }
+  if (!any_value(IsNumeric) || (fact.numbers.empty() && !fact.is_open))
+    return MatchWords(fact, condition);
   if (fact.is_open) return Match::kMaybe;
   // An axis may be named from either end, so without the rank it may be any.
   int rank = 0;
   if (IsAmong(condition.fact, "axis axes resized_axes")) {
-    const Known* ranked = IsAmong(site.node.op_type, "OneHot Unsqueeze")
-                              ? site.Find(site.node.outputs[0])
-                              : site.Input(0);
+    const Known* ranked = TensorThatAxesCount(site);
     if (ranked == nullptr || !ranked->fixed_axes) return Match::kMaybe;
     rank = ranked->example.rank();
   }
@@ -199,7 +202,7 @@ std::string Ban::Flag() const {
 Match Ban::Matches(const Site& site) const {
   Match match = IsOfType(site.node, op_type) ? Match::kYes : Match::kNo;
   for (const Condition& condition : when) {
-    if (match != Match::kNo) match = std::min(match, Meets(site, condition));
+    if (match != Match::kNo) match = std::min(match, MatchCondition(site, condition));
   }
   return match;
 }
@@ -207,7 +210,7 @@ Match Ban::Matches(const Site& site) const {
 Ban ParseBan(const std::string& text, const std::string& origin) {
   const std::vector<std::string> parts = Split(text, ":");
   const std::string name(Trimmed(parts[0]));
-  const Operator& op = OperatorCalled(name);
+  const Operator& op = OperatorNamed(name);
   const bool has_domain = name.find('.') != std::string::npos;
   Ban ban{.op_type = has_domain ? op.name : NodeOfType(op.name).op_type, .origin = origin};
   for (const std::string& condition : std::span(parts).subspan(1))
@@ -227,6 +230,7 @@ Ban ExactBan(const Site& site) {
     const Fact fact = FactOf(site, name);
     std::vector<std::string> numbers;
     for (const double number : fact.numbers) numbers.push_back(fmt::format("{}", number));
+    // For `sizes`, it only matters whether they are given. The ban's `shapes` has their values.
     if (name == "sizes" || (numbers.empty() && !fact.words.empty())) {
       ban.when.push_back({name, "=", {fact.words.back()}});
     } else if (!numbers.empty() && !fact.is_open) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// An operator that is ruled out, altogether or under conditions.
+// A ban rules out an operator, either altogether or in the forms that meet some conditions, as in
+// --without Resize:mode=cubic. This file has the syntax of bans, and matches nodes against them.
 
 #include "runtime/passes/rewrites/site.h"
 
@@ -19,8 +20,10 @@ enum class Match { kNo, kMaybe, kYes };  // kMaybe: it depends on the model's in
 struct Ban {
   std::string op_type;
   std::vector<Condition> when;  // All must hold.
-  std::string origin;           // A flag, a document or an SDK.
-  bool is_soft = false;         // A node that no rule can replace may stay.
+  // Where the ban comes from, for messages: a flag, a target or an SDK.
+  std::string origin;
+  // The SDK runs such a node, but badly. It is replaced if a rule can do that, and otherwise stays.
+  bool is_soft = false;
 
   // "Resize with mode=cubic".
   std::string Text() const;

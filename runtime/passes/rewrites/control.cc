@@ -1,4 +1,5 @@
-// If, Loop and Scan, as straight graphs.
+// Turns If, Loop and Scan into graphs without control flow: both branches are computed, and loops
+// are unrolled.
 
 #include "runtime/passes/rewrites/control.h"
 
@@ -7,14 +8,15 @@
 namespace assay::runtime::rewrites {
 namespace {
 
-// Converters take minutes over more.
-constexpr size_t kMostNodes = 20'000;
+// Converters take minutes on a graph with more nodes than this.
+constexpr size_t kMaxNodes = 20'000;
 
 const Graph& SubgraphOf(const Node& node, const std::string& name) {
   return *std::get<std::shared_ptr<const Graph>>(node.attributes.at(name));
 }
 
-// Where would broadcast two shapes that differ, so they must be known to agree.
+// A Where picks between the two tensors, and would silently broadcast them if their shapes
+// differed.
 void NeedSameShape(const std::string& a, const std::string& b, const Knowledge& known) {
   const auto is_fixed = [&](const std::string& name) {
     return known.contains(name) && known.at(name).HasFixedShape();
@@ -27,22 +29,23 @@ std::string AsScalar(const Node& node, const std::string& condition, Inliner& ou
   return out.Add(node.Label(), "Reshape", {condition, out.Constant(node.Label(), ListTensor({}))});
 }
 
-std::string Count(const Node& node, int64_t count, Inliner& out) {
+std::string IntegerConstant(const Node& node, int64_t count, Inliner& out) {
   return out.Constant(node.Label(), ListTensor({count}).Reshaped({}));
 }
 
-int64_t Entry(const Node& node, std::string_view list, size_t index) {
-  return std::get<Shape>(ValueOf(node, list).value_or(Shape(index + 1))).at(index);
+// An item of a list attribute, whose default is all zeros.
+int64_t ListItem(const Node& node, std::string_view list, size_t index) {
+  return std::get<IntList>(ValueOf(node, list).value_or(IntList(index + 1))).at(index);
 }
 
-void NeedRoom(const Inliner& out, int64_t iteration) {
-  Need(out.size() <= kMostNodes && iteration <= int64_t{kMostNodes},
-       fmt::format("it would take more than {} nodes", kMostNodes));
+void NeedFewNodes(const Inliner& out, int64_t iteration) {
+  Need(out.size() <= kMaxNodes && iteration <= int64_t{kMaxNodes},
+       fmt::format("it would take more than {} nodes", kMaxNodes));
 }
 
 }  // namespace
 
-// Both are computed, and the condition picks. A NaN in the other branch does no harm.
+// Both branches are computed, and a Where picks the result. A NaN in the other branch does no harm.
 Names BothBranches(const Node& node, const Knowledge& known, Inliner& out) {
   const Graph& yes = SubgraphOf(node, "then_branch");
   const Graph& no = SubgraphOf(node, "else_branch");
@@ -66,21 +69,21 @@ Names UnrolledLoop(const Node& node, const Knowledge& known, Inliner& out) {
   if (!inputs[0].empty() && limit == nullptr)
     throw Declined{"its number of iterations is not a constant", Declined::kShapes};
   const double trips = limit != nullptr ? kernels::ReadDouble(*limit, 0) : INFINITY;
-  std::string goes_on =
+  std::string condition =
       inputs[1].empty() ? out.Constant(node.Label(), ScalarOf(kBool, 1)) : inputs[1];
   Names state(inputs.begin() + 2, inputs.end());
   std::vector<Names> stacks(body.outputs.size() - 1 - state.size());
   for (int64_t iteration = 0; static_cast<double>(iteration) < trips; ++iteration) {
-    const Tensor* is_known = out.ValueOf(goes_on);
-    if (is_known != nullptr && kernels::ReadDouble(*is_known, 0) == 0) break;
-    NeedRoom(out, iteration);
-    Need(is_known != nullptr || (stacks.empty() && trips <= kMostNodes),
+    const Tensor* known_condition = out.ValueOf(condition);
+    if (known_condition != nullptr && kernels::ReadDouble(*known_condition, 0) == 0) break;
+    NeedFewNodes(out, iteration);
+    Need(known_condition != nullptr || (stacks.empty() && trips <= kMaxNodes),
          "data decide its number of iterations");
-    const std::string guard = is_known != nullptr ? "" : AsScalar(node, goes_on, out);
-    Names arguments = {Count(node, iteration, out), goes_on};
+    const std::string guard = known_condition != nullptr ? "" : AsScalar(node, condition, out);
+    Names arguments = {IntegerConstant(node, iteration, out), condition};
     arguments.insert(arguments.end(), state.begin(), state.end());
     const Names results = out.Inline(body, arguments, guard, known);
-    goes_on = guard.empty() ? results[0] : out.Add(node.Label(), "And", {guard, results[0]});
+    condition = guard.empty() ? results[0] : out.Add(node.Label(), "And", {guard, results[0]});
     for (size_t i = 0; i < state.size(); ++i) {
       if (!guard.empty()) NeedSameShape(body.inputs[i + 2].name, body.outputs[i + 1].name, known);
       state[i] = guard.empty() ? results[i + 1]
@@ -102,29 +105,32 @@ Names UnrolledScan(const Node& node, const Knowledge& known, Inliner& out) {
   Names state(node.inputs.begin(), first);
   const Names scanned(first, node.inputs.end());
   const auto x = known.find(scanned.at(0));
-  const int axis = x != known.end() && x->second.fixed_axes
-                       ? NormalizedAxis(Entry(node, "scan_input_axes", 0), x->second.example.rank())
-                       : -1;
+  const int axis =
+      x != known.end() && x->second.fixed_axes
+          ? NormalizedAxis(ListItem(node, "scan_input_axes", 0), x->second.example.rank())
+          : -1;
   if (axis < 0 || !x->second.fixed_axes->at(axis))
     throw Declined{"its number of iterations is not fixed", Declined::kShapes};
   const int64_t length = x->second.example.shape()[axis];
   Need(length > 0, "it never runs");
   std::vector<Names> stacks(body.outputs.size() - state.size());
   for (int64_t step = 0; step < length; ++step) {
-    NeedRoom(out, step);
+    NeedFewNodes(out, step);
     Names arguments = state;
     for (size_t i = 0; i < scanned.size(); ++i) {
-      const int64_t place = Entry(node, "scan_input_directions", i) != 0 ? length - 1 - step : step;
-      arguments.push_back(out.Add(node.Label(), "Gather", {scanned[i], Count(node, place, out)},
-                                  {{"axis", Entry(node, "scan_input_axes", i)}}));
+      const int64_t place =
+          ListItem(node, "scan_input_directions", i) != 0 ? length - 1 - step : step;
+      arguments.push_back(out.Add(node.Label(), "Gather",
+                                  {scanned[i], IntegerConstant(node, place, out)},
+                                  {{"axis", ListItem(node, "scan_input_axes", i)}}));
     }
     const Names results = out.Inline(body, arguments, "", known);
     std::copy_n(results.begin(), state.size(), state.begin());
     for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push_back(results[state.size() + i]);
   }
   for (size_t i = 0; i < stacks.size(); ++i) {
-    if (Entry(node, "scan_output_directions", i) != 0) std::ranges::reverse(stacks[i]);
-    state.push_back(out.Stack(node.Label(), stacks[i], Entry(node, "scan_output_axes", i)));
+    if (ListItem(node, "scan_output_directions", i) != 0) std::ranges::reverse(stacks[i]);
+    state.push_back(out.Stack(node.Label(), stacks[i], ListItem(node, "scan_output_axes", i)));
   }
   return state;
 }

@@ -13,7 +13,7 @@ Tensor At(const std::vector<std::string>& names, size_t index, const TensorMap& 
   return index < names.size() && values.contains(names[index]) ? values.at(names[index]) : Tensor();
 }
 
-// The product of the lengths of all the labels.
+// An Einsum has one term for each combination of its labels' indices.
 int64_t EinsumTerms(const Node& node, const TensorMap& values) {
   Tensors inputs;
   for (size_t i = 0; i < node.inputs.size(); ++i) inputs.push_back(At(node.inputs, i, values));
@@ -55,8 +55,8 @@ int64_t OperationsOf(const Node& node, const TensorMap& values) {
   const Tensor y = At(node.outputs, 0, values);
   if (const int64_t products = node.Subgraphs().empty() ? MultiplyAddsOf(node, values) : 0)
     return products;
-  if (x.size() == 0 || y.size() == 0 || Is(node, kReadsShapeOnly) ||
-      IsAmong(node.op_type, "Flatten Identity Reshape Squeeze Unsqueeze"))
+  if (x.size() == 0 || y.size() == 0 || Is(node, kReadsShapeOnly) || Is(node, kReshapes) ||
+      node.op_type == "Identity")
     return 0;
   if (Is(node, kSamples) || Is(node, kResizes)) {
     const std::string mode = TextOf(node, "mode");
@@ -69,10 +69,10 @@ int64_t OperationsOf(const Node& node, const TensorMap& values) {
   }
   // A fast transform has at most 16 levels at the usual lengths, of a complex product each.
   if (IsAmong(node.op_type, "DFT STFT")) return y.size() * 32;
-  // Two samples each way are usual, of four taps each.
+  // A bin usually has 2 x 2 samples, and each sample reads four pixels.
   if (node.op_type == "RoiAlign") return y.size() * 16;
   if (const auto kernel = node.attributes.find("kernel_shape"); kernel != node.attributes.end())
-    return y.size() * ElementCount(std::get<Shape>(kernel->second));
+    return y.size() * ElementCount(std::get<IntList>(kernel->second));
   return Is(node, kCopies) && node.outputs.size() == 1 ? y.size() : std::max(x.size(), y.size());
 }
 

@@ -5,30 +5,32 @@
 #include "base/types.h"
 #include "kernels/elementwise/elementwise.h"
 #include "runtime/ir/patch.h"
-#include "runtime/ir/verify.h"
-#include "runtime/passes/rewrites/grouping.h"
+#include "runtime/passes/rewrites/rules/grouping.h"
 
 namespace assay::runtime::rewrites {
 namespace {
 
-void Redeclare(Graph& graph, const EndChange& change) {
-  for (std::vector<ValueInfo>* ends : {&graph.inputs, &graph.outputs}) {
-    for (ValueInfo& end : *ends) {
-      if (end.name != change.tensor) continue;
-      if (change.before.shape != change.after.shape) end = Declared(end.name, change.after);
-      end.type = change.after.type;
-    }
-  }
+// An end whose shape stays keeps its dynamic axes.
+void Redeclare(const Graph& graph, const EndChange& change, Patch& patch) {
+  const std::vector<ValueInfo>& ends = graph.HasInput(change.tensor) ? graph.inputs : graph.outputs;
+  const auto found = std::ranges::find(ends, change.tensor, &ValueInfo::name);
+  if (found == ends.end()) return;
+  ValueInfo end =
+      change.before.shape == change.after.shape ? *found : Declared(change.tensor, change.after);
+  end.type = change.after.type;
+  patch.Redeclare(end);
 }
 
-// An image of bytes that is only cast to float32 had better be float32 from the start.
+// The substitute for the type. An image of bytes that the model only casts to float32 becomes
+// float32 itself, which saves the Cast.
 DataType NewType(const Graph& graph, const std::string& name, DataType type) {
   const auto casts = [&](const Node& node) {
     return std::ranges::count(node.Reads(), name) == 0 ||
-           (node.op_type == "Cast" && TextOf(node, "to") == "1");
+           (node.op_type == "Cast" &&
+            IntOf(node, "to") == static_cast<int64_t>(DataType::kFloat32));
   };
-  const bool is_image = InfoOf(type).size <= 2 && std::ranges::all_of(graph.nodes, casts) &&
-                        std::ranges::count(graph.outputs, name, &ValueInfo::name) == 0;
+  const bool is_image =
+      InfoOf(type).size <= 2 && std::ranges::all_of(graph.nodes, casts) && !graph.HasOutput(name);
   return is_image ? DataType::kFloat32 : SubstituteFor(type).value_or(type);
 }
 
@@ -61,15 +63,15 @@ std::vector<EndChange> EndChanges(const Graph& graph, const Knowledge& known,
   return changes;
 }
 
-Model WithEnds(Model model, const std::vector<EndChange>& changes) {
+Model WithEnds(const Model& model, const std::vector<EndChange>& changes) {
+  Patch retyping(model);
   std::vector<EndChange> reshapings;
   for (const auto& [name, before, after] : changes) {
-    Redeclare(model.graph, {name, before, {after.type, before.shape}});
+    Redeclare(model.graph, {name, before, {after.type, before.shape}}, retyping);
     if (before.shape != after.shape)
       reshapings.push_back({name, {after.type, before.shape}, after});
   }
-  Verify(model);
-  return WithEndsAdapted(model, reshapings);
+  return WithEndsAdapted(retyping.Apply(), reshapings);
 }
 
 Model WithEndsAdapted(const Model& model, const std::vector<EndChange>& changes) {
@@ -79,9 +81,10 @@ Model WithEndsAdapted(const Model& model, const std::vector<EndChange>& changes)
     const std::string& name = change.tensor;
     const TensorType& before = change.before;
     const TensorType& after = change.after;
-    const bool is_input = std::ranges::count(graph.inputs, name, &ValueInfo::name) > 0;
-    const bool is_output = std::ranges::count(graph.outputs, name, &ValueInfo::name) > 0;
-    if (is_input == is_output) continue;
+    Redeclare(graph, change, patch);
+    const bool is_input = graph.HasInput(name);
+    const bool is_output = graph.HasOutput(name);
+    if (is_input == is_output) continue;  // An input that is an output too needs no node.
     const TensorType& wanted = is_input ? before : after;
     std::string x = name;
     if (before.shape != after.shape)
@@ -98,10 +101,7 @@ Model WithEndsAdapted(const Model& model, const std::vector<EndChange>& changes)
     }
     patch.Replace(name, x);
   }
-  Model adapted = patch.Apply();
-  for (const EndChange& change : changes) Redeclare(adapted.graph, change);
-  Verify(adapted);
-  return adapted;
+  return patch.Apply();
 }
 
 Model WithEndsCastBack(const Model& model, const std::set<DataType>& types,

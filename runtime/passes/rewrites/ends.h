@@ -1,12 +1,14 @@
 #pragma once
 
-// Inputs and outputs whose rank or type the limits rule out.
+// A model's ends are its inputs and outputs. If the limits rule out the rank or type of one, it has
+// to change, and the user has to feed or read it in the new form.
 
 #include "runtime/passes/rewrites/limits.h"
 
 namespace assay::runtime::rewrites {
 
-// The elements keep their values and their order.
+// An input or output that gets another type or shape. Its elements keep their values and their
+// order.
 struct EndChange {
   std::string tensor;
   TensorType before;
@@ -15,13 +17,14 @@ struct EndChange {
 
 std::vector<EndChange> EndChanges(const Graph& graph, const Knowledge& known, const Limits& limits);
 
-// For a model whose nodes compute in the new types already, but still have the old shapes.
-Model WithEnds(Model model, const std::vector<EndChange>& changes);
+// Gives the ends their new forms, in a model whose nodes already compute in the new types. An end
+// with a new shape gets a Reshape.
+Model WithEnds(const Model& model, const std::vector<EndChange>& changes);
 
-// For a model whose nodes have the old types too.
+// The same for a model whose nodes still have the old types, so that an end may get a Cast too.
 Model WithEndsAdapted(const Model& model, const std::vector<EndChange>& changes);
 
-// Casts give back their old types to the ends that had one of `types`, and `changes` follows.
+// Undoes the change of type for the ends that had one of `types`, by a Cast. Updates `changes`.
 Model WithEndsCastBack(const Model& model, const std::set<DataType>& types,
                        std::vector<EndChange>& changes);
 

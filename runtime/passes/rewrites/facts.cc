@@ -8,57 +8,12 @@
 namespace assay::runtime::rewrites {
 namespace {
 
-// As in ONNX's documents. A name after a slash is that of the attribute in older opsets.
-constexpr std::pair<std::string_view, std::string_view> kOperands[] = {
-    {"Add And Div Equal Greater GreaterOrEqual Less LessOrEqual MatMul Mod Mul Or Sub Xor", "A B"},
-    {"AffineGrid", "theta size"},
-    {"BatchNormalization", "X scale B input_mean input_var"},
-    {"Clip", "input min max"},
-    {"Col2Im", "input image_shape block_shape"},
-    {"Conv ConvTranspose", "X W B"},
-    {"ConvInteger", "x w x_zero_point w_zero_point"},
-    {"CumProd CumSum", "x axis"},
-    {"DFT", "input dft_length axis"},
-    {"DeformConv", "X W offset B mask"},
-    {"DequantizeLinear", "x x_scale x_zero_point"},
-    {"Expand Reshape", "data shape"},
-    {"GRU LSTM RNN", "X W R B sequence_lens initial_h initial_c P"},
-    {"Gather GatherElements GatherND", "data indices"},
-    {"Gemm", "A B C"},
-    {"GridSample", "X grid"},
-    {"GroupNormalization InstanceNormalization LayerNormalization RMSNormalization", "X scale B"},
-    {"If", "cond"},
-    {"Loop", "M cond"},
-    {"MatMulInteger", "A B a_zero_point b_zero_point"},
-    {"NonMaxSuppression", "boxes scores max_output_boxes_per_class iou_threshold score_threshold"},
-    {"OneHot", "indices depth values"},
-    {"PRelu", "X slope"},
-    {"Pad", "data pads constant_value/value axes"},
-    {"Pow", "X Y"},
-    {"QuantizeLinear", "x y_scale y_zero_point"},
-    {"Range", "start limit delta"},
-    {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
-     "ReduceSum ReduceSumSquare Squeeze Unsqueeze",
-     "data axes"},
-    {"Resize", "X roi scales sizes"},
-    {"RoiAlign", "X rois batch_indices"},
-    {"STFT", "signal frame_step window frame_length"},
-    {"Scatter ScatterElements ScatterND", "data indices updates"},
-    {"Slice", "data starts ends axes steps"},
-    {"Split", "input split"},
-    {"Tile", "input repeats"},
-    {"TopK", "X K"},
-    {"Trilu", "input k"},
-    {"Upsample", "X scales"},
-    {"Where", "condition X Y"},
-};
-
 std::vector<double> Doubles(const auto& values) { return {values.begin(), values.end()}; }
 
 Fact FromAttribute(const Attribute& value) {
-  if (const auto* number = std::get_if<int64_t>(&value)) return {{}, Doubles(Shape{*number})};
+  if (const auto* number = std::get_if<int64_t>(&value)) return {{}, Doubles(IntList{*number})};
   if (const auto* number = std::get_if<float>(&value)) return {{}, {*number}};
-  if (const auto* list = std::get_if<Shape>(&value)) return {{}, Doubles(*list)};
+  if (const auto* list = std::get_if<IntList>(&value)) return {{}, Doubles(*list)};
   if (const auto* list = std::get_if<std::vector<float>>(&value)) return {{}, Doubles(*list)};
   if (const auto* list = std::get_if<std::vector<std::string>>(&value)) {
     Fact fact{*list};
@@ -72,9 +27,9 @@ Fact FromOperand(const Known* operand) {
   if (operand == nullptr) return {{"given", "computed"}, {}, true};
   if (operand->is_constant && operand->example.size() == 0) return {{"absent"}};
   if (!operand->is_constant) return {{"given", "computed"}, {}, true};
-  // Weights are asked whether they are constant, and not for their values.
-  constexpr int64_t kMostRead = 1 << 16;
-  const bool is_read = operand->example.size() <= kMostRead;
+  // No condition is about the values of large weights, so those are not read.
+  constexpr int64_t kMaxRead = 1 << 16;
+  const bool is_read = operand->example.size() <= kMaxRead;
   return {{"given", "constant"},
           is_read ? kernels::ReadDoubles(operand->example) : std::vector<double>(),
           !is_read};
@@ -87,12 +42,12 @@ Fact AutomaticPads(const Site& site, const Shape& taps) {
   Environment environment;
   const Call call(*SchemaOf(node), node, {}, environment, /*warns=*/false);
   const Sliding sliding = ReadSliding(call, SpatialShape(site.Input(0)->example), taps);
-  Shape before;
+  IntList before;
   for (const kernels::WindowAxis& axis : sliding.window) before.push_back(axis.pad_before);
   return {{}, Doubles(Joined(before, sliding.pads_after))};
 }
 
-// For an attribute or operand whose default depends on the node's tensors.
+// The default of an attribute or operand that is left out, where it depends on the node's tensors.
 Fact Implied(const Site& site, const std::string& name) {
   const Node& node = site.node;
   if (!IsAmong(name, "axes dilations kernel_shape output_padding pads perm steps strides"))
@@ -103,9 +58,9 @@ Fact Implied(const Site& site, const std::string& name) {
   if (node.op_type == "Slice") {
     const Fact starts = FactOf(site, "starts");
     const int64_t count = std::ssize(starts.numbers);
-    return {{}, Doubles(name == "steps" ? Shape(count, 1) : Iota(0, count)), starts.is_open};
+    return {{}, Doubles(name == "steps" ? IntList(count, 1) : Iota(0, count)), starts.is_open};
   }
-  Shape axes = Iota(0, rank);
+  IntList axes = Iota(0, rank);
   if (name == "perm") std::ranges::reverse(axes);
   if (name == "axes" && IsAmong(node.op_type, "Squeeze MeanVarianceNormalization")) {
     std::erase_if(axes, [&](int64_t axis) {
@@ -144,6 +99,7 @@ Fact ResizedAxes(const Site& site) {
   return fact;
 }
 
+// The value of an attribute or operand.
 Fact OwnFact(const Site& site, const std::string& name) {
   Node node = site.node;
   if (node.op_type == "grid_sampler") {
@@ -159,9 +115,9 @@ Fact OwnFact(const Site& site, const std::string& name) {
       Is(node, kResizes) && !name.starts_with("input") ? "Resize" : node.op_type, name);
   const bool is_given = operand && *operand < node.inputs.size() && !node.inputs[*operand].empty();
   if (is_given) return FromOperand(site.Find(node.inputs[*operand]));
-  const std::optional<Attribute> value = ValueOf(node, name == "constant_value" ? "value"
-                                                       : Lowercase(name) == "k" ? "k"
-                                                                                : name);
+  // In older opsets, some operands were attributes with other names.
+  const std::optional<Attribute> value =
+      ValueOf(node, Renamed(name, {{"constant_value", "value"}, {"K", "k"}}));
   Fact fact = value ? FromAttribute(*value) : Implied(site, name);
   if (!operand) return fact;
   fact.words =
@@ -176,7 +132,7 @@ Fact FactOf(const Site& site, const std::string& name) {
   const Known* x = site.Input(0);
   const auto has_rank = [](const Known* tensor) { return tensor->fixed_axes.has_value(); };
   if (name == "rank")
-    return {{}, Doubles(Shape{site.Rank()}), !std::ranges::all_of(site.Tensors(), has_rank)};
+    return {{}, Doubles(IntList{site.Rank()}), !std::ranges::all_of(site.Tensors(), has_rank)};
   if (name == "in_gelu") return {{}, {x != nullptr && x->is_over_root_two ? 1.0 : 0.0}};
   if (name == "resized_axes") return ResizedAxes(site);
   if (name == "shapes") {
@@ -191,8 +147,7 @@ Fact FactOf(const Site& site, const std::string& name) {
   }
   Fact fact = OwnFact(site, name);
   if (IsAmong(name, "axis axes")) {
-    const Known* ranked =
-        IsAmong(site.node.op_type, "OneHot Unsqueeze") ? site.Find(site.node.outputs[0]) : x;
+    const Known* ranked = TensorThatAxesCount(site);
     for (double& axis : fact.numbers) {
       if (axis < 0 && ranked != nullptr && ranked->fixed_axes) axis += ranked->example.rank();
     }
@@ -201,10 +156,15 @@ Fact FactOf(const Site& site, const std::string& name) {
 }
 
 std::vector<std::string> OperandsOf(std::string_view op_type) {
-  for (const auto& [op_types, names] : kOperands) {
-    if (IsAmong(op_type, op_types)) return Split(names, " ");
-  }
-  return {};
+  const Operator* op = FindOperator(op_type);
+  if (op == nullptr || op->inputs.names.empty()) return {};
+  return Split(op->inputs.names, " ");
+}
+
+const Known* TensorThatAxesCount(const Site& site) {
+  // These two add axes, and name them by their place in the result.
+  const bool adds_axes = IsAmong(site.node.op_type, "OneHot Unsqueeze");
+  return adds_axes ? site.Find(site.node.outputs[0]) : site.Input(0);
 }
 
 std::optional<size_t> OperandNamed(std::string_view op_type, const std::string& name) {

@@ -1,4 +1,4 @@
-// Finds the control flow and the sequences that must go.
+// Walks a model, and replaces the control flow and the sequences that the limits rule out.
 
 #include <utility>
 
@@ -27,18 +27,15 @@ class Flattener {
   Flattener(const Model& model, const Knowledge& known, const Limits& limits)
       : known_(known), limits_(limits), out_(model.graph) {
     ForEachNode(model.graph, [&](const Node& node) {
-      sequences_must_go_ |= Sequences::Concern(node) && IsForbidden(node);
+      sequences_must_go_ |= Is(node, kOnSequences) && IsForbidden(node);
     });
   }
 
   // The inner nodes go first, so that each is flattened once and not once for each iteration.
   Graph Visit(Graph graph, Restructured& result) {
-    out_.Remember(graph.initializers);
+    out_.AddKnownConstants(graph.initializers);
     for (Node& node : std::exchange(graph.nodes, {})) {
-      for (auto& [name, value] : node.attributes) {
-        if (auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value))
-          *subgraph = std::make_shared<const Graph>(Visit(**subgraph, result));
-      }
+      ChangeSubgraphs(node, [&](const Graph& subgraph) { return Visit(subgraph, result); });
       const bool stays = !WhyUnsupported(node).empty() || !Replace(node, graph, result);
       if (stays) graph.nodes.push_back(std::move(node));
     }
@@ -53,25 +50,26 @@ class Flattener {
            !WhyForbidden(Site(node, known_), limits_, /*heeds_soft_bans=*/true).reason.empty();
   }
 
-  // A sequence that passes through a subgraph cannot be followed.
+  // Sequences cannot be followed through a subgraph, so control flow that uses them goes with them.
   bool MustGo(const Node& node) const {
     bool hides_sequence = false;
     for (const Graph* subgraph : node.Subgraphs())
-      ForEachNode(*subgraph, [&](const Node& own) { hides_sequence |= Sequences::Concern(own); });
+      ForEachNode(*subgraph, [&](const Node& own) { hides_sequence |= Is(own, kOnSequences); });
     return IsForbidden(node) || (sequences_must_go_ && hides_sequence);
   }
 
+  // Appends the node's replacement to `graph`. Returns false if the node has to stay.
   bool Replace(const Node& node, Graph& graph, Restructured& result) {
     const auto* control =
         std::ranges::find(kControlRules, node.QualifiedType(), &ControlRule::op_type);
     const bool is_control = control != std::end(kControlRules);
-    if (is_control ? !MustGo(node) : !(sequences_must_go_ && Sequences::Concern(node)))
-      return false;
+    const bool must_go = is_control ? MustGo(node) : sequences_must_go_ && Is(node, kOnSequences);
+    if (!must_go) return false;
     const std::string rule(is_control ? control->name : "sequence_as_tensors");
     std::optional<Names> values;
     try {
       values =
-          is_control ? control->body(node, known_, out_) : sequences_.Dissolve(node, known_, out_);
+          is_control ? control->body(node, known_, out_) : sequences_.Replace(node, known_, out_);
     } catch (const Declined& declined) {
       result.declined[node.Label()] = {rule + ": " + declined.reason, declined.lacks};
       out_.Take();
@@ -96,7 +94,7 @@ class Flattener {
 
 }  // namespace
 
-Restructured Flattened(const Model& model, const Knowledge& known, const Limits& limits) {
+Restructured WithoutControlFlow(const Model& model, const Knowledge& known, const Limits& limits) {
   Restructured result;
   Graph graph = Flattener(model, known, limits).Visit(model.graph, result);
   if (result.steps.empty()) return result;

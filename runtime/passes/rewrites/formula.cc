@@ -11,7 +11,8 @@
 namespace assay::runtime::rewrites {
 namespace {
 
-// A length that may change is 1, so that no rule sees the example's.
+// The site's inputs for a Call. A length that may change is given as 1, so that no rule can come to
+// depend on the example's.
 Tensors InputsOf(const Site& site) {
   Tensors inputs(site.node.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -114,7 +115,8 @@ Term Formula::Constant(const Tensor& value) {
   return {*this, name};
 }
 
-Terms Formula::Note(const Node& added) {
+// Works out what is known of a new node's outputs.
+Terms Formula::Record(const Node& added) {
   Terms outputs;
   for (const std::string& name : added.outputs) {
     outputs.emplace_back(*this, name);
@@ -134,7 +136,7 @@ Terms Formula::Emit(Node node, const Terms& inputs) {
   };
   const std::optional<Tensors> folded =
       Folded(added, constant, [&](const std::string& name) { return ValueOf(name); });
-  if (!folded) return Note(added);
+  if (!folded) return Record(added);
   Terms outputs;
   for (size_t i = 0; i < added.outputs.size(); ++i)
     outputs.push_back((*folded)[i] ? Constant((*folded)[i]) : Term());
@@ -148,7 +150,7 @@ Term Formula::Op(std::string_view op_type, const Terms& inputs, Attributes attri
   return Emit(std::move(node), inputs)[0];
 }
 
-Terms Formula::Again(const Terms& inputs, const Attributes& changes) {
+Terms Formula::SameOp(const Terms& inputs, const Attributes& changes) {
   Node copy = node();
   for (const auto& [name, value] : changes) {
     copy.attributes[name] = value;
@@ -158,22 +160,22 @@ Terms Formula::Again(const Terms& inputs, const Attributes& changes) {
   return Emit(std::move(copy), inputs);
 }
 
-Term Formula::Handover(const Term& x, DataType type) {
-  expansion_.handovers.insert(Add("Cast", {x.name()}, {{"to", static_cast<int64_t>(type)}}));
-  return Note(added().nodes.back())[0];
+Term Formula::BoundaryCast(const Term& x, DataType type) {
+  expansion_.boundary_casts.insert(Add("Cast", {x.name()}, {{"to", static_cast<int64_t>(type)}}));
+  return Record(added().nodes.back())[0];
 }
 
 Term Formula::Numbers(DataType type, const Shape& shape, const std::vector<double>& values) {
   Tensor tensor(type, shape);
   for (int64_t i = 0; i < tensor.size(); ++i) {
     kernels::WriteDouble({type}, values.at(i), kernels::MutableElementAt(tensor, i));
-    if (kernels::ReadDouble(tensor, i) != values[i]) Rounds();
+    if (kernels::ReadDouble(tensor, i) != values[i]) AddsRounding();
   }
   return Constant(tensor);
 }
 
 Expansion Formula::Finish(Terms results) {
-  std::map<std::string, std::string> names;
+  Renaming names;
   Graph& graph = expansion_.graph;
   results.resize(node().outputs.size());
   for (size_t i = 0; i < results.size(); ++i) {
@@ -186,24 +188,21 @@ Expansion Formula::Finish(Terms results) {
       if (own->shape != wanted->shape) result = Reshape(result, output(i).shape());
       result = Cast(result, wanted->type);
     }
+    // Each output needs a new node of its own, which can take its name.
     if (result.is_constant() || site_.Find(result.name()) != nullptr ||
         names.contains(result.name())) {
       Add("Identity", {result.name()});
-      result = Note(added().nodes.back())[0];
+      result = Record(added().nodes.back())[0];
     }
     names[result.name()] = name;
-    if (expansion_.handovers.contains(result.name())) expansion_.handovers.insert(name);
+    if (expansion_.boundary_casts.contains(result.name())) expansion_.boundary_casts.insert(name);
     if (expansion_.known.contains(result.name()))
       expansion_.known.emplace(name, expansion_.known.at(result.name()));
     graph.outputs.push_back({name});
   }
   graph.initializers = added().initializers;
   graph.nodes = added().nodes;
-  for (Node& node : graph.nodes) {
-    for (std::vector<std::string>* tensors : {&node.inputs, &node.outputs}) {
-      for (std::string& name : *tensors) name = names.contains(name) ? names[name] : name;
-    }
-  }
+  for (Node& node : graph.nodes) RenameTensors(node, names);
   DropUnused(graph);
   MarkIndexArithmetic(graph, expansion_.known);
   return std::move(expansion_);

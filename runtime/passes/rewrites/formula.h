@@ -1,7 +1,10 @@
 #pragma once
 
-// What a rule writes on: a builder of nodes in the latest opset. They need not meet the limits,
-// since other rules go on from there.
+// The builder with which a rule writes its replacement, as in f[0] * Apply("Sigmoid", f[0]). A
+// Formula collects the new nodes, and a Term is one of their tensors.
+//
+// Rules write nodes of the latest opset, and need not keep the limits: the search in lowering.h
+// goes on to replace each new node that breaks one.
 
 #include "runtime/ir/builder.h"
 #include "runtime/passes/rewrites/limits.h"
@@ -10,8 +13,9 @@ namespace assay::runtime::rewrites {
 
 class Formula;
 
-// A tensor of a formula, or an input that is left out. Asking for what may differ from one input of
-// the model to the next makes the rule decline.
+// A tensor in a formula. A Term without a name is false, and stands for an optional input that is
+// left out. If a rule asks for a rank, length or value that is not the same for all inputs of the
+// model, these functions throw Declined.
 class Term {
  public:
   Term() = default;
@@ -41,7 +45,8 @@ class Term {
 
 using Terms = std::vector<Term>;
 
-// What the builder infers shapes from. It is a base class, so that it is made first.
+// A model that holds only the types of the site's tensors, from which Builder infers those of new
+// ones. It is a base class of Formula so that it is constructed before the Builder.
 struct Scope {
   explicit Scope(const Site& site);
   Model scope;
@@ -50,54 +55,60 @@ struct Scope {
 // The site and the limits must outlive it.
 class Formula : private Scope, private Builder {
  public:
-  // Names of new tensors start with `prefix`. `opset` is the one to reach.
+  // Names of new tensors start with `prefix`. `opset` is the one that the new model will have.
   Formula(const Site& site, const Limits& limits, int opset, std::string prefix);
 
   const Node& node() const { return site_.node; }
-  const std::optional<Node>& maker() const { return site_.maker; }
+  const std::optional<Node>& producer() const { return site_.producer; }
   const Limits& limits() const { return limits_; }
   int opset() const { return opset_; }
+  // Whether the node's type is one of these, which are separated by spaces.
   bool Is(std::string_view op_types) const;
   // For a rule that picks among many forms: whether the limits allow the node that gives `result`.
   // Nodes whose results stay unused are dropped.
   bool Allows(const Term& result) const;
 
+  // The node's input at that position.
   Term operator[](size_t input);
   Terms inputs();
-  // Only for its type, shape and bounds.
+  // The node's output. A rule may ask for its type, shape and bounds, but must not compute with it.
   Term output(size_t index = 0) { return {*this, node().outputs.at(index)}; }
-  // For attributes and constant inputs. Its other inputs have their shapes only once
-  // NeedFixedShapes has passed.
+  // Reads the node's attributes and constant inputs. The shapes of its other inputs are right only
+  // after NeedFixedShapes.
   const Call& call() const { return call_; }
   void NeedFixedShapes() const;
-  // For a tensor that meets a zero weight, which would turn an infinity into NaN.
+  // Declines unless `x` is finite. Call it before multiplying `x` by a zero, which would turn an
+  // infinity into NaN.
   void NeedFinite(const Term& x);
   void NeedNoNan(const Term& x);
 
-  // A node of constants gives a constant.
+  // These three add a node. If all its inputs are constants, it is computed at once.
   Term Op(std::string_view op_type, const Terms& inputs, Attributes attributes = {});
   Terms Emit(Node node, const Terms& inputs);
-  // The site's node on other inputs. An empty string removes an attribute.
-  Terms Again(const Terms& inputs, const Attributes& changes = {});
-  // A Cast between a type that is ruled out and its substitute, which keeps every value. The model
-  // will hold the tensor in the substitute, and have no such Cast.
-  Term Handover(const Term& x, DataType type);
+  // A copy of the site's node on other inputs. An empty string in `changes` removes an attribute.
+  Terms SameOp(const Terms& inputs, const Attributes& changes = {});
+  // A Cast between a type that is ruled out and its substitute, at the edge of a replacement. It
+  // lets the replacement be checked against the node. The new model holds the tensor in the
+  // substitute throughout, so there the Cast is dropped.
+  Term BoundaryCast(const Term& x, DataType type);
 
   Term Constant(const Tensor& value);
-  Term List(const Shape& values) { return Constant(ListTensor(values)); }
+  Term List(const IntList& values) { return Constant(ListTensor(values)); }
   Term Numbers(DataType type, const Shape& shape, const std::vector<double>& values);
   Term Scalar(DataType type, double value) { return Numbers(type, {}, {value}); }
 
-  // This case rounds more often than the node does, whatever the rule's table line says.
-  void Rounds() { expansion_.fidelity = Fidelity::kEqualOverReals; }
+  // Says that in this case the replacement rounds more often than the node, even if the rule's
+  // table line promises the same bits.
+  void AddsRounding() { expansion_.fidelity = Fidelity::kEqualOverReals; }
 
-  // Each result is cast and reshaped as its output needs.
+  // Ends the formula. Each result is cast and reshaped to the type of the node's output, so a rule
+  // need only give the right elements in the right order.
   Expansion Finish(Terms results);
 
  private:
   friend Term;
 
-  Terms Note(const Node& added);
+  Terms Record(const Node& added);
 
   const Site& site_;
   const Limits& limits_;

@@ -13,7 +13,7 @@ Inliner::Inliner(const Graph& whole) { CollectNames(whole, taken_); }
 
 Graph Inliner::Take() { return std::exchange(written_, {}); }
 
-void Inliner::Remember(const TensorMap& constants) {
+void Inliner::AddKnownConstants(const TensorMap& constants) {
   constants_.insert(constants.begin(), constants.end());
 }
 
@@ -22,7 +22,7 @@ const Tensor* Inliner::ValueOf(const std::string& tensor) const {
   return found != constants_.end() ? &found->second : nullptr;
 }
 
-std::string Inliner::Fresh(const std::string& name) {
+std::string Inliner::UniqueName(const std::string& name) {
   for (int& count = counts_[name]; !name.empty();) {
     std::string fresh = fmt::format("{}_{}", name, count++);
     if (taken_.insert(fresh).second) return fresh;
@@ -31,11 +31,12 @@ std::string Inliner::Fresh(const std::string& name) {
 }
 
 std::string Inliner::Constant(const std::string& label, const Tensor& value) {
-  std::string name = Fresh(label + "_constant");
+  std::string name = UniqueName(label + "_constant");
   constants_[name] = written_.initializers[name] = value;
   return name;
 }
 
+// Only short results are folded. Weights would otherwise be copied once for each iteration.
 void Inliner::Append(Node node) {
   const std::optional<Tensors> results = Folded(
       node, [&](const std::string& name) { return ValueOf(name); },
@@ -51,7 +52,7 @@ void Inliner::Append(Node node) {
 
 std::string Inliner::Add(const std::string& label, std::string_view op_type, Names inputs,
                          Attributes attributes) {
-  std::string name = Fresh(fmt::format("{}_{}", label, op_type));
+  std::string name = UniqueName(fmt::format("{}_{}", label, op_type));
   Append({.name = name,
           .op_type = std::string(op_type),
           .inputs = std::move(inputs),
@@ -66,24 +67,23 @@ std::string Inliner::Stack(const std::string& label, Names items, int64_t axis) 
   return items.size() == 1 ? items[0] : Add(label, "Concat", items, {{"axis", axis}});
 }
 
+// Gives new names to the node, its outputs and all that its subgraphs define, and adds them to
+// `names`.
 Node Inliner::Copy(Node node, Renaming& names) {
-  node.name = Fresh(node.name);
+  node.name = UniqueName(node.name);
   for (std::string& name : node.inputs) name = Renamed(name, names);
-  for (auto& [key, value] : node.attributes) {
-    auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value);
-    if (subgraph == nullptr) continue;
-    Graph inner{.inputs = (*subgraph)->inputs, .outputs = (*subgraph)->outputs};
-    for (ValueInfo& input : inner.inputs) input.name = names[input.name] = Fresh(input.name);
-    for (const auto& [name, tensor] : (*subgraph)->initializers)
-      inner.initializers[names[name] = Fresh(name)] = tensor;
-    for (const Node& own : (*subgraph)->nodes) inner.nodes.push_back(Copy(own, names));
-    for (ValueInfo& output : inner.outputs) output.name = Renamed(output.name, names);
-    SortNodes(inner);
-    *subgraph = std::make_shared<const Graph>(std::move(inner));
-  }
+  ChangeSubgraphs(node, [&](const Graph& subgraph) {
+    Graph copy{.inputs = subgraph.inputs, .outputs = subgraph.outputs};
+    for (ValueInfo& input : copy.inputs) input.name = names[input.name] = UniqueName(input.name);
+    for (const auto& [name, tensor] : subgraph.initializers)
+      copy.initializers[names[name] = UniqueName(name)] = tensor;
+    for (const Node& inner : subgraph.nodes) copy.nodes.push_back(Copy(inner, names));
+    for (ValueInfo& output : copy.outputs) output.name = Renamed(output.name, names);
+    return copy;
+  });
   for (std::string& name : node.outputs) {
     const std::string old = name;
-    name = names[old] = Fresh(old);
+    name = names[old] = UniqueName(old);
   }
   return node;
 }
@@ -94,13 +94,12 @@ Names Inliner::Inline(const Graph& body, const Names& inputs, const std::string&
   for (size_t i = 0; i < inputs.size(); ++i) names[body.inputs.at(i).name] = inputs[i];
   // The copies share the weights.
   written_.initializers.insert(body.initializers.begin(), body.initializers.end());
-  Remember(body.initializers);
+  AddKnownConstants(body.initializers);
   for (const Node& old : body.nodes) {
     Node node = Copy(old, names);
     const bool divides = IsAmong(node.op_type, "Div Mod");
     Need(guard.empty() || node.op_type != "Loop", "a Loop in it might then never end");
-    if (!guard.empty() &&
-        (divides || node.op_type.starts_with("Gather") || node.op_type.starts_with("Scatter")) &&
+    if (!guard.empty() && (divides || Is(node, kIndexes)) &&
         ValueOf(node.inputs.at(1)) == nullptr) {
       Need(known.contains(old.inputs[1]), "the type of a tensor is not known");
       const DataType type = known.at(old.inputs[1]).example.type();

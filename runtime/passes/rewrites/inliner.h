@@ -16,7 +16,8 @@ class Inliner {
   // Takes the nodes and constants that were written since the last call.
   Graph Take();
   size_t size() const { return written_.nodes.size(); }
-  void Remember(const TensorMap& constants);
+  // Tells it of constants that the graph already has, so that it can fold nodes that read them.
+  void AddKnownConstants(const TensorMap& constants);
   // Null unless it is a constant.
   const Tensor* ValueOf(const std::string& tensor) const;
 
@@ -26,15 +27,17 @@ class Inliner {
                   Attributes attributes = {});
   // The items side by side, along a new axis.
   std::string Stack(const std::string& label, Names items, int64_t axis);
-  // `guard` is a condition under which alone the results count. Where it is false, indices and
-  // integer divisors are replaced by harmless ones.
+  // Writes a copy of `body` that reads `inputs`, and returns its results. If `guard` is not empty,
+  // it names a bool tensor, and the results count only where that is true. The copy runs either
+  // way, so when the guard is false its indices and integer divisors are replaced by ones that
+  // cannot fail.
   Names Inline(const Graph& body, const Names& inputs, const std::string& guard,
                const Knowledge& known);
-  // Gives the node's outputs these values.
+  // Writes an Identity from each of the values to the node's output at that position.
   void Finish(const Node& node, const Names& values);
 
  private:
-  std::string Fresh(const std::string& name);
+  std::string UniqueName(const std::string& name);
   Node Copy(Node node, Renaming& names);
   void Append(Node node);
 

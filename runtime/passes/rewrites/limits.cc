@@ -41,6 +41,7 @@ Declined WhyForbidden(const Site& site, const Limits& limits, bool heeds_soft_ba
     if (!tensor->is_constant && limits.without_types.contains(tensor->example.type()))
       return {fmt::format("{} is ruled out", NameOf(tensor->example.type()))};
   }
+  // The body of every Loop has a counter and a condition of these types.
   for (const DataType type : {kInt64, kBool}) {
     if (node.op_type == "Loop" && limits.without_types.contains(type))
       return {fmt::format("{} is ruled out", NameOf(type))};

@@ -1,6 +1,7 @@
 #pragma once
 
-// What a converter takes. It is kept apart from the rules, which never ask for it by name.
+// What a converter accepts, and the test of one node against that. The limits come from flags, from
+// a target file, or from an SDK's refusals. Rules never ask which SDK is meant.
 
 #include "runtime/passes/rewrites/ban.h"
 
@@ -12,8 +13,8 @@ struct Limits {
   std::vector<Ban> bans;
   std::set<std::string> only;        // If there are any, all other operators are ruled out.
   std::set<DataType> without_types;  // No input or computed tensor has them. Constants may.
-  std::set<DataType>
-      only_at_ends;  // Those of them that inputs and outputs may have, next to a Cast.
+  // Those of `without_types` that the model's inputs and outputs may keep, with a Cast beside them.
+  std::set<DataType> only_at_ends;
   int max_rank = kMaxRank;
   bool spares_ends = false;  // Inputs and outputs may have more axes, next to a Reshape.
   int min_opset = kOldestOpset;
@@ -29,8 +30,8 @@ std::optional<DataType> SubstituteFor(DataType type);
 // From "int64". Fails on a type without a substitute.
 DataType ParseRuledOutType(const std::string& text);
 
-// Its reason is empty if the limits allow the node. A Reshape may have any rank, since those
-// between rewritten nodes cancel.
+// The limit that the node breaks. The reason is empty if it breaks none. A Reshape may have any
+// rank here, since those between rewritten nodes cancel.
 Declined WhyForbidden(const Site& site, const Limits& limits, bool heeds_soft_bans);
 
 }  // namespace assay::runtime::rewrites

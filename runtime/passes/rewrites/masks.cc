@@ -1,18 +1,23 @@
-// x[mask] = f(x[mask]) has a fixed shape, though the tensors on the way have a row for each element
-// that the mask picks. So they can have a row for every element, and a Where can pick at the end.
-// NonMaxSuppression gives such rows too, in another order, which a scatter does not mind.
+// Removes tensors whose length depends on data, where the model only uses them to update a tensor
+// in place, as PyTorch's x[mask] = f(x[mask]) does. That is exported as NonZero, GatherND, f and
+// ScatterND, and the tensors in between have a row for each element that the mask picks.
+//
+// If f treats each row by itself, it can as well run on all rows, and a Where can pick at the end.
+// The same works for NonMaxSuppression: its rows come in another order, but a scatter does not
+// depend on that.
 
 #include "base/text.h"
 #include "runtime/ir/index.h"
 #include "runtime/ir/patch.h"
-#include "runtime/passes/rewrites/ranking.h"
 #include "runtime/passes/rewrites/restructure.h"
 #include "runtime/passes/rewrites/rule.h"
+#include "runtime/passes/rewrites/rules/sorting.h"
 #include "runtime/passes/tidy.h"
 
 namespace assay::runtime::rewrites {
 namespace {
 
+// What a tensor holds, in relation to the selected rows.
 enum class Role {
   kOther,
   kColumns,  // NonZero's result.
@@ -46,7 +51,7 @@ class Selection {
   void Apply(const Limits& limits, Patch& patch) const {
     const Shape shape = MaskShape(limits);
     const auto rank = std::ssize(shape);
-    Shape tuples;
+    IntList tuples;
     for (int64_t i = 0; i < ElementCount(shape); ++i)
       std::ranges::copy(Unravel(i, shape), std::back_inserter(tuples));
     const Tensor all = ListTensor(tuples).Reshaped({ElementCount(shape), rank});
@@ -66,7 +71,8 @@ class Selection {
       });
     }
     for (const Node* node : scatters_) {
-      // The formula is about the source, and also sees the scatter's operands.
+      // The Where needs the source's inputs, for the mask, and the scatter's. A site for the
+      // source, with the scatter's outputs and the scatter as its producer, knows both.
       Node both = source_;
       both.outputs = node->outputs;
       Site site(both, known, node);
@@ -94,7 +100,8 @@ class Selection {
     return known_.at(name);
   }
 
-  bool Holds(const Node& node, size_t input, double value) const {
+  // Whether that input of the node is a constant with this one value.
+  bool IsConstant(const Node& node, size_t input, double value) const {
     if (input >= node.inputs.size() || !known_.contains(node.inputs[input])) return false;
     const Known& x = known_.at(node.inputs[input]);
     return x.is_constant && x.example.size() == 1 && kernels::ReadDouble(x.example, 0) == value;
@@ -104,12 +111,13 @@ class Selection {
     const Site site(source_, known_);
     Formula f(site, limits, kLatestOpset, "\t");
     const Shape shape = f[f.Is("NonZero") ? 0 : 1].shape();
-    Need(!shape.empty() && ElementCount(shape) <= kMostElements / 16, "its mask is too large");
+    Need(!shape.empty() && ElementCount(shape) <= kMaxElements / 16, "its mask is too large");
     return shape;
   }
 
-  // Whether the operand is the same for every row of a result of that rank.
-  bool IsShared(const std::string& name, int rank) const {
+  // Whether an operand of a result of that rank has one row for each selected row, or is broadcast
+  // to all of them.
+  bool SuitsEachRow(const std::string& name, int rank) const {
     if (name.empty()) return true;
     const Known& x = KnownOf(name);
     if (RoleOf(name) != Role::kOther)
@@ -117,14 +125,34 @@ class Selection {
     return x.example.rank() < rank || (x.fixed_axes->at(0) && x.example.shape()[0] == 1);
   }
 
-  // Nothing for the scatter, which ends the selection.
+  // Whether each row of the node's result, of that rank, follows from that row of its inputs alone.
+  bool TreatsRowsApart(const Node& node, int rank) const {
+    const auto is = [&](std::string_view op_types) { return IsAmong(node.op_type, op_types); };
+    const auto suits = [&](const std::string& name) { return SuitsEachRow(name, rank); };
+    if (Is(node, kElementwise)) {
+      // An integer division could fail on a row that the mask leaves out.
+      const bool may_fail = is("Div Mod") && !IsFloat(KnownOf(node.inputs[0]).example.type());
+      return !may_fail && std::ranges::all_of(node.inputs, suits);
+    }
+    if (is("MatMul Gemm")) {
+      if (RoleOf(node.inputs[0]) != Role::kRows || RoleOf(node.inputs[1]) != Role::kOther)
+        return false;
+      if (is("MatMul")) return rank >= 2 && KnownOf(node.inputs[1]).example.rank() == 2;
+      return IntOf(node, "transA") == 0 && (node.inputs.size() < 3 || suits(node.inputs[2]));
+    }
+    return is("LayerNormalization LogSoftmax Softmax") && node.outputs.size() == 1 &&
+           std::ranges::all_of(node.inputs, suits) && NormalizedAxis(IntOf(node, "axis"), rank) > 0;
+  }
+
+  // The role of the node's result, or nothing for the ScatterND that ends the selection. Declines
+  // if the node needs to know which rows were selected.
   std::optional<Role> RoleAfter(const Node& node) {
     const auto is = [&](std::string_view op_types) { return IsAmong(node.op_type, op_types); };
     const auto role = [&](size_t i) {
       return i < node.inputs.size() ? RoleOf(node.inputs[i]) : Role::kOther;
     };
     const int rank = KnownOf(node.outputs[0]).example.rank();
-    const auto is_shared = [&](const std::string& name) { return IsShared(name, rank); };
+
     if (is("Transpose") && role(0) == Role::kColumns && TextOf(node, "perm") != "0,1")
       return Role::kTuples;
     if (is("GatherND") && role(0) == Role::kOther && role(1) == Role::kTuples &&
@@ -141,30 +169,19 @@ class Selection {
     if (is("Shape") && node.attributes.empty() &&
         (role(0) == Role::kTuples || role(0) == Role::kRows))
       return Role::kShape;
-    if (is("Gather") && role(0) == Role::kShape && Holds(node, 1, 0)) return Role::kCount;
+    if (is("Gather") && role(0) == Role::kShape && IsConstant(node, 1, 0)) return Role::kCount;
     if (is("Unsqueeze") && role(0) == Role::kCount) return Role::kCount;
-    if (is("Slice") && role(0) == Role::kRows && Holds(node, 1, 0) && role(2) == Role::kCount &&
-        (node.inputs.size() < 4 || Holds(node, 3, 0)) &&
-        (node.inputs.size() < 5 || Holds(node, 4, 1)))
+    if (is("Slice") && role(0) == Role::kRows && IsConstant(node, 1, 0) &&
+        role(2) == Role::kCount && (node.inputs.size() < 4 || IsConstant(node, 3, 0)) &&
+        (node.inputs.size() < 5 || IsConstant(node, 4, 1)))
       return Role::kRows;
-    if (is("Expand") && role(1) == Role::kCount && rank == 1 && is_shared(node.inputs[0]))
+    if (is("Expand") && role(1) == Role::kCount && rank == 1 && SuitsEachRow(node.inputs[0], rank))
       return Role::kRows;
-    if (is("Reshape") && role(0) == Role::kRows && Holds(node, 1, -1) &&
+    if (is("Reshape") && role(0) == Role::kRows && IsConstant(node, 1, -1) &&
         KnownOf(node.inputs[0]).example.rank() == 1)
       return Role::kRows;
-    // An integer division could fail on a row that the mask leaves out.
-    const bool may_fail = is("Div Mod") && !IsFloat(KnownOf(node.inputs[0]).example.type());
-    const bool is_by_row =
-        Is(node, kElementwise) ? !may_fail && std::ranges::all_of(node.inputs, is_shared)
-        : is("MatMul")         ? rank >= 2 && role(0) == Role::kRows && role(1) == Role::kOther &&
-                             KnownOf(node.inputs[1]).example.rank() == 2
-        : is("Gemm")
-            ? role(0) == Role::kRows && role(1) == Role::kOther && TextOf(node, "transA") == "0" &&
-                  (node.inputs.size() < 3 || is_shared(node.inputs[2]))
-            : is("LayerNormalization LogSoftmax Softmax") && node.outputs.size() == 1 &&
-                  std::ranges::all_of(node.inputs, is_shared) &&
-                  NormalizedAxis(std::get<int64_t>(*ValueOf(node, "axis")), rank) > 0;
-    Need(is_by_row, fmt::format("{} needs just the rows that are picked", node.Description()));
+    Need(TreatsRowsApart(node, rank),
+         fmt::format("{} needs just the rows that are picked", node.Description()));
     return Role::kRows;
   }
 
@@ -189,19 +206,19 @@ class Selection {
 
 }  // namespace
 
-Restructured Unmasked(const Model& model, const Knowledge& known, const Limits& limits) {
+Restructured WithoutSelections(const Model& model, const Knowledge& known, const Limits& limits) {
   constexpr std::string_view kRule = "selection_as_mask";
   Restructured result;
   const GraphIndex index(model.graph);
-  const std::function<bool(const Node&)> is_in_the_way = [&](const Node& node) {
+  const std::function<bool(const Node&)> breaks_limit = [&](const Node& node) {
     const auto& readers = index.ReadersOf(node.outputs[0]);
     const bool goes_on = IsAmong(node.op_type, "NonMaxSuppression NonZero Transpose");
     return !WhyForbidden(Site(node, known), limits, /*heeds_soft_bans=*/true).reason.empty() ||
            (goes_on &&
-            std::ranges::any_of(readers, [&](const Node* next) { return is_in_the_way(*next); }));
+            std::ranges::any_of(readers, [&](const Node* next) { return breaks_limit(*next); }));
   };
   for (const Node& node : model.graph.nodes) {
-    if (!IsAmong(node.QualifiedType(), "NonMaxSuppression NonZero") || !is_in_the_way(node))
+    if (!IsAmong(node.QualifiedType(), "NonMaxSuppression NonZero") || !breaks_limit(node))
       continue;
     try {
       const Selection selection(model, known, node);

@@ -1,12 +1,15 @@
+// Writes a node of the latest opset in an older one, with the same meaning, or declines.
+
 #include "runtime/passes/rewrites/opsets.h"
 #include "runtime/passes/rewrites/rule.h"
-#include "runtime/passes/rewrites/windows.h"
+#include "runtime/passes/rewrites/rules/windows.h"
 
 namespace assay::runtime::rewrites {
 namespace {
 
-// What ONNX's formula gives with these pads at the end.
-bool CountsRight(const Sliding& sliding, const Shape& lengths, bool rounds_up) {
+// Whether ONNX's formula for the output's lengths, with these pads, gives the number of windows
+// that is really computed.
+bool InferenceAgrees(const Sliding& sliding, const Shape& lengths, bool rounds_up) {
   for (size_t i = 0; i < lengths.size(); ++i) {
     const kernels::WindowAxis& axis = sliding.window[i];
     const int64_t room = lengths[i] + sliding.pads_after[i] - axis.Source(0, axis.taps - 1) - 1;
@@ -26,13 +29,15 @@ class Downgrader {
     if (f_.Is("Resize")) Resize();
     if (f_.Is("ScatterElements") && opset_ < 11) node_.op_type = "Scatter";
     NeedOpset(opset_ >= SchemaOf(node_)->first_opset, node_.op_type);
-    Particulars();
+    AdaptInputs();
+    DropIdleAttributes();
+    NeedSupportedForm();
     if (f_.Is("AveragePool LpPool MaxPool") && opset_ < 22 && f_.call().Flag("ceil_mode") &&
         f_[0].has_fixed_shape())
       TrimPadding();
     InputsToAttributes();
     for (const AttributeSpec& spec : SchemaOf(f_.node())->attributes) Respell(spec);
-    if (opset_ < 11) CountFromTheFront();
+    if (opset_ < 11) MakeAxesNonNegative();
     node_.opset = opset_;
     return f_.Emit(node_, inputs_);
   }
@@ -42,8 +47,8 @@ class Downgrader {
     if (!holds) throw Declined{fmt::format("opset {} has no {}", opset_, what), Declined::kOpset};
   }
 
-  Shape Integers(size_t input) const {
-    Shape values;
+  IntList Integers(size_t input) const {
+    IntList values;
     const Tensor wide = Cast(inputs_[input], kInt64).constant();
     std::ranges::copy(wide.values<int64_t>(), std::back_inserter(values));
     return values;
@@ -78,20 +83,17 @@ class Downgrader {
     if (opset_ < 10) node_.op_type = "Upsample";
   }
 
-  void Particulars() {
-    const Call& call = f_.call();
-    if (f_.Is("Softmax LogSoftmax Hardmax") && opset_ < 13)
-      NeedOpset(call.Int("axis") == -1 || call.Int("axis") == f_[0].rank() - 1,
-                node_.op_type + " along an inner axis");
+  // Adds, removes or converts the inputs that the opset takes in another form.
+  void AdaptInputs() {
     if (f_.Is("Gemm") && opset_ < 11 && !f_[2]) inputs_[2] = f_.Numbers(f_[0].type(), {1}, {0});
     if (f_.Is("Slice") && opset_ < 10 && f_[4]) {
-      NeedOpset(Integers(4) == Shape(f_[4].size(), 1), "Slice with steps");
+      NeedOpset(Integers(4) == IntList(f_[4].size(), 1), "Slice with steps");
       inputs_[4] = {};
     }
     if (f_.Is("Pad") && opset_ < 18 && f_[3]) {
-      const Shape axes = NormalizedAxes(Integers(3), f_[0].rank());
-      const Shape given = Integers(1);
-      Shape pads(2 * int64_t{f_[0].rank()});
+      const IntList axes = NormalizedAxes(Integers(3), f_[0].rank());
+      const IntList given = Integers(1);
+      IntList pads(2 * int64_t{f_[0].rank()});
       for (size_t i = 0; i < given.size(); ++i)
         pads[axes[i % axes.size()] + (i < axes.size() ? 0 : f_[0].rank())] = given[i];
       inputs_ = {f_[0], f_.List(pads), f_[2]};
@@ -102,9 +104,14 @@ class Downgrader {
     if (f_.Is("Split") && opset_ < 18 && node_.attributes.erase("num_outputs") > 0) {
       Shape lengths;
       for (size_t i = 0; i < node_.outputs.size(); ++i)
-        lengths.push_back(f_.output(i).length(call.Int("axis")));
+        lengths.push_back(f_.output(i).length(f_.call().Int("axis")));
       inputs_[1] = f_.List(lengths);
     }
+  }
+
+  // Removes attributes that change nothing in this node, since the opset may not have them.
+  void DropIdleAttributes() {
+    const Call& call = f_.call();
     if (f_.Is("Reshape") && opset_ < 14 && call.Flag("allowzero") &&
         std::ranges::count(Integers(1), 0) == 0)
       node_.attributes.erase("allowzero");
@@ -112,9 +119,17 @@ class Downgrader {
     if (f_.Is("QuantizeLinear DequantizeLinear") && opset_ < 13) node_.attributes.erase("axis");
     if (f_.Is("Cast") && opset_ < 24 && !IsSmall(call.Type("to")))
       node_.attributes = {{"to", call.Int("to")}};
-    if (const Shape dilations = call.Ints("dilations", Shape());
-        dilations == Shape(dilations.size(), 1) && !Is(node_, kConvolves))
+    if (const IntList dilations = call.Ints("dilations", IntList());
+        dilations == IntList(dilations.size(), 1) && !Is(node_, kConvolves))
       node_.attributes.erase("dilations");
+  }
+
+  // Declines the forms that the opset cannot express, though it has the operator.
+  void NeedSupportedForm() {
+    const Call& call = f_.call();
+    if (f_.Is("Softmax LogSoftmax Hardmax") && opset_ < 13)
+      NeedOpset(call.Int("axis") == -1 || call.Int("axis") == f_[0].rank() - 1,
+                node_.op_type + " along an inner axis");
     if (f_.Is("Clip") && opset_ < 11 && f_[1] && f_[2])
       NeedOpset(
           kernels::ReadDouble(f_[1].constant(), 0) <= kernels::ReadDouble(f_[2].constant(), 0),
@@ -122,7 +137,8 @@ class Downgrader {
     if (f_.Is("Attention") && opset_ < 24 && f_[3])
       NeedOpset(f_[3].length(-1) == f_[1].length(-2) + (f_[4] ? f_[4].length(-2) : 0),
                 "mask that is shorter than the keys");
-    // Whether these shapes need a later opset is decided on the example's.
+    // These did not broadcast. WhyNotInOpset checks that on the example's shapes, so those must
+    // hold.
     if (f_.Is("Max Mean Min Sum") && opset_ < 8) f_.NeedFixedShapes();
     if (f_.Is("QuantizeLinear DequantizeLinear") && opset_ < 13)
       NeedOpset(f_[1].size() == 1, "scales for each channel");
@@ -132,12 +148,12 @@ class Downgrader {
     NeedOpset(!f_.Is("Scan") || opset_ >= 9, "such Scan");
   }
 
-  // The padding that no window reaches goes.
+  // Removes the padding that no window reaches. See HasSurplusWindow.
   void TrimPadding() {
     const Shape lengths = SubShape(f_[0].shape(), 2, f_[0].rank());
     Sliding sliding = SlidingOf(f_);
-    if (CountsRight(sliding, lengths, /*rounds_up=*/true)) return;
-    Shape pads;
+    if (InferenceAgrees(sliding, lengths, /*rounds_up=*/true)) return;
+    IntList pads;
     for (size_t i = 0; const kernels::WindowAxis& axis : sliding.window) {
       const int64_t reach = axis.Source(axis.outputs - 1, axis.taps - 1) + 1 - lengths[i];
       sliding.pads_after[i] = std::clamp<int64_t>(reach, 0, sliding.pads_after[i]);
@@ -146,11 +162,18 @@ class Downgrader {
     }
     node_.attributes.erase("auto_pad");
     node_.attributes["pads"] = Joined(pads, sliding.pads_after);
-    if (CountsRight(sliding, lengths, /*rounds_up=*/false)) {
+    if (InferenceAgrees(sliding, lengths, /*rounds_up=*/false)) {
       node_.attributes.erase("ceil_mode");
     } else {
-      NeedOpset(CountsRight(sliding, lengths, /*rounds_up=*/true), "such a last window");
+      NeedOpset(InferenceAgrees(sliding, lengths, /*rounds_up=*/true), "such a last window");
     }
+  }
+
+  Attribute AsAttribute(size_t input, Kind kind, const std::vector<double>& numbers) const {
+    if (kind == Kind::kFloat) return static_cast<float>(numbers[0]);
+    if (kind == Kind::kFloats) return std::vector<float>(numbers.begin(), numbers.end());
+    if (kind == Kind::kInt) return Integers(input)[0];
+    return Integers(input);
   }
 
   void InputsToAttributes() {
@@ -161,17 +184,14 @@ class Downgrader {
       if (!numbers.empty()) {
         NeedOpset(spec.kind != Kind::kFloat || kernels::IsFloat32Value(numbers[0]),
                   "float64 attributes");
-        node_.attributes[std::string(name)] =
-            spec.kind == Kind::kFloat ? Attribute(static_cast<float>(numbers[0]))
-            : spec.kind == Kind::kFloats
-                ? Attribute(std::vector<float>(numbers.begin(), numbers.end()))
-            : spec.kind == Kind::kInt ? Attribute(Integers(input)[0])
-                                      : Attribute(Integers(input));
+        node_.attributes[std::string(name)] = AsAttribute(input, spec.kind, numbers);
       }
       inputs_[input] = {};
     }
   }
 
+  // Drops an attribute that the opset does not have yet, provided that this keeps the meaning, and
+  // writes out one whose default or spelling was different then.
   void Respell(const AttributeSpec& spec) {
     const std::string name(spec.name);
     const std::optional<Attribute> value = ValueOf(node_, name);
@@ -189,20 +209,20 @@ class Downgrader {
   }
 
   // Negative axes and indices came with opset 11.
-  void CountFromTheFront() {
+  void MakeAxesNonNegative() {
     for (auto& [name, value] : node_.attributes) {
       if (name != "axis" && name != "axes") continue;
-      auto* list = std::get_if<Shape>(&value);
+      auto* list = std::get_if<IntList>(&value);
       for (int64_t& axis :
            list != nullptr ? std::span(*list) : std::span(&std::get<int64_t>(value), 1)) {
         if (axis < 0) axis += (f_.Is("Unsqueeze OneHot") ? f_.output() : f_[0]).rank();
       }
     }
     if (!f_.Is("Gather") || !f_[1].is_constant() || f_[1].size() == 0) return;
-    Shape places = Integers(1);
-    if (std::ranges::min(places) >= 0) return;
-    for (int64_t& place : places) place += place < 0 ? f_[0].length(f_.call().Int("axis")) : 0;
-    inputs_[1] = f_.Constant(ListTensor(places).Reshaped(f_[1].shape()));
+    IntList indices = Integers(1);
+    if (std::ranges::min(indices) >= 0) return;
+    for (int64_t& index : indices) index += index < 0 ? f_[0].length(f_.call().Int("axis")) : 0;
+    inputs_[1] = f_.Constant(ListTensor(indices).Reshaped(f_[1].shape()));
   }
 
   Formula& f_;
@@ -221,7 +241,7 @@ bool HasSurplusWindow(const Site& site, int opset) {
   Environment environment;
   const Call call(*SchemaOf(node), node, {}, environment, /*warns=*/false);
   const Shape lengths = SpatialShape(site.Input(0)->example);
-  return !CountsRight(ReadSliding(call, lengths, call.Ints("kernel_shape")), lengths, true);
+  return !InferenceAgrees(ReadSliding(call, lengths, call.Ints("kernel_shape")), lengths, true);
 }
 
 Terms Downgraded(Formula& f) { return Downgrader(f).Run(); }

@@ -1,4 +1,6 @@
-// What the schemas leave out, since assay runs it in any opset. From ONNX's docs/Changelog.md.
+// In which opsets ONNX allows each operator, value and type, from its docs/Changelog.md. The
+// schemas leave this out, because assay itself runs all of it in any opset. It matters only for the
+// models that assay writes, which other runtimes must accept.
 
 #include "runtime/passes/rewrites/opsets.h"
 #include "runtime/passes/rewrites/rule.h"
@@ -7,8 +9,9 @@
 namespace assay::runtime::rewrites {
 namespace {
 
-// The opsets [since, until) have it.
-struct Span {
+// The operators, or these values of their attribute, exist in the opsets from `since` to before
+// `until`.
+struct Availability {
   std::string_view op_types;
   std::string_view attribute;
   std::string_view words;
@@ -16,7 +19,7 @@ struct Span {
   int until = INT_MAX;
 };
 
-constexpr Span kSpans[] = {
+constexpr Availability kAvailability[] = {
     {"Affine Crop ImageScaler ScaledTanh SimplifiedLayerNormalization "
      "MultiscaleDeformableAttnPlugin_TRT",
      "", "", INT_MAX},
@@ -36,13 +39,13 @@ constexpr std::string_view kShortIntegers = "int8 uint8 int16 uint16";
 constexpr std::string_view kIntegers = "int8 uint8 int16 uint16 int32 uint32 int64 uint64";
 
 // The first opset in which the first input may have one of the types.
-struct Typing {
+struct TypeSupport {
   std::string_view op_types;
   std::string_view types;
   int since;
 };
 
-constexpr Typing kTypings[] = {
+constexpr TypeSupport kTypeSupport[] = {
     {"Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cos Cosh DeformConv Det Elu "
      "EyeLike GRU GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample HardSigmoid HardSwish "
      "InstanceNormalization LSTM LpNormalization LpPool MaxPool MaxRoiPool MaxUnpool Mish "
@@ -79,9 +82,10 @@ constexpr Typing kTypings[] = {
     {"ReduceMax ReduceMin", "bool", 20},
 };
 
-// From the kernel registry of ONNX Runtime 1.32 for CPUs. It widens float16, and expands functions.
-// For Where, the type is that of the result.
-constexpr Typing kKernels[] = {
+// Types that ONNX allows, but that ONNX Runtime 1.32 has no CPU kernel for, from its kernel
+// registry. float16 is not listed, since it widens that, nor are operators that it expands as
+// functions. For Where, the type is that of the result.
+constexpr TypeSupport kKernels[] = {
     {"Acos Acosh Asin Asinh Atan Atanh AveragePool Col2Im Conv ConvTranspose Cosh Erf Gelu "
      "GlobalAveragePool GlobalLpPool GlobalMaxPool Hardmax InstanceNormalization LRN LpPool "
      "MaxUnpool Mean QuantizeLinear Resize Sinh Tan Upsample",
@@ -101,15 +105,17 @@ constexpr Typing kKernels[] = {
     {"Where", "bool uint64", kNever},
 };
 
-// For any input or output.
+// The first opset in which any input or output of the node may have this type.
 int FirstOpsetFor(DataType type, const Node& node) {
   const TypeInfo& info = InfoOf(type);
-  if (IsSmall(type)) return info.bits == 8 ? 19 : info.bits != 4 ? 25 : IsFloat(type) ? 23 : 21;
+  if (IsSmall(type) && info.bits == 4) return IsFloat(type) ? 23 : 21;
+  if (IsSmall(type)) return info.bits == 8 ? 19 : 25;
   if (IsAmong(node.op_type, "QuantizeLinear DequantizeLinear") && info.size == 2)
     return IsFloat(type) ? 19 : 21;
   return type == kBfloat16 ? 13 : 1;
 }
 
+// The first opset in which the node may have these inputs.
 int FirstOpsetFor(const Node& node, const Tensors& inputs) {
   const auto is = [&](std::string_view op_types) { return IsAmong(node.op_type, op_types); };
   const auto differs = [&](const auto& property) {
@@ -118,7 +124,7 @@ int FirstOpsetFor(const Node& node, const Tensors& inputs) {
     });
   };
   int first = 1;
-  for (const auto& [op_types, types, since] : kTypings) {
+  for (const auto& [op_types, types, since] : kTypeSupport) {
     if (is(op_types) && IsAmong(NameOf(inputs[0].type()), types)) first = std::max(first, since);
   }
   for (const auto& [holds, since] :
@@ -173,7 +179,7 @@ std::string WhyNotInOpset(const Node& node, const TensorMap& values) {
   if (!node.domain.empty()) return {};
   if (node.opset < SchemaOf(node)->first_opset)
     return fmt::format("opset {} has no {}", node.opset, node.op_type);
-  for (const auto& [op_types, attribute, words, since, until] : kSpans) {
+  for (const auto& [op_types, attribute, words, since, until] : kAvailability) {
     if (!IsAmong(node.op_type, op_types) || (node.opset >= since && node.opset < until)) continue;
     if (attribute.empty()) return fmt::format("opset {} has no {}", node.opset, node.op_type);
     if (IsAmong(TextOf(node, attribute), words))

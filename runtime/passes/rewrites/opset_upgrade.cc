@@ -1,4 +1,7 @@
+// Writes a node of an older opset in the latest one, with the same meaning.
+
 #include "runtime/ops/resize_plan.h"
+#include "runtime/passes/rewrites/facts.h"
 #include "runtime/passes/rewrites/opsets.h"
 #include "runtime/passes/rewrites/rule.h"
 
@@ -6,7 +9,7 @@ namespace assay::runtime::rewrites {
 namespace {
 
 Term AsInput(Formula& f, const Attribute& value, bool is_scalar) {
-  if (const auto* list = std::get_if<Shape>(&value)) return f.List(*list);
+  if (const auto* list = std::get_if<IntList>(&value)) return f.List(*list);
   if (const auto* list = std::get_if<std::vector<float>>(&value))
     return f.Constant(Tensor::From({std::ssize(*list)}, *list));
   if (const auto* number = std::get_if<float>(&value))
@@ -15,7 +18,8 @@ Term AsInput(Formula& f, const Attribute& value, bool is_scalar) {
       ListTensor({std::get<int64_t>(value)}).Reshaped(is_scalar ? Shape() : Shape{1}));
 }
 
-// Writes out the defaults that have changed, in today's words.
+// Writes out each default that has changed since the old opset, with the latest spelling of its
+// value. Conventions that have their default are dropped, since ONNX has no attribute for them.
 void Respell(const Node& old, Node& node) {
   for (const AttributeSpec& spec : SchemaOf(old)->attributes) {
     std::optional<Attribute> value = ValueOf(old, spec.name);
@@ -25,12 +29,12 @@ void Respell(const Node& old, Node& node) {
       node.attributes.erase(name);
     if (old.opset < spec.changed_at && value) node.attributes[name] = *value;
   }
-  if (const std::string mode = TextOf(old, "mode"); IsAmong(mode, "bilinear bicubic"))
-    node.attributes["mode"] = mode.substr(2);
+  if (const std::string mode = TextOf(old, "mode"); LatestSpelling(mode) != mode)
+    node.attributes["mode"] = LatestSpelling(mode);
 }
 
-// The first Resize rounds down where it enlarges and up where it shrinks. ONNX's own converter
-// leaves both to the later defaults.
+// A nearest Resize of opset 10 rounds down on the axes that it enlarges, and up on those that it
+// shrinks, so it may become two nodes. ONNX's own version converter misses this.
 Terms LegacyResize(Formula& f, Node node, const Term& scales) {
   const bool has_own_rule = TextOf(f.node(), "mode") == "nearest" &&
                             !node.attributes.contains("nearest_mode") &&
@@ -51,7 +55,7 @@ Terms LegacyResize(Formula& f, Node node, const Term& scales) {
   return results;
 }
 
-// Before opset 13 they took all the axes from `axis` on as one.
+// Before opset 13, Softmax and its kin treated all the axes from `axis` on as one.
 Terms LegacySoftmax(Formula& f, Node node) {
   const int64_t given = f.call().Int("axis");
   if (given == -1 || given == f[0].rank() - 1) return f.Emit(node, {f[0]});
@@ -89,11 +93,11 @@ Terms Upgraded(Formula& f) {
   if (f.Is("BatchNormalization") && old.opset < 14)
     Need(!call.Wants(1) && !call.Wants(2) && (call.Flag("spatial") || f[1].rank() == 1),
          "its old form has no later one");
-  // A mask of one key was for all keys, and is now for the first alone.
+  // A mask of length 1 used to be broadcast to all keys. Since opset 24 it is padded instead.
   if (f.Is("Attention") && old.opset < 24 && f[3] && f[3].length(-1) == 1)
     inputs[3] = Expand(f[3], WithLength(f[3].shape(), f[3].rank() - 1,
                                         f[1].length(-2) + (f[4] ? f[4].length(-2) : 0)));
-  // A negative index was outside, and now counts from the end.
+  // A negative index used to match no class. Since opset 11 it counts from the end.
   if (f.Is("OneHot") && old.opset < 11 && f[0].bounds().low < 0) {
     const Term index = Cast(f[0], kInt64);
     inputs[0] = Where(Apply("Less", index, 0.0), Reshape(Cast(f[1], kInt64), {}), index);
@@ -102,7 +106,7 @@ Terms Upgraded(Formula& f) {
   if (f.Is("Split") && !f[1] && inputs.size() < 2)
     node.attributes["num_outputs"] = std::ssize(node.outputs);
   if (f.Is("PRelu") && old.opset < 7 && f[1].rank() == 1 && f[0].rank() > 1)
-    inputs[1] = Along(f[1], 1, f[0].rank());
+    inputs[1] = AlongAxis(f[1], 1, f[0].rank());
   if (SpecOf(old, "broadcast") != nullptr && old.opset < 7 && call.HasAttribute("axis")) {
     const int axis = NormalizedAxis(call.Int("axis"), f[0].rank());
     inputs[1] = Reshape(

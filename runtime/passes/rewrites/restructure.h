@@ -1,7 +1,8 @@
 #pragma once
 
-// Rules that change more than one node: they flatten control flow, dissolve sequences and keep
-// masked tensors at full length. They go first, and the rules for single nodes go on from there.
+// Rewrites that involve several nodes at once, so that no rule for a single node can do them. They
+// run before those rules. Each call makes one round of changes; the caller works out what is known
+// of the new model, and calls again until nothing changes.
 
 #include "runtime/passes/rewrites/limits.h"
 
@@ -20,8 +21,9 @@ struct Restructured {
   std::map<std::string, Declined> declined;  // By the node's label. A reason starts with its rule.
 };
 
-// One round each. A new model may allow another, once its tensors are known.
-Restructured Flattened(const Model& model, const Knowledge& known, const Limits& limits);
-Restructured Unmasked(const Model& model, const Knowledge& known, const Limits& limits);
+// Replaces the If, Loop and Scan nodes and the sequences that the limits rule out.
+Restructured WithoutControlFlow(const Model& model, const Knowledge& known, const Limits& limits);
+// Replaces the selection of rows by NonZero or NonMaxSuppression with a mask of fixed shape.
+Restructured WithoutSelections(const Model& model, const Knowledge& known, const Limits& limits);
 
 }  // namespace assay::runtime::rewrites

@@ -14,8 +14,8 @@
 namespace assay::runtime::rewrites {
 namespace {
 
-// `graph` as a model of its own, with the site's outputs.
-Model Alone(Graph graph, const Site& site) {
+// `graph` as a model of its own, which has the outputs of the site's node.
+Model AsModel(Graph graph, const Site& site) {
   for (const auto& [name, tensor] : site.known) {
     if (tensor.is_constant) graph.initializers[name] = tensor.example;
   }
@@ -29,11 +29,12 @@ Model Alone(Graph graph, const Site& site) {
   return {std::move(graph)};
 }
 
-// Between nodes, a tensor of a type that is ruled out stays in its substitute.
-Graph WithoutHandovers(const Lowered& lowered) {
+// A tensor of a type that is ruled out is held in the substitute type throughout the new model, so
+// the Casts at the edges of each replacement become Identities. See Formula::BoundaryCast.
+Graph WithoutBoundaryCasts(const Lowered& lowered) {
   Graph graph = lowered.graph;
   for (Node& node : graph.nodes) {
-    if (!lowered.handovers.contains(node.outputs[0])) continue;
+    if (!lowered.boundary_casts.contains(node.outputs[0])) continue;
     node.op_type = "Identity";
     node.attributes.clear();
   }
@@ -43,13 +44,13 @@ Graph WithoutHandovers(const Lowered& lowered) {
 class Rewriter {
  public:
   Rewriter(const Model& model, const Knowledge& known, const Limits& limits, int opset,
-           const Spurned& spurned, const std::function<bool()>& cancelled)
+           const ExcludedRules& excluded, const std::function<bool()>& cancelled)
       : model_(model),
         index_(model.graph),
         known_(known),
         limits_(limits),
         opset_(opset),
-        spurned_(spurned),
+        excluded_(excluded),
         cancelled_(cancelled),
         lowering_(limits, opset),
         patch_(model) {}
@@ -67,7 +68,7 @@ class Rewriter {
     std::set<std::string> domains = {""};
     ForEachNode(result_.model.graph, [&](const Node& node) {
       domains.insert(node.domain);
-      CheckLeftOver(node);
+      CheckRemainingReshape(node);
     });
     std::erase_if(result_.model.opsets,
                   [&](const auto& entry) { return !domains.contains(entry.first); });
@@ -75,7 +76,9 @@ class Rewriter {
   }
 
  private:
-  // From the back, so that a node which a later one has absorbed is left alone.
+  // Goes from the last node to the first, so that a node is skipped once its reader's replacement
+  // has absorbed it. `outermost` is the key of the main graph's node that holds this subgraph, if
+  // any.
   void Visit(const Graph& graph, const std::string& outermost) {
     std::set<const Node*> absorbed;
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
@@ -83,9 +86,9 @@ class Rewriter {
       if (absorbed.contains(&*node)) continue;
       const std::string& tensor = outermost.empty() ? KeyOf(*node) : outermost;
       for (const Graph* subgraph : node->Subgraphs()) Visit(*subgraph, tensor);
-      const Node* maker = SoleMaker(*node, graph);
+      const Node* producer = SoleProducer(*node, graph);
       try {
-        if (Visit(*node, maker)) absorbed.insert(maker);
+        if (Replace(*node, producer)) absorbed.insert(producer);
       } catch (Declined& declined) {
         // With fixed shapes the node may even be a constant.
         if ((declined.lacks & Declined::kOpset) == 0 && !Site(*node, known_).HasFixedShapes())
@@ -95,48 +98,50 @@ class Rewriter {
     }
   }
 
-  // The node of the same graph that makes the first input for this one alone.
-  const Node* SoleMaker(const Node& node, const Graph& graph) const {
+  // The node that makes this one's first input, if it is in the same graph and has no other reader.
+  const Node* SoleProducer(const Node& node, const Graph& graph) const {
     if (node.inputs.empty() || index_.OnlyReaderOf(node.inputs[0]) != &node ||
         std::ranges::count(graph.captures, node.inputs[0]) > 0)
       return nullptr;
-    const Node* maker = index_.ProducerOf(node.inputs[0]);
-    return maker != nullptr && maker->outputs.size() == 1 ? maker : nullptr;
+    const Node* producer = index_.ProducerOf(node.inputs[0]);
+    return producer != nullptr && producer->outputs.size() == 1 ? producer : nullptr;
   }
 
-  // Whether the replacement does the maker's work too.
-  bool Visit(const Node& node, const Node* maker) {
-    const Site site(node, known_, maker);
-    const auto spurned = spurned_.find(KeyOf(node));
+  // Replaces the node if it breaks a limit. Returns whether the replacement has absorbed the
+  // producer, as when a BatchNormalization is folded into the Conv before it.
+  bool Replace(const Node& node, const Node* producer) {
+    const Site site(node, known_, producer);
+    const auto excluded = excluded_.find(KeyOf(node));
     std::optional<Lowered> lowered = lowering_.Lower(
-        site, spurned != spurned_.end() ? spurned->second : std::set<std::string>());
+        site, excluded != excluded_.end() ? excluded->second : std::set<std::string>());
     if (!lowered) return false;
-    result_.has_makeshifts |= lowered->is_makeshift;
-    patch_.Splice(node, WithoutHandovers(*lowered));
+    result_.has_workarounds |= lowered->is_workaround;
+    patch_.Splice(node, WithoutBoundaryCasts(*lowered));
     if (!node.Subgraphs().empty()) return false;
     const auto reads_first = [&](const Node& inner) {
       return std::ranges::count(inner.inputs, node.inputs[0]) > 0;
     };
-    const bool absorbs = maker != nullptr && !Is(node, kReadsShapeOnly) &&
+    const bool absorbs = producer != nullptr && !Is(node, kReadsShapeOnly) &&
                          std::ranges::none_of(lowered->graph.nodes, reads_first) &&
                          std::ranges::any_of(lowered->graph.nodes, [&](const Node& inner) {
-                           return !inner.inputs.empty() && !maker->inputs.empty() &&
-                                  inner.inputs[0] == maker->inputs[0];
+                           return !inner.inputs.empty() && !producer->inputs.empty() &&
+                                  inner.inputs[0] == producer->inputs[0];
                          });
     Graph before{.nodes = {node}};
-    if (absorbs) before.nodes.insert(before.nodes.begin(), *maker);
+    if (absorbs) before.nodes.insert(before.nodes.begin(), *producer);
     const TensorMap examples = ExamplesOf(site.known);
     const int64_t operations =
-        OperationsOf(node, examples) + (absorbs ? OperationsOf(*maker, examples) : 0);
+        OperationsOf(node, examples) + (absorbs ? OperationsOf(*producer, examples) : 0);
     result_.changes.push_back({node, lowered->rules, lowered->fidelity, lowered->assumes_finite,
-                               Alone(before, site), Alone(lowered->graph, site), operations,
+                               AsModel(before, site), AsModel(lowered->graph, site), operations,
                                lowered->operations});
-    if (absorbs) patch_.Splice(*maker, {});
+    if (absorbs) patch_.Splice(*producer, {});
     return absorbs;
   }
 
-  // What was allowed in the hope that it would cancel, and what tidying has made.
-  void CheckLeftOver(const Node& node) {
+  // Rules may use Reshapes of any rank, because most cancel against those of the next node, and
+  // tidying makes new ones. Those that remain must keep the limits after all.
+  void CheckRemainingReshape(const Node& node) {
     if (node.op_type != "Reshape" && node.op_type != "Identity") return;
     const Model& model = result_.model;
     Knowledge known;
@@ -148,8 +153,7 @@ class Rewriter {
       } else if (known_.contains(name)) {
         known[name] = known_.at(name);
       }
-      const bool is_end = std::ranges::count(model.graph.inputs, name, &ValueInfo::name) > 0 ||
-                          std::ranges::count(model.graph.outputs, name, &ValueInfo::name) > 0;
+      const bool is_end = model.graph.HasInput(name) || model.graph.HasOutput(name);
       if (known.contains(name) && !(limits_.spares_ends && is_end))
         rank = std::max(rank, known[name].example.rank());
     }
@@ -168,7 +172,7 @@ class Rewriter {
   const Knowledge& known_;
   const Limits& limits_;
   int opset_;
-  const Spurned& spurned_;
+  const ExcludedRules& excluded_;
   const std::function<bool()>& cancelled_;
   Lowering lowering_;
   Patch patch_;
@@ -178,12 +182,12 @@ class Rewriter {
 }  // namespace
 
 Rewritten Rewrite(const Model& model, const Knowledge& known, const Limits& limits, int opset,
-                  const Spurned& spurned, const std::function<bool()>& cancelled) {
+                  const ExcludedRules& excluded, const std::function<bool()>& cancelled) {
   const kernels::DefaultFloatingPoint modes;
-  return Rewriter(model, known, limits, opset, spurned, cancelled).Run();
+  return Rewriter(model, known, limits, opset, excluded, cancelled).Run();
 }
 
-std::optional<Model> Settled(const Model& model, const Knowledge& known) {
+std::optional<Model> WithShapesFolded(const Model& model, const Knowledge& known) {
   Patch patch(model);
   bool has_changed = false;
   ForEachNode(model.graph, [&](const Node& node) {
@@ -191,6 +195,7 @@ std::optional<Model> Settled(const Model& model, const Knowledge& known) {
     if (found == known.end() || !found->second.HasFixedValue() || node.op_type == "Identity" ||
         !node.Subgraphs().empty() || IsFloat(found->second.example.type()) || Is(node, kQuantizes))
       return;
+    // Splice gives the constant its real name. The tab keeps this one apart from the model's names.
     patch.Splice(node, {.initializers = {{"\tvalue", found->second.example}},
                         .nodes = {{.op_type = "Identity",
                                    .opset = model.opsets.contains("") ? model.opsets.at("") : 1,

@@ -1,6 +1,7 @@
 #pragma once
 
-// What each file of rules starts from.
+// A rewrite rule is a function that computes one node's outputs with other operators, and a line in
+// its family's table. Each file in rules/ is one family, and includes this header.
 
 #include "base/text.h"
 #include "runtime/ops/family.h"
@@ -10,7 +11,8 @@ namespace assay::runtime::rewrites {
 
 using enum Fidelity;
 
-// It goes before fidelity and cost, in the choice among a node's rules.
+// Of the rules that can replace a node, those with the earliest preference win. Fidelity and then
+// cost decide among them.
 enum class Preference { kFirst, kUsual, kLastResort };
 
 struct Rule {
@@ -35,10 +37,10 @@ struct Rule {
   Preference preference = Preference::kUsual;
 };
 
-// More parts than this for one node, or more elements in one new tensor, are no help to a
-// converter.
-constexpr int64_t kMostParts = 256;
-constexpr int64_t kMostElements = int64_t{1} << 26;
+// A replacement with more pieces than this, or with a tensor of more elements, would only trade the
+// converter's refusal for a model that is too slow or too large.
+constexpr int64_t kMaxParts = 256;
+constexpr int64_t kMaxElements = int64_t{1} << 26;
 
 using Rules = std::vector<Rule>;
 

@@ -4,12 +4,12 @@
 
 namespace assay::runtime::rewrites {
 
-Site::Site(Node own, const Knowledge& all, const Node* sole_maker) : node(std::move(own)) {
+Site::Site(Node own, const Knowledge& all, const Node* sole_producer) : node(std::move(own)) {
   std::vector<std::string> names = node.inputs;
   names.insert(names.end(), node.outputs.begin(), node.outputs.end());
-  if (sole_maker != nullptr) {
-    maker = *sole_maker;
-    names.insert(names.end(), sole_maker->inputs.begin(), sole_maker->inputs.end());
+  if (sole_producer != nullptr) {
+    producer = *sole_producer;
+    names.insert(names.end(), sole_producer->inputs.begin(), sole_producer->inputs.end());
   }
   for (const std::string& name : names) {
     if (const auto found = all.find(name); found != all.end()) {

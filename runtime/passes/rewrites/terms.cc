@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/text.h"
 #include "runtime/ops/family.h"
 
 namespace assay::runtime::rewrites {
@@ -15,9 +16,8 @@ Term Apply(std::string_view op_type, const Term& a, const Term& b) {
 }
 
 Term Apply(std::string_view op_type, const Term& a, double b) {
-  const bool is_neutral = op_type == "Add" || op_type == "Sub"
-                              ? b == 0
-                              : (op_type == "Mul" || op_type == "Div") && b == 1;
+  const bool is_neutral =
+      (b == 0 && IsAmong(op_type, "Add Sub")) || (b == 1 && IsAmong(op_type, "Mul Div"));
   return is_neutral ? a : Apply(op_type, a, a.formula().Scalar(a.type(), b));
 }
 
@@ -26,8 +26,14 @@ Term Apply(std::string_view op_type, double a, const Term& b) {
                                               : Apply(op_type, b.formula().Scalar(b.type(), a), b);
 }
 
-Term Plus(const Term& a, const Term& b) { return !a ? b : !b ? a : a + b; }
-Term Times(const Term& a, const Term& b) { return !a ? b : !b ? a : a * b; }
+Term Plus(const Term& a, const Term& b) {
+  if (a && b) return a + b;
+  return a ? a : b;
+}
+Term Times(const Term& a, const Term& b) {
+  if (a && b) return a * b;
+  return a ? a : b;
+}
 
 Term Where(const Term& condition, const Term& a, const Term& b) {
   return condition.formula().Op("Where", {condition, a, b});
@@ -37,11 +43,13 @@ Term Where(const Term& condition, const Term& a, double b) {
   return Where(condition, a, a.formula().Scalar(a.type(), b));
 }
 
-Term Truth(const Term& flags) {
+Term AsBool(const Term& flags) {
   Formula& f = flags.formula();
-  return f.limits().without_types.contains(kBool) ? f.Handover(Cast(flags, kFloat32), kBool)
+  return f.limits().without_types.contains(kBool) ? f.BoundaryCast(Cast(flags, kFloat32), kBool)
                                                   : Cast(flags, kBool);
 }
+
+Term Hat(const Term& x) { return Apply("Relu", 1.0 - Apply("Abs", x)); }
 
 Term Polynomial(const Term& x, const std::vector<double>& coefficients) {
   Term sum = x * coefficients.back();
@@ -49,7 +57,7 @@ Term Polynomial(const Term& x, const std::vector<double>& coefficients) {
   return sum + coefficients[0];
 }
 
-Term Counting(Formula& f, DataType type, const Shape& shape) {
+Term Arange(Formula& f, DataType type, const Shape& shape) {
   const int digits =
       f.limits().has_short_floats ? InfoOf(kFloat16).precision : InfoOf(type).precision;
   Need(!IsFloat(type) || static_cast<double>(ElementCount(shape)) <= std::ldexp(1, digits),
@@ -58,7 +66,7 @@ Term Counting(Formula& f, DataType type, const Shape& shape) {
 }
 
 Term Swapped(const Term& x, int64_t a, int64_t b) {
-  Shape order = Iota(0, x.rank());
+  IntList order = Iota(0, x.rank());
   std::swap(order[NormalizedAxis(a, x.rank())], order[NormalizedAxis(b, x.rank())]);
   return Transpose(x, order);
 }
@@ -76,7 +84,7 @@ Term Widened(const Term& x) {
   return x && IsFloat(x.type()) && FitsFloat32(x.type()) ? Cast(x, kFloat32) : x;
 }
 
-Term Reduce(std::string_view op_type, const Term& x, const Shape& axes) {
+Term Reduce(std::string_view op_type, const Term& x, const IntList& axes) {
   return axes.empty() ? x : Apply(op_type, x, x.formula().List(axes));
 }
 
@@ -86,7 +94,11 @@ Term Reshape(const Term& x, const Shape& shape) {
   return Apply("Reshape", x, x.formula().List(shape));
 }
 
-Term Along(const Term& values, int axis, int rank) {
+Term WithRank(const Term& x, int rank) {
+  return Reshape(x, Joined(Shape(rank - x.rank(), 1), x.shape()));
+}
+
+Term AlongAxis(const Term& values, int axis, int rank) {
   if (!values) return values;
   Shape shape(rank - axis, 1);
   shape[0] = -1;
@@ -95,11 +107,12 @@ Term Along(const Term& values, int axis, int rank) {
              : Apply("Reshape", values, values.formula().List(shape));
 }
 
-Term Transpose(const Term& x, const Shape& order) {
+Term Transpose(const Term& x, const IntList& order) {
   if (std::ranges::is_sorted(order)) return x;
+  // Moving only axes of length 1 is a Reshape, which costs nothing.
   if (x.has_fixed_shape()) {
     Shape shape;
-    Shape moved;
+    IntList moved;
     for (const int64_t axis : order) {
       if (shape.emplace_back(x.length(axis)) != 1) moved.push_back(axis);
     }
@@ -126,14 +139,16 @@ Term Slice(const Term& x, int axis, int64_t start, int64_t count, int64_t step) 
                         f.List({axis}), step == 1 ? Term() : f.List({step})});
 }
 
-Term Pad(Term x, Shape before, Shape after, const std::string& mode, const Term& fill) {
-  Shape starts(before.size());
-  Shape cuts(before.size());
+Term Pad(Term x, IntList before, IntList after, const std::string& mode, const Term& fill) {
+  IntList starts(before.size());
+  IntList cuts(before.size());
   for (size_t axis = 0; axis < before.size(); ++axis) {
-    starts[axis] = before[axis] < 0 ? -std::exchange(before[axis], 0) : 0;
-    cuts[axis] = starts[axis] + (after[axis] < 0 ? -std::exchange(after[axis], 0) : 0);
+    starts[axis] = std::max<int64_t>(-before[axis], 0);
+    cuts[axis] = starts[axis] + std::max<int64_t>(-after[axis], 0);
+    before[axis] = std::max<int64_t>(before[axis], 0);
+    after[axis] = std::max<int64_t>(after[axis], 0);
   }
-  const Shape pads = Joined(before, after);
+  const IntList pads = Joined(before, after);
   if (std::ranges::max(pads) > 0)
     x = x.formula().Op("Pad", {x, x.formula().List(pads), fill}, {{"mode", mode}});
   for (int axis = 0; axis < std::ssize(cuts); ++axis) {
@@ -144,24 +159,24 @@ Term Pad(Term x, Shape before, Shape after, const std::string& mode, const Term&
 
 Term PadAxis(const Term& x, int axis, int64_t before, int64_t after, const std::string& mode,
              const Term& fill) {
-  return Pad(x, WithLength(Shape(x.rank()), axis, before), WithLength(Shape(x.rank()), axis, after),
-             mode, fill);
+  return Pad(x, WithLength(IntList(x.rank()), axis, before),
+             WithLength(IntList(x.rank()), axis, after), mode, fill);
 }
 
-Term Take(Term x, int axis, Shape places, const Term& fill) {
-  Need(!places.empty(), "a tensor is empty");
-  const int64_t before = std::max<int64_t>(-std::ranges::min(places), 0);
-  x = PadAxis(x, axis, before, std::max<int64_t>(std::ranges::max(places) + 1 - x.length(axis), 0),
+Term Take(Term x, int axis, IntList indices, const Term& fill) {
+  Need(!indices.empty(), "a tensor is empty");
+  const int64_t before = std::max<int64_t>(-std::ranges::min(indices), 0);
+  x = PadAxis(x, axis, before, std::max<int64_t>(std::ranges::max(indices) + 1 - x.length(axis), 0),
               "constant", fill);
-  for (int64_t& place : places) place += before;
-  const int64_t step = places.size() > 1 ? places[1] - places[0] : 1;
+  for (int64_t& place : indices) place += before;
+  const int64_t step = indices.size() > 1 ? indices[1] - indices[0] : 1;
   const auto breaks_run = [&](int64_t a, int64_t b) { return b - a != step; };
   // Slices took no steps before opset 10, and NPUs take none backwards.
   const bool is_slice =
       step == 1 || (step > 1 && x.formula().opset() >= 10 && !x.formula().Is("Slice"));
-  if (is_slice && std::ranges::adjacent_find(places, breaks_run) == places.end())
-    return Slice(x, axis, places[0], std::ssize(places), step);
-  return x.formula().Op("Gather", {x, x.formula().List(places)}, {{"axis", int64_t{axis}}});
+  if (is_slice && std::ranges::adjacent_find(indices, breaks_run) == indices.end())
+    return Slice(x, axis, indices[0], std::ssize(indices), step);
+  return x.formula().Op("Gather", {x, x.formula().List(indices)}, {{"axis", int64_t{axis}}});
 }
 
 }  // namespace assay::runtime::rewrites

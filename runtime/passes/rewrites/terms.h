@@ -1,6 +1,7 @@
 #pragma once
 
-// The words of formulas. Each gives its operand back where it would change nothing.
+// Operators on Terms, from which rules are written. Where a step would change nothing, such as
+// adding 0 or reshaping to the same shape, it returns its operand and adds no node.
 
 #include <concepts>
 
@@ -32,38 +33,45 @@ Term operator/(const A& a, const B& b) {
   return Apply("Div", a, b);
 }
 
-// Either may be left out.
+// As + and *, but either operand may be left out.
 Term Plus(const Term& a, const Term& b);
 Term Times(const Term& a, const Term& b);
 Term Where(const Term& condition, const Term& a, const Term& b);
 Term Where(const Term& condition, const Term& a, double b);
-// As bool, for a tensor of zeros and ones.
-Term Truth(const Term& flags);
+// A tensor of zeros and ones, as bool.
+Term AsBool(const Term& flags);
+// max(0, 1 - |x|), the weight of linear interpolation. On whole numbers it is 1 at zero and 0
+// elsewhere, so Hat(a - b) tests for equality without a comparison or a bool.
+Term Hat(const Term& x);
 // Of degree 1 or more. The constant coefficient is first.
 Term Polynomial(const Term& x, const std::vector<double>& coefficients);
-// 0, 1, 2 and so on. Declines if the floats that the SDK computes in would round them.
-Term Counting(Formula& f, DataType type, const Shape& shape);
+// A constant that holds 0, 1, 2 and so on. Declines if the SDK's floats cannot hold those exactly.
+Term Arange(Formula& f, DataType type, const Shape& shape);
 Term Clip(const Term& x, double lowest, double highest);
 Term Cast(const Term& x, DataType type);
-// float32 for a shorter float, so that squares and coordinates keep their range and their digits.
+// Casts a 16-bit float to float32, so that squares do not overflow and coordinates keep their
+// digits.
 Term Widened(const Term& x);
-// The axes stay, with length 1.
-Term Reduce(std::string_view op_type, const Term& x, const Shape& axes);
+// The reduced axes stay, with length 1.
+Term Reduce(std::string_view op_type, const Term& x, const IntList& axes);
 
 Term Reshape(const Term& x, const Shape& shape);
-// A vector along one axis of a tensor of that rank, without the axes before it.
-Term Along(const Term& values, int axis, int rank);
-Term Transpose(const Term& x, const Shape& order);
+// Adds leading axes of length 1, as broadcasting does.
+Term WithRank(const Term& x, int rank);
+// Shapes a vector so that it broadcasts along `axis` of a tensor of that rank.
+Term AlongAxis(const Term& values, int axis, int rank);
+Term Transpose(const Term& x, const IntList& order);
 Term Swapped(const Term& x, int64_t a, int64_t b);
 Term Expand(const Term& x, const Shape& shape);
 Term Concat(const Terms& parts, int64_t axis);
 Term Slice(const Term& x, int axis, int64_t start, int64_t count, int64_t step = 1);
 // A negative pad crops.
-Term Pad(Term x, Shape before, Shape after, const std::string& mode = "constant",
+Term Pad(Term x, IntList before, IntList after, const std::string& mode = "constant",
          const Term& fill = {});
 Term PadAxis(const Term& x, int axis, int64_t before, int64_t after,
              const std::string& mode = "constant", const Term& fill = {});
-// The elements at `places` of an axis. Those outside it hold `fill`, or zero.
-Term Take(Term x, int axis, Shape places, const Term& fill = {});
+// The elements at constant indices of an axis, by a Slice if possible and else by a Gather. An
+// index outside the axis gives `fill`, or zero.
+Term Take(Term x, int axis, IntList indices, const Term& fill = {});
 
 }  // namespace assay::runtime::rewrites
