@@ -1,6 +1,7 @@
 #pragma once
 
-// A model's inputs, as flags refer to them.
+// A model's inputs by name, with the lengths from --shape filled in. It also parses the NAME=VALUE
+// flags that refer to an input.
 
 #include "base/shape.h"
 #include "runtime/ir/graph.h"

@@ -56,8 +56,9 @@ Table Profile::ByNode() const { return TableOf(entries_); }
 Table Profile::ByOperator() const {
   std::vector<Entry> sums;
   for (const Entry& entry : entries_) {
-    const auto found = std::ranges::find(sums, entry.op_type, &Entry::op_type);
-    (found != sums.end() ? *found : sums.emplace_back(Entry{"all", entry.op_type})).Add(entry);
+    auto sum = std::ranges::find(sums, entry.op_type, &Entry::op_type);
+    if (sum == sums.end()) sum = sums.insert(sum, {"all", entry.op_type});
+    sum->Add(entry);
   }
   std::ranges::sort(sums, std::greater(), &Entry::seconds);
   return TableOf(sums);

@@ -1,6 +1,7 @@
 #pragma once
 
-// Where the time of runs goes, and how many elements needed more than their float64 estimate.
+// Collects where the time of a run goes, by node, and how many elements were so close to a rounding
+// boundary that float64 could not settle them.
 
 #include <unordered_map>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// `assay backends`: lists the SDKs that assay can run, and which of them are installed.
+
 #include "vendors/sdk.h"
 #include "workflows/workflow.h"
 

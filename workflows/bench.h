@@ -1,5 +1,8 @@
 #pragma once
 
+// `assay bench`: times a model and its nodes (bench.cc), or the variants of one operator
+// (bench_operator.cc).
+
 #include "analysis/profile.h"
 #include "analysis/sweep.h"
 #include "workflows/variants.h"
@@ -28,5 +31,7 @@ Json ToJson(const ModelTimes& report);
 OperatorTimes Perform(const commands::BenchOperator& request, const Monitor& monitor);
 std::string ToText(const OperatorTimes& report);
 Json ToJson(const OperatorTimes& report);
+
+Json TimingJson(const analysis::Timing& timing);
 
 }  // namespace assay::workflows

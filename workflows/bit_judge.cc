@@ -11,12 +11,14 @@ using analysis::Diagnosis;
 using analysis::Finding;
 using analysis::Verdict;
 
-// Identical, then the same wherever it is predicted, then different.
+// 0 if the results are identical, 1 if they are the same wherever the arithmetic predicts them, and
+// 2 if they differ.
 int RankOf(const BitCheck& check) {
   if (check.is_identical) return 0;
   return check.first ? 2 : 1;
 }
 
+// A sort key that puts the arithmetic that fits best first.
 std::pair<int, int64_t> OrderOf(const BitCheck& check) {
   // An arithmetic that predicts none of the tensors cannot be said to match.
   const bool is_silent = check.matches + check.mismatches == 0;
@@ -53,19 +55,24 @@ void BitJudge::Check(const analysis::DiagnosisRequest& request) {
   std::vector<Candidate> kept;
   for (Candidate& candidate : candidates_) {
     BitCheck check;
-    const auto run = [&] { check = CheckBits(*candidate.fused, request); };
+    // Once a sample has differed from this arithmetic, further ones would add nothing.
     if (checked_ > 0 && candidate.check.first) {
-      // More samples would add nothing.
-    } else if (is_stated_) {
+      kept.push_back(std::move(candidate));
+      continue;
+    }
+    const auto run = [&] { check = CheckBits(*candidate.fused, request); };
+    if (is_stated_) {
       run();
     } else if (!Succeeds(run)) {
-      continue;  // The dump may hold only tensors from inside the groups.
+      continue;  // The dump may hold only tensors that this arithmetic fuses away.
     }
     Candidate& own = kept.emplace_back(std::move(candidate));
-    if (checked_ > 0 && own.check.first) continue;
     state_ = check.outputs;
-    if (checked_ == 0 || RankOf(check) > RankOf(own.check))
-      std::tie(own.check, own.request, own.sample) = std::tie(check, request, checked_);
+    if (checked_ == 0 || RankOf(check) > RankOf(own.check)) {
+      own.check = check;
+      own.request = request;
+      own.sample = checked_;
+    }
   }
   candidates_ = std::move(kept);
   ++checked_;
@@ -98,13 +105,13 @@ Diagnosis BitJudge::Conclude(const std::function<Diagnosis(const runtime::Execut
   const std::string names = Printable(Join(match.arithmetics, " and of "));
   if (check.is_identical) {
     Diagnosis diagnosis = judge(*best->fused);
-    // Groups have left their DequantizeLinear nodes without readers.
+    // Fusing has left DequantizeLinear nodes without readers, which must not count as unchecked.
     analysis::Coverage& checked = diagnosis.checked;
     checked.nodes = std::ssize(checked.alone) + std::ssize(checked.in_stretches);
     match.decides = diagnosis.verdict == Verdict::kIdentical;
     if (match.decides) {
       diagnosis.headline = fmt::format("the vendor's results have the very bits of {}.", names);
-      // Nobody asked for those bits, so against the model's own goldens they are a rounding.
+      // If nobody expected this arithmetic, the verdict is the one against the model's own goldens.
       analysis::DiagnosisRequest plain = best->request;
       plain.only_measures = true;
       if (!is_expected_) diagnosis.verdict = Diagnose(executor_, plain).verdict;
@@ -138,7 +145,7 @@ Diagnosis BitJudge::Conclude(const std::function<Diagnosis(const runtime::Execut
                                 check.first->is_integer && check.first->largest > 1;
   if ((is_stated_ || is_past_rounding) && diagnosis.verdict != Verdict::kHarness) {
     match.decides = true;
-    Deviate(finding, diagnosis);
+    ReportDeviation(finding, diagnosis);
     diagnosis.headline = fmt::format("the vendor's results do not have the bits of {}.",
                                      Printable(best->arithmetic->name));
   } else if (is_expected_) {
@@ -152,7 +159,7 @@ Diagnosis BitJudge::Conclude(const std::function<Diagnosis(const runtime::Execut
   return diagnosis;
 }
 
-// Results can be those of a known runtime, and yet be ruined by it.
+// Matching a known runtime is no pass if that runtime's sums saturate and ruin the result.
 void BitJudge::NoteSaturation(const Candidate& best, Diagnosis& diagnosis) const {
   if (!best.arithmetic->saturates_products) return;
   analysis::DiagnosisRequest request = best.request;
@@ -170,8 +177,9 @@ void BitJudge::NoteSaturation(const Candidate& best, Diagnosis& diagnosis) const
   diagnosis.Add(finding);
 }
 
-// Of the causes that the judgement of rounding has found, only those at the same place are kept.
-void BitJudge::Deviate(const Finding& finding, Diagnosis& diagnosis) {
+// Makes `finding` the first. Of the causes that were found before, it keeps only those that can be
+// about the same node.
+void BitJudge::ReportDeviation(const Finding& finding, Diagnosis& diagnosis) {
   std::vector<Finding> causes = std::exchange(diagnosis.findings, {});
   std::erase_if(causes, [&](const Finding& cause) {
     return cause.settings.empty() || (cause.op_type != finding.op_type && finding.suspects.empty());

@@ -1,6 +1,8 @@
 #pragma once
 
-// Judges the results of a quantized model by their bits, before any judgement of rounding.
+// For a model that is already quantized, a runtime's integer arithmetic can be predicted to the
+// bit. This compares the vendor's results with those predictions, before they are judged by their
+// rounding.
 
 #include "analysis/diagnose/bits.h"
 #include "runtime/arithmetic/integer/integer_arithmetic.h"
@@ -15,7 +17,8 @@ IntegerArithmeticPointer StatedArithmetic(const std::string& name, const runtime
 
 class BitJudge {
  public:
-  // Runs the SDK again on parts of the model, to better a check that had only the outputs.
+  // Runs the SDK again on parts of the model, to find the first node that differs when the dump had
+  // only the outputs.
   using Locate = std::function<void(const IntegerArithmeticPointer&, const runtime::Executor& fused,
                                     const TensorMap& inputs, analysis::BitCheck&)>;
 
@@ -46,7 +49,7 @@ class BitJudge {
   };
 
   void NoteSaturation(const Candidate& best, analysis::Diagnosis& diagnosis) const;
-  static void Deviate(const analysis::Finding& finding, analysis::Diagnosis& diagnosis);
+  static void ReportDeviation(const analysis::Finding& finding, analysis::Diagnosis& diagnosis);
 
   const runtime::Executor& executor_;
   bool is_stated_;

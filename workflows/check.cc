@@ -53,7 +53,8 @@ void CheckDataSet(const runtime::Executor& executor, const fs::path& data, bool 
     return data / fmt::format("{}_{}.pb", role, index);
   };
   runtime::RunRequest request{.wanted = executor.OutputNames(), .cancelled = monitor.cancelled};
-  executor.RequiredInputs(request);  // An unsupported part is the better message.
+  // This fails on an unsupported node, which says more than a later complaint about an input file.
+  executor.RequiredInputs(request);
   const bool gives_defaults = fs::exists(file("input", graph.inputs.size() - 1));
   for (size_t index = 0; const runtime::ValueInfo& input : graph.inputs) {
     if (!gives_defaults && graph.initializers.contains(input.name)) continue;

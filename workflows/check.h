@@ -1,5 +1,8 @@
 #pragma once
 
+// `assay check`: runs folders in the layout of ONNX's test data, and compares the results with the
+// expected outputs in them.
+
 #include "workflows/workflow.h"
 
 namespace assay::workflows {

@@ -2,6 +2,7 @@
 
 #include "analysis/compare/metrics.h"
 #include "analysis/report/html.h"
+#include "analysis/report/junit.h"
 #include "formats/outputs.h"
 #include "formats/tensor_file.h"
 

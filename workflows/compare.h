@@ -1,5 +1,7 @@
 #pragma once
 
+// `assay compare`: runs the comparison of analysis/compare, and writes its reports.
+
 #include "analysis/report/compare_report.h"
 #include "workflows/workflow.h"
 
@@ -7,7 +9,8 @@ namespace assay::workflows {
 
 analysis::CompareReport Perform(const commands::Compare& request, const Monitor& monitor);
 
-// Keeps CI from taking the last run's JUnit file for this one's. Any other file is left alone.
+// If `path` holds the JUnit file of an earlier run, replaces it by one with this failure, so that
+// CI does not take the old result for the new one. Any other file is left alone.
 void ReportErrorAsJunit(const fs::path& path, const std::string& message);
 
 }  // namespace assay::workflows

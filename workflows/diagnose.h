@@ -1,5 +1,8 @@
 #pragma once
 
+// `assay diagnose`: loads the model, the inputs and the vendor's dump, and hands them to the judge
+// in analysis/diagnose.
+
 #include "analysis/report/diagnosis_report.h"
 #include "formats/outputs.h"
 #include "workflows/workflow.h"

@@ -6,7 +6,7 @@
 #include "formats/outputs.h"
 #include "runtime/ir/export.h"
 #include "runtime/ir/inference.h"
-#include "runtime/ir/verify.h"
+#include "runtime/ir/patch.h"
 #include "runtime/passes/cut.h"
 #include "runtime/passes/settings.h"
 #include "workflows/golden/golden.h"
@@ -50,16 +50,15 @@ Model PartOf(const Model& whole, const commands::Extract& request) {
   if (to.empty()) std::ranges::transform(graph.outputs, std::back_inserter(to), &ValueInfo::name);
   Model part = Cut(whole, from, to);
   for (const std::string& name : request.from) {
-    ASSAY_REQUIRE(std::ranges::count(part.graph.inputs, name, &ValueInfo::name) > 0 &&
-                      std::ranges::count(to, name) == 0,
+    ASSAY_REQUIRE(part.graph.HasInput(name) && std::ranges::count(to, name) == 0,
                   "{} does not lead to {}", Quoted(name), QuotedList(to));
   }
   return part;
 }
 
-// The part with all that leads to it, so that its inputs and outputs are this model's outputs. A
-// start of the part that lies behind an unsupported node is an input here too.
-Model LeadUp(const Model& whole, const Model& part) {
+// The part and all nodes that lead to it. The part's inputs and outputs are the outputs of this
+// model. If one of the part's inputs lies behind an unsupported node, it is an input here too.
+Model WithAncestors(const Model& whole, const Model& part) {
   std::vector<std::string> ends;
   for (const std::vector<ValueInfo>* values : {&part.graph.inputs, &part.graph.outputs})
     std::ranges::transform(*values, std::back_inserter(ends), &ValueInfo::name);
@@ -71,12 +70,12 @@ Model LeadUp(const Model& whole, const Model& part) {
   return Cut(whole, unreachable, ends);
 }
 
-// What flags may refer to: the whole model's inputs, and those that only `lead_up` has.
-runtime::Graph AllInputs(const Model& whole, const Model& lead_up, const commands::Extract& request,
-                         Warnings& warnings) {
+// The inputs that flags may refer to: the whole model's, and those that only `ancestors` has.
+runtime::Graph AllInputs(const Model& whole, const Model& ancestors,
+                         const commands::Extract& request, Warnings& warnings) {
   runtime::Graph graph{.inputs = whole.graph.inputs, .initializers = whole.graph.initializers};
-  for (const ValueInfo& input : lead_up.graph.inputs) {
-    if (std::ranges::count(graph.inputs, input.name, &ValueInfo::name) > 0) continue;
+  for (const ValueInfo& input : ancestors.graph.inputs) {
+    if (graph.HasInput(input.name)) continue;
     const auto hint = whole.graph.hints.find(input.name);
     graph.inputs.push_back(hint != whole.graph.hints.end() ? hint->second : input);
   }
@@ -95,10 +94,10 @@ runtime::Graph AllInputs(const Model& whole, const Model& lead_up, const command
   return graph;
 }
 
-TensorMap ComputeEnds(const Model& lead_up, const runtime::Graph& inputs,
+TensorMap ComputeEnds(const Model& ancestors, const runtime::Graph& inputs,
                       const commands::Extract& request, const Monitor& monitor) {
   const runtime::Executor executor(
-      lead_up, runtime::OptionsOf(request.machine, request.max_loop_iterations));
+      ancestors, runtime::OptionsOf(request.machine, request.max_loop_iterations));
   runtime::RunRequest run{.wanted = executor.OutputNames(), .cancelled = monitor.cancelled};
   run.inputs = BindInputs(inputs, executor.RequiredInputs(run), request.inputs, {}, monitor);
   std::erase_if(run.inputs, [&](const auto& input) {
@@ -107,39 +106,64 @@ TensorMap ComputeEnds(const Model& lead_up, const runtime::Graph& inputs,
   return executor.Run(run);
 }
 
-TensorMap InferEnds(const Model& lead_up, const runtime::Graph& inputs,
+TensorMap InferEnds(const Model& ancestors, const runtime::Graph& inputs,
                     const commands::Extract& request) {
   const runtime::Inference inference = InferShapes(
-      lead_up.graph, analysis::DeclaredInputs(inputs, request.inputs.shapes).KnownTypes());
+      ancestors.graph, analysis::DeclaredInputs(inputs, request.inputs.shapes).KnownTypes());
   // An error in a subgraph may lie in a branch that never runs.
   for (const auto& [failed, message] : inference.errors) {
-    for (const runtime::Node& node : lead_up.graph.nodes)
+    for (const runtime::Node& node : ancestors.graph.nodes)
       ASSAY_REQUIRE(&node != failed, "{}: {}", node.Description(), message);
   }
   return inference.tensors;
 }
 
-// Converters want shapes as constants, so small integer inputs and Resize's scales become those.
-void DeclareEnds(const TensorMap& ends, const commands::Extract& request, Model& part) {
-  std::erase_if(part.graph.inputs, [&](const ValueInfo& input) {
-    const auto found = ends.find(input.name);
-    const bool is_setting = !request.node.empty() && found != ends.end() &&
-                            !runtime::IsPlaceholder(found->second) && found->second.rank() <= 1 &&
-                            found->second.size() <= 2 * int64_t{kMaxRank} &&
-                            input.name != part.graph.nodes.back().inputs[0];
-    if (is_setting) part.graph.initializers[input.name] = found->second;
-    return is_setting;
-  });
-  for (std::vector<ValueInfo>* values : {&part.graph.inputs, &part.graph.outputs}) {
-    for (ValueInfo& value : *values) {
-      if (ends.contains(value.name))
-        value = runtime::Declared(value.name, TypeOf(ends.at(value.name)));
-      ASSAY_REQUIRE(value.type.has_value(),
-                    "the shape of {} depends on the inputs, or on a node that assay cannot run; "
-                    "give inputs with -i or --random, or shapes with --shape",
-                    Quoted(value.name));
+// Gives the part's inputs and outputs the types and shapes of `ends`, or else those of `known`. For
+// a single node, a small input such as a shape or Resize's scales becomes a constant, since
+// converters want those as constants.
+Model WithDeclaredEnds(const Model& part, const TensorMap& ends, const runtime::Graph& known,
+                       const commands::Extract& request) {
+  runtime::Patch patch(part);
+  const auto declare = [&](ValueInfo value) {
+    if (ends.contains(value.name))
+      value = runtime::Declared(value.name, TypeOf(ends.at(value.name)));
+    ASSAY_REQUIRE(value.type.has_value(),
+                  "the shape of {} depends on the inputs, or on a node that assay cannot run; "
+                  "give inputs with -i or --random, or shapes with --shape",
+                  Quoted(value.name));
+    patch.Redeclare(value);
+  };
+  for (const ValueInfo& input : part.graph.inputs) {
+    const auto value = ends.find(input.name);
+    const bool is_setting = !request.node.empty() && value != ends.end() &&
+                            !runtime::IsPlaceholder(value->second) && value->second.rank() <= 1 &&
+                            value->second.size() <= 2 * int64_t{kMaxRank} &&
+                            input.name != part.graph.nodes.back().inputs.at(0);
+    if (is_setting) {
+      patch.Freeze(input.name, value->second);
+    } else {
+      const auto declared = std::ranges::find(known.inputs, input.name, &ValueInfo::name);
+      declare(declared != known.inputs.end() ? *declared : input);
     }
   }
+  std::ranges::for_each(part.graph.outputs, declare);
+  return patch.Apply();
+}
+
+void WriteGolden(const Model& part, const std::string& model_bytes, const TensorMap& ends,
+                 const commands::Extract& request, const Monitor& monitor,
+                 formats::FolderWriter& writer) {
+  const GoldenOptions options{.format = request.format,
+                              .model = DescribeModel(part, model_bytes),
+                              .settings = {{"set", request.model.set},
+                                           {"conventions", request.model.conventions},
+                                           {"format", request.format}}};
+  const runtime::Executor executor(
+      part, runtime::OptionsOf(request.machine, request.max_loop_iterations));
+  runtime::RunRequest run = RequestFor(executor, options);
+  run.cancelled = monitor.cancelled;
+  for (const ValueInfo& input : part.graph.inputs) run.inputs[input.name] = ends.at(input.name);
+  MakeGolden(executor, run, options, &writer);
 }
 
 }  // namespace
@@ -154,16 +178,12 @@ ExtractReport Perform(const commands::Extract& request, const Monitor& monitor) 
              "without inputs");
   Model part = PartOf(whole, request);
   Warnings warnings(monitor);
-  const Model lead_up = LeadUp(whole, part);
-  const runtime::Graph known = AllInputs(whole, lead_up, request, warnings);
-  for (ValueInfo& input : part.graph.inputs) {
-    const auto found = std::ranges::find(known.inputs, input.name, &ValueInfo::name);
-    if (found != known.inputs.end()) input = *found;
-  }
-  const TensorMap ends = has_inputs ? ComputeEnds(lead_up, known, request, monitor)
-                                    : InferEnds(lead_up, known, request);
-  DeclareEnds(ends, request, part);
-  Verify(part);
+  const Model ancestors = WithAncestors(whole, part);
+  const runtime::Graph known = AllInputs(whole, ancestors, request, warnings);
+
+  const TensorMap ends = has_inputs ? ComputeEnds(ancestors, known, request, monitor)
+                                    : InferEnds(ancestors, known, request);
+  part = WithDeclaredEnds(part, ends, known, request);
   ForEachNode(part.graph, [&](const runtime::Node& node) {
     if (LeavesOnnx(node)) {
       warnings(
@@ -180,17 +200,8 @@ ExtractReport Perform(const commands::Extract& request, const Monitor& monitor) 
     ASSAY_REQUIRE(report.golden != request.output,
                   "{} would name both the model and its golden; choose another name with -o",
                   PathText(request.output));
-    const GoldenOptions options{.format = request.format,
-                                .model = DescribeModel(part, bytes),
-                                .settings = {{"set", request.model.set},
-                                             {"conventions", request.model.conventions},
-                                             {"format", request.format}}};
-    const runtime::Executor executor(
-        part, runtime::OptionsOf(request.machine, request.max_loop_iterations));
-    runtime::RunRequest run = RequestFor(executor, options);
-    run.cancelled = monitor.cancelled;
-    for (const ValueInfo& input : part.graph.inputs) run.inputs[input.name] = ends.at(input.name);
-    MakeGolden(executor, run, options, &outputs.Folder(*report.golden, formats::ListGolden));
+    WriteGolden(part, bytes, ends, request, monitor,
+                outputs.Folder(*report.golden, formats::ListGolden));
   }
   outputs.Commit();
   return report;

@@ -1,5 +1,7 @@
 #pragma once
 
+// `assay extract`: writes a part of a model as a model of its own and, given inputs, its golden.
+
 #include "workflows/workflow.h"
 
 namespace assay::workflows {

@@ -10,13 +10,8 @@ namespace {
 using runtime::ValueInfo;
 
 Table::Row RowOf(const std::string& first, const ValueInfo& tensor) {
-  std::vector<std::string> lengths;
-  for (const auto& [length, symbol] : tensor.dimensions.value_or(std::vector<runtime::Dimension>()))
-    lengths.push_back(length ? std::to_string(*length) : symbol.empty() ? "?" : '<' + symbol + '>');
   return {first, tensor.name, std::string(tensor.type ? NameOf(*tensor.type) : "?"),
-          !tensor.dimensions ? "?"
-          : lengths.empty()  ? "scalar"
-                             : Join(lengths, "x")};
+          tensor.dimensions ? tensor.DimensionsText() : "?"};
 }
 
 std::string CountsText(const Inspection::Counts& counts) {
@@ -47,21 +42,26 @@ Json TensorsJson(const std::vector<ValueInfo>& tensors) {
 std::string SuggestedRewrite(const commands::Inspect& request,
                              const std::vector<analysis::Hazard>& hazards) {
   std::set<std::string> flags;
+  std::vector<std::string> example_shapes;
+  bool needs_inputs = false;
   for (const analysis::Hazard& hazard : hazards) {
-    if (!hazard.rewrite_flag.empty()) flags.insert(hazard.rewrite_flag);
+    const analysis::Remedy& remedy = hazard.remedy;
+    needs_inputs |= remedy.needs_inputs;
+    for (const auto& [name, shape] : remedy.example_shapes)
+      example_shapes.push_back(name + '=' + ShapeText(shape));
+    // A target's limits take the place of the general advice.
+    if (!request.target.empty()) {
+      flags.insert("--target " + vendors::ShellWord(request.target));
+      continue;
+    }
+    if (!remedy.without.empty()) flags.insert("--without " + vendors::ShellWord(remedy.without));
+    if (remedy.max_rank) flags.insert(fmt::format("--max-rank {}", *remedy.max_rank));
   }
-  if (!request.target.empty()) {
-    // The target's limits take the place of the general advice, but not of the shapes and inputs.
-    std::erase_if(flags, [](const std::string& flag) {
-      return !flag.starts_with("--shape") && !flag.starts_with("-i");
-    });
-    if (!hazards.empty()) flags.insert("--target " + vendors::ShellWord(request.target));
-  }
-  if (flags.empty()) return "";
-  // Lengths that are mere examples give way to the user's.
-  if (!request.shapes.empty() || flags.rbegin()->starts_with("-i"))
-    std::erase_if(flags, [](const std::string& flag) { return flag.starts_with("--shape"); });
-  for (const std::string& shape : request.shapes)
+  if (flags.empty() && example_shapes.empty() && !needs_inputs) return "";
+  if (needs_inputs) flags.insert("-i INPUTS.npz");
+  // The user's own shapes or inputs are better than made-up lengths.
+  const bool uses_examples = request.shapes.empty() && !needs_inputs;
+  for (const std::string& shape : uses_examples ? example_shapes : request.shapes)
     flags.insert("--shape " + vendors::ShellWord(shape));
   return RewriteCommand(request.model, ' ' + Join({flags.begin(), flags.end()}, " "));
 }

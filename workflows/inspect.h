@@ -1,11 +1,15 @@
 #pragma once
 
-#include "analysis/hazards.h"
+// `assay inspect`: describes a model, lists its hazards, and suggests the rewrite that removes
+// them.
+
+#include "analysis/inspect/hazards.h"
 #include "workflows/workflow.h"
 
 namespace assay::workflows {
 
-// Its tensors have what inference found, or else what the model declares.
+// Its tensors have the types and shapes that inference found, or else those that the model
+// declares.
 struct Inspection : Success {
   struct Node {
     std::string name;

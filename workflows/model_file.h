@@ -1,11 +1,13 @@
 #pragma once
 
+// Writes a model as one of a command's output files, with its external data if it has any.
+
 #include "formats/outputs.h"
 #include "runtime/ir/graph.h"
 
 namespace assay::workflows {
 
-// With `has_external_data` its large weights go to a file beside it, as a rule FILE.data.
+// With `has_external_data`, its large weights go to a file beside it, which is normally FILE.data.
 void WriteModel(const runtime::Model& model, bool has_external_data,
                 const std::filesystem::path& path, formats::Outputs& outputs);
 

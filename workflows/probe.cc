@@ -52,15 +52,16 @@ std::vector<analysis::Probe> Catalogue(bool of_operators) {
 }
 
 SupportTable::Row RowOf(const analysis::Probe& probe, const Verification& verification) {
-  // One step of float16 is at 66 dB, and another formula is as a rule below 30.
-  constexpr double kLeastOfCoarseResult = 40;
+  // A wrong result above this SQNR is only imprecise. One rounding to float16 gives 66 dB, and a
+  // different formula normally gives less than 30.
+  constexpr double kMinSqnrOfCoarseResult = 40;
   const analysis::Diagnosis& diagnosis = verification.diagnosis;
   SupportTable::Row row{probe.name, kConverted, "", probe.limit};
   if (!verification.IsAcceptedUnchecked()) std::tie(row.status, row.detail) = StatusOf(diagnosis);
   const bool is_coarse =
       row.status == kWrong && std::ranges::all_of(diagnosis.outputs, [](const auto& output) {
         const auto& [name, quality] = output;
-        return quality.whole >= kLeastOfCoarseResult;
+        return quality.whole >= kMinSqnrOfCoarseResult;
       });
   row.is_better_avoided = is_coarse || (row.status == kRight && !verification.fallbacks.empty());
   if (row.status == kRight && row.is_better_avoided) row.detail += ", on a CPU";

@@ -1,5 +1,8 @@
 #pragma once
 
+// `assay probe make`, `judge` and `run`: write the probes of analysis/probes, and turn an SDK's
+// results on them into a support table.
+
 #include "workflows/workflow.h"
 
 namespace assay::workflows {

@@ -20,9 +20,8 @@ bool IsTaken(const Row& row) {
 std::string Reason(const Row& row) {
   if (row.status == kComputedAs) return "computed as " + row.detail;
   if (row.status == kRight || row.detail.find("fell back") != std::string::npos) return "on a CPU";
-  return row.status == kWrong     ? (row.is_better_avoided ? "coarse" : "wrong")
-         : row.status == kCrashed ? "crashes"
-                                  : "refused";
+  if (row.status == kWrong) return row.is_better_avoided ? "coarse" : "wrong";
+  return row.status == kCrashed ? "crashes" : "refused";
 }
 
 // Lines of at most 100 columns, each with `start` in front.
@@ -47,7 +46,8 @@ std::map<int64_t, bool> Series(const SupportTable& table, const std::string& fac
   return series;
 }
 
-// The longest runs that the SDK takes, from the opset and the rank of most probes.
+// The limits on opsets, ranks and types. Most probes have opset 13 and rank 4, so each range
+// extends from there for as long as the SDK takes every step.
 std::string ModelLimits(const SupportTable& table) {
   std::string text;
   const auto add = [&](const char* key, const std::map<int64_t, bool>& series, int64_t last,
@@ -72,8 +72,11 @@ std::string TargetFileOf(const SupportTable& table) {
   std::map<std::string, std::vector<std::string>> left_out;  // By reason.
   for (const Row& row : table.rows) {
     if (runtime::FindOperator(row.limit) == nullptr) continue;
-    (IsTaken(row) ? taken : left_out[row.status == kComputedAs ? "wrong" : Reason(row)])
-        .push_back(row.limit);
+    if (IsTaken(row)) {
+      taken.push_back(row.limit);
+    } else {
+      left_out[row.status == kComputedAs ? "wrong" : Reason(row)].push_back(row.limit);
+    }
   }
   ASSAY_REQUIRE(!taken.empty(), "the SDK takes no operator, so there is no target to write");
   std::map<std::string, std::string> lists;

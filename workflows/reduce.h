@@ -1,5 +1,8 @@
 #pragma once
 
+// `assay reduce`: shrinks a model on which an SDK fails to the smallest that fails in the same way,
+// and writes that with its golden and a bug report.
+
 #include "workflows/verify.h"
 
 namespace assay::workflows {

@@ -136,7 +136,7 @@ class Runner {
     golden_.settings["tensor"] = golden_.tensors;
     const vendors::GoldenFormat& format = vendors::GoldenFormatNamed(golden_.format);
     formats::DatasetWriter writer(request_.output, outputs_.reads());
-    // A name that is taken should not show only after hours of work.
+    // These files are written last. Claim their names now, so that a clash fails before the work.
     for (const std::string& file : format.joined_files) writer.root().Stage(file);
     int64_t kept = 0;
     TensorMap state;
@@ -147,15 +147,15 @@ class Runner {
       WithErrorContext(fmt::format("sample {} ({})", i, Printable(label)),
                        [&] { kept += AddSample(label, run, writer) ? 1 : 0; });
       if (samples.feed().empty()) continue;
-      // From the golden, which an earlier run may have made.
-      const formats::ReadLog unnoted;
+      // A stream's state is read back from the golden, since an earlier run may have computed it.
+      const formats::ReadLog unrecorded_reads;
       for (const formats::StoredTensor& output :
            formats::OpenGoldenTensors(writer.goldens().back(), "output")) {
         if (samples.feed().contains(output.name)) state[output.name] = output.Load();
       }
     }
     if (format.join_samples != nullptr) {
-      const formats::ReadLog unnoted;
+      const formats::ReadLog unrecorded_reads;
       report_.golden.next_commands =
           format.join_samples(writer.root(), writer.goldens(), NameOfFile(request_.model));
     }
@@ -174,8 +174,11 @@ class Runner {
       writer.Keep(label);
     } else {
       writer.Write(label, [&](formats::FolderWriter& own) {
-        if (found != places.end()) return ReuseGolden(*found, executor_.model(), golden_, own);
-        MakeGolden(executor_, run, golden_, &own);
+        if (found != places.end()) {
+          ReuseGolden(*found, executor_.model(), golden_, own);
+        } else {
+          MakeGolden(executor_, run, golden_, &own);
+        }
       });
     }
     return found != places.end();

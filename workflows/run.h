@@ -1,5 +1,7 @@
 #pragma once
 
+// `assay run`: computes the golden of one sample, or of each sample of a data set.
+
 #include "analysis/profile.h"
 #include "workflows/golden/golden.h"
 #include "workflows/workflow.h"

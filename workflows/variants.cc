@@ -34,7 +34,7 @@ std::vector<runtime::Setting> OtherSettings(const runtime::Graph& graph) {
           spec.kind == runtime::Kind::kFloat || spec.name == "keep_aspect_ratio_policy" ||
           !(spec.needed_mode.empty() || spec.needed_mode == TextOf(node, "mode")))
         continue;
-      // Narrower filters give the same either way, and runtimes refuse it for them.
+      // It changes only cubic results, and runtimes refuse it in the other modes.
       if (spec.name == "exclude_outside" && TextOf(node, "mode") != "cubic") continue;
       for (const std::string& word : Split(spec.WordsAt(node.opset), " ")) {
         const runtime::Setting setting{node.op_type, std::string(spec.name),
@@ -66,12 +66,13 @@ void TimeOnBackend(vendors::Backend& backend, const runtime::Model& model, const
   TensorMap results;
   for (const formats::StoredTensor& stored : outcome.Result(0).tensors)
     results[stored.name] = stored.Load();
-  const bool falls_back = !outcome.fallbacks.empty() && !backend.allows_fallback();
   choice = {choice.label, outcome.seconds.value_or(outcome.whole_seconds),
-            WorstSqnr(reference, results),
-            falls_back        ? "falls back to a CPU"
-            : outcome.seconds ? ""
-                              : "the whole program's time"};
+            WorstSqnr(reference, results)};
+  if (!outcome.fallbacks.empty() && !backend.allows_fallback()) {
+    choice.problem = "falls back to a CPU";
+  } else if (!outcome.seconds) {
+    choice.problem = "the whole program's time";
+  }
 }
 
 std::vector<Choice> TimeVariants(const runtime::Executor& executor, const TensorMap& inputs,
@@ -89,10 +90,11 @@ std::vector<Choice> TimeVariants(const runtime::Executor& executor, const Tensor
         i == 0 ? executor.model() : With(executor.model(), settings[i - 1]), executor.options());
     if (!Succeeds([&] { choice.sqnr = WorstSqnr(reference, variant.Run(run)); }))
       continue;  // This rank or opset has no such variant.
-    if (backend != nullptr)
+    if (backend != nullptr) {
       TimeOnBackend(*backend, variant.model(), inputs, reference, seconds, choice);
-    if (backend == nullptr)
+    } else {
       choice.seconds = analysis::Time([&] { variant.Run(run); }, seconds).median;
+    }
     choices.push_back(choice);
   }
   return choices;
@@ -110,20 +112,13 @@ std::string TimesNote(const vendors::Backend* backend) {
                          : "");
 }
 
-Json ToJson(const Choice& choice) {
-  return {{"variant", choice.label},
-          {"seconds", choice.seconds ? Json(*choice.seconds) : Json()},
-          {"sqnr", analysis::JsonNumber(choice.sqnr)},
-          {"problem", choice.problem}};
-}
-
 Table TableOf(const std::vector<Choice>& choices) {
   Table table({"variant", "ms", "SQNR", "remark"});
-  const std::vector<bool> unbeaten = Unbeaten(choices);
+  const std::vector<bool> is_on_front = ParetoFront(choices);
   for (size_t i = 0; const auto& [label, seconds, sqnr, problem] : choices)
     table.Add({label, seconds ? fmt::format("{:.3f}", 1e3 * *seconds) : "",
                fmt::format("{:.1f}", sqnr),
-               unbeaten[i++] ? "the fastest that is so close" : problem});
+               is_on_front[i++] ? "the fastest that is so close" : problem});
   return table;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// Times the variants of a model, here or on an SDK.
+// Times a model with each other mode of its Resize and GridSample nodes, in assay or on an SDK, and
+// measures how far each variant's results are from the model's own.
 
 #include "analysis/report/tradeoff_page.h"
 #include "analysis/sweep.h"
@@ -23,7 +24,7 @@ std::vector<Choice> TimeVariants(const runtime::Executor& executor, const Tensor
 
 // Whose times they are, and what they are good for.
 std::string TimesNote(const vendors::Backend* backend);
-Json ToJson(const Choice& choice);
+
 Table TableOf(const std::vector<Choice>& choices);
 
 }  // namespace assay::workflows

@@ -34,7 +34,7 @@ std::optional<TopAgreement> AgreementOf(const TensorReport& report) {
                             (shape.size() == 1 || size == shape[0] * classes);
   if (!holds_scores || report.comparison.nan_mismatches > 0) return std::nullopt;
   const int64_t rows = size / classes;
-  // Scores that are sorted have the first on top, whatever they stand for.
+  // Sorted scores, such as a detector's, are no class scores: the first would always be the best.
   const Tensor golden = report.golden.stored.Load();
   const Picks picks(golden.Reshaped({rows, classes}),
                     report.reading->Load().Reshaped({rows, classes}), {.axis = 1});
@@ -81,7 +81,8 @@ std::vector<GoldenTensor> OpenLooseGolden(const fs::path& path, const Sample& ve
   return tensors;
 }
 
-// Its items speak for a bundle, unless it has none, or the vendor has more.
+// A sequence is judged by its items. It gets an entry of its own only if it is an empty output, or
+// if the vendor has more items.
 void ReportBundle(const std::string& label, const formats::Bundle& bundle, const Pairing& pairing,
                   CompareReport& report) {
   const std::string surplus = SurplusOf(bundle, pairing);
@@ -94,8 +95,8 @@ void ReportBundle(const std::string& label, const formats::Bundle& bundle, const
   report.tensors.push_back(std::move(entry));
 }
 
-// The left-over tensors that fit the outputs without a partner, by shape and values. A pair must
-// have at least twice as much signal as noise.
+// Suggests a name map: pairs each output that has no partner with the left-over tensor that fits it
+// best, by shape and values. A pair must have at least twice as much signal as noise.
 void ProposeNames(std::span<const TensorReport> tensors, const Sample& vendor,
                   const Pairing& pairing, VendorReader reader, CompareReport& report) {
   constexpr double kLowestSqnr = 3;
@@ -204,7 +205,7 @@ class Comparer {
                     Quoted(name), Suggestion(name, names));
     }
     std::ranges::copy(NamesBeyond(sample.bundles), std::back_inserter(names));
-    // A lone result of a stream is not its state.
+    // If the vendor saved a single tensor for a stream, it is the result and not the state.
     std::vector<std::string> outputs = sample.outputs;
     if (vendor.tensors.size() == 1 && outputs.size() > sample.states.size())
       std::erase_if(outputs, [&](const std::string& name) { return sample.states.contains(name); });
@@ -285,8 +286,8 @@ class Comparer {
     });
   }
 
-  // A file that was parsed or unpacked is in memory. Over a data set, only the few tensors that a
-  // page would show stay readable.
+  // A tensor from a text file or an archive is held in memory. Over a data set that would add up,
+  // so only the few tensors that the HTML page would show stay readable.
   void KeepOnlyTheWorst(size_t first) {
     constexpr size_t kReadable = 24;
     for (size_t i = first; i < report_.tensors.size(); ++i)
@@ -311,10 +312,9 @@ class Comparer {
 }  // namespace
 
 std::string TensorReport::Status() const {
-  return !reading               ? "missing"
-         : !comparison.passed   ? "failed"
-         : comparison.identical ? "identical"
-                                : "passed";
+  if (!reading) return "missing";
+  if (!comparison.passed) return "failed";
+  return comparison.identical ? "identical" : "passed";
 }
 
 TensorReport::Interest TensorReport::Rank() const {
@@ -344,13 +344,14 @@ void Measure(TensorReport& report, const Tolerance& tolerance) {
   const Reading& reading = *report.reading;
   report.comparison.problem = reading.problem;
   if (!reading.problem.empty()) return;
+  // Checking the golden's hash takes about as long as the comparison, so the two run side by side.
   kernels::ParallelFor(kernels::Context(), 2, 1, [&](int64_t first, int64_t last) {
     if (first == 0)
       report.comparison =
           CompareStored(reading.Aligned(report.golden.stored), reading.vendor, tolerance);
     if (last == 2) VerifyHash(report.golden);
   });
-  Shape& worst = report.comparison.worst_index;
+  std::vector<int64_t>& worst = report.comparison.worst_index;
   if (reading.channels_last && !worst.empty())
     std::rotate(worst.begin() + 1, worst.end() - 1, worst.end());
   report.top = AgreementOf(report);

@@ -1,6 +1,8 @@
 #pragma once
 
-// Goldens against a vendor's files.
+// `assay compare`: measures a vendor's tensors against the goldens. For a data set, results.h finds
+// each sample's files. Within a sample, pairing.h matches the tensors by name, reading.h decides
+// how each one's bytes are to be read, and metrics.h measures it.
 
 #include "analysis/compare/reading.h"
 #include "analysis/compare/results.h"
@@ -28,16 +30,18 @@ struct TensorReport {
   bool Fails() const { return reading ? !comparison.passed : golden.role == "output"; }
   // "identical", "passed", "failed" or "missing".
   std::string Status() const;
-  // Sorts first the tensors that a reader most wants to see.
+  // A sort key that puts first the tensors that a reader most wants to see: failures, then outputs,
+  // then the noisiest.
   using Interest = std::tuple<bool, bool, bool, double>;
   Interest Rank() const;
 };
 
 struct CompareReport {
   std::vector<TensorReport> tensors;
+  // The vendor's tensors that have no partner.
   std::vector<std::string> left_over;
-  std::map<std::string, std::string>
-      proposed_names;                // The vendor's, for outputs without a partner.
+  // For outputs without a partner, the vendor's tensors that fit them by shape and values.
+  std::map<std::string, std::string> proposed_names;
   std::vector<std::string> sources;  // Of a data set's samples.
   std::optional<ResultPairing> pairing;
   std::optional<TaskResult> task;

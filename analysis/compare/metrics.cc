@@ -68,7 +68,8 @@ std::string Describe(const Tolerance& tolerance, DataType type) {
 
 bool IsPrinted(const StoredTensor& stored) { return stored.print_atol + stored.print_rtol > 0; }
 
-// Text has no type, but it holds integers exactly, up to those of int64.
+// For --exact. Numbers in a text file have no type, so only integers up to int64 can be the same
+// bits.
 std::string WhyBitsCannotMatch(const StoredTensor& golden, const StoredTensor& actual) {
   const DataType type = golden.type->type;
   if (type == actual.type->type) return "";
@@ -81,7 +82,7 @@ std::string WhyBitsCannotMatch(const StoredTensor& golden, const StoredTensor& a
       NameOf(known));
 }
 
-// One pass over two tensors.
+// Makes one pass over two tensors, and keeps the sums and the worst elements.
 class Tally {
  public:
   Tally(const StoredTensor& golden, const StoredTensor& actual, const DifferenceRule& rule,
@@ -98,11 +99,11 @@ class Tally {
     return std::sqrt(sums_.expected_squares / static_cast<double>(std::max<int64_t>(finite_, 1)));
   }
 
-  // With `forgives`, no finite element is a mismatch.
-  Comparison Result(const Shape& shape, bool forgives) const {
+  // With `ignores_mismatches`, no finite element is a mismatch.
+  Comparison Result(const Shape& shape, bool ignores_mismatches) const {
     Comparison result = counts_;
     result.count = ElementCount(shape);
-    result.mismatches += forgives ? 0 : static_cast<int64_t>(sums_.mismatches);
+    result.mismatches += ignores_mismatches ? 0 : static_cast<int64_t>(sums_.mismatches);
     result.identical =
         same_type_ ? !bytes_differ_ : result.mismatches == 0 && sums_.largest_error == 0;
     result.max_abs_error = sums_.largest_error;
@@ -115,18 +116,21 @@ class Tally {
     // By the law of cosines, which keeps the digits of a cosine near 1.
     const double a = std::sqrt(sums_.expected_squares);
     const double b = std::sqrt(sums_.actual_squares);
-    result.cosine =
-        sums_.error_squares == 0 ? 1
-        : a * b == 0             ? 0
+    if (sums_.error_squares == 0) {
+      result.cosine = 1;
+    } else {
+      result.cosine =
+          a * b == 0 ? 0
                      : std::min(1.0, 1 - (sums_.error_squares - (a - b) * (a - b)) / (2 * a * b));
+    }
     // The sums leave out what is not finite, and must not pass for a perfect match.
     const bool is_all_special = finite_ == 0 && result.count > 0;
     const bool specials_differ = result.nan_mismatches + result.inf_mismatches > 0;
     if (is_all_special || specials_differ) result.cosine = NAN;
     if (is_all_special && specials_differ) result.sqnr = -INFINITY;
-    const Element& worst = special_ && (!same_bits_ || !mismatch_) ? *special_
-                           : mismatch_ && !forgives                ? *mismatch_
-                                                                   : largest_;
+    // A NaN or infinity on one side is the worst. With --exact, a difference in value goes first.
+    Element worst = mismatch_ && !ignores_mismatches ? *mismatch_ : largest_;
+    if (special_ && (!same_bits_ || !mismatch_)) worst = *special_;
     if (result.count > 0) result.worst_index = Unravel(worst.index, shape);
     result.worst_golden = worst.golden;
     result.worst_actual = worst.actual;
@@ -180,8 +184,9 @@ class Tally {
     }
   }
 
-  // Counts and zeroes what float64 arithmetic cannot judge: non-finite values, and equal values of
-  // different bits, which for 64-bit integers are not equal at all.
+  // Counts the mismatches that arithmetic in float64 cannot find, and zeroes the values that are
+  // not finite. Those are a NaN or infinity on one side, and values with different bits that are
+  // equal as float64, such as large 64-bit integers.
   void SetAsideSpecialValues(const BlockPair& block) {
     const size_t size = SizeOf(type_);
     for (int i = 0; i < block.count; ++i) {
@@ -194,8 +199,9 @@ class Tally {
           std::memcmp(block.golden_bytes + i * size, block.actual_bytes + i * size, size) != 0;
       if (equal ? bits_differ : !is_finite) {
         ++counts_.mismatches;
-        if (!equal)
-          ++(std::isnan(want) || std::isnan(got) ? counts_.nan_mismatches : counts_.inf_mismatches);
+        const bool has_nan = std::isnan(want) || std::isnan(got);
+        if (!equal && has_nan) ++counts_.nan_mismatches;
+        if (!equal && !has_nan) ++counts_.inf_mismatches;
         if (!special_) special_ = At(block, i);
       }
       if (is_finite) continue;
@@ -271,7 +277,8 @@ Comparison CompareStored(const StoredTensor& golden, const StoredTensor& actual,
   const auto& [type, shape] = *golden.type;
   DifferenceRule rule = RuleFor(type, actual, tolerance);
   const Tally tally(golden, actual, rule, tolerance.same_bits);
-  // The default needs the RMS, so only a tensor that fails under it is read twice.
+  // The default tolerance depends on the golden's RMS, which is known only after a pass. If no
+  // error exceeds it, that pass is enough. Otherwise a second one counts the mismatches.
   const bool needs_rms = IsDefault(tolerance) && IsFloat(type);
   if (needs_rms) rule.atol = kDefaultShareOfRms * tally.Rms();
   Comparison result = needs_rms && tally.sums().largest_excess > rule.atol

@@ -1,6 +1,7 @@
 #pragma once
 
-// The one comparison of two tensors. It streams, so neither needs to fit in memory.
+// Measures the difference between two tensors, and tests it against a tolerance. The tensors are
+// read in blocks, so neither needs to fit in memory.
 
 #include "analysis/measure/elements.h"
 #include "assay/compare.h"
@@ -8,6 +9,7 @@
 
 namespace assay::analysis {
 
+// Whether no limit at all is given.
 bool IsDefault(const Tolerance& tolerance);
 
 // Both have a type, and the same number of elements.

@@ -1,7 +1,7 @@
 #pragma once
 
-// Judges the outputs that a task does not cover: by the user's tolerance, or else as `diagnose`
-// judges whether they are usable.
+// With --task, a model may have outputs that the task does not look at, such as an embedding beside
+// the class scores. They must not go unchecked.
 
 #include "analysis/measure/quality.h"
 #include "analysis/task/task.h"

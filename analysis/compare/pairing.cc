@@ -16,47 +16,47 @@ class Pairer {
   Pairer(const std::vector<std::string>& names, const std::vector<StoredTensor>& vendor)
       : names_(names) {
     for (const StoredTensor& stored : vendor) {
-      const auto [entry, is_new] = open_.emplace(stored.name, stored);
+      const auto [entry, is_new] = unpaired_.emplace(stored.name, stored);
       ASSAY_REQUIRE(is_new, "{} and {} both hold {}; compare one of them", entry->second.origin,
                     stored.origin, Quoted(stored.name));
     }
   }
 
   void ByMap(const std::map<std::string, std::string>& name_map) {
-    const auto is_own = [&](const std::string& name) {
+    const auto is_ours = [&](const std::string& name) {
       return std::ranges::count(names_, name) > 0;
     };
     for (const auto& [left, right] : name_map) {
-      const bool is_reversed = !is_own(left) && is_own(right);
+      const bool is_reversed = !is_ours(left) && is_ours(right);
       const std::string& theirs = is_reversed ? left : right;
-      const auto found = std::ranges::find_if(open_, [&](const auto& entry) {
+      const auto found = std::ranges::find_if(unpaired_, [&](const auto& entry) {
         return entry.first == theirs ||
-               (!open_.contains(theirs) &&
+               (!unpaired_.contains(theirs) &&
                 vendors::BareName(entry.first) == vendors::BareName(theirs));
       });
-      if (found != open_.end() && (is_reversed || is_own(left)))
-        Join(is_reversed ? right : left, found->first, "the name map");
+      if (found != unpaired_.end() && (is_reversed || is_ours(left)))
+        Match(is_reversed ? right : left, found->first, "the name map");
     }
   }
 
-  void ByMangling(const vendors::Mangling& mangling, bool undecorates) {
+  void ByMangling(const vendors::Mangling& mangling, bool strips_decorations) {
     std::multimap<std::string, std::string> mangled;
     for (const std::string& name : names_) {
       if (!pairing_.partners.contains(name)) mangled.emplace(mangling.apply(name), name);
     }
-    for (const std::string& theirs : OpenNames()) {
-      const std::string plain = undecorates ? vendors::PlainName(theirs) : theirs;
+    for (const std::string& theirs : UnpairedNames()) {
+      const std::string plain = strips_decorations ? vendors::PlainName(theirs) : theirs;
       const auto [first, last] = mangled.equal_range(
           mangling.apply == vendors::BareName ? vendors::BareName(plain) : plain);
       if (first == last || first->first.empty()) continue;
       RequireOne(std::next(first) == last, theirs, first->second, std::prev(last)->second);
-      Join(first->second, theirs,
-           undecorates && *mangling.how == '\0' ? "its file name" : mangling.how);
+      Match(first->second, theirs,
+            strips_decorations && *mangling.how == '\0' ? "its file name" : mangling.how);
     }
   }
 
   void ByCutName() {
-    for (const std::string& theirs : OpenNames()) {
+    for (const std::string& theirs : UnpairedNames()) {
       if (theirs.find("...") == std::string::npos) continue;
       std::vector<std::string> fitting;
       std::ranges::copy_if(names_, std::back_inserter(fitting), [&](const std::string& name) {
@@ -64,21 +64,21 @@ class Pairer {
       });
       if (fitting.empty()) continue;
       RequireOne(fitting.size() == 1, theirs, fitting.front(), fitting.back());
-      Join(fitting[0], theirs, "the ends of its name");
+      Match(fitting[0], theirs, "the ends of its name");
     }
   }
 
   void ByPosition(const std::vector<std::string>& outputs) {
     for (size_t i = 0; i < outputs.size(); ++i) {
       for (const char* prefix : {"Output_", "output_", "arr_"})
-        Join(outputs[i], prefix + std::to_string(i), "its position among the outputs");
+        Match(outputs[i], prefix + std::to_string(i), "its position among the outputs");
     }
-    if (outputs.size() == 1 && open_.size() == 1 && pairing_.partners.empty())
-      Join(outputs[0], open_.begin()->first, "being the only one");
+    if (outputs.size() == 1 && unpaired_.size() == 1 && pairing_.partners.empty())
+      Match(outputs[0], unpaired_.begin()->first, "being the only one");
   }
 
   Pairing Result() {
-    pairing_.left_over = OpenNames();
+    pairing_.left_over = UnpairedNames();
     return pairing_;
   }
 
@@ -89,20 +89,21 @@ class Pairer {
                   Quoted(theirs), Quoted(one), Quoted(another));
   }
 
-  std::vector<std::string> OpenNames() const {
+  std::vector<std::string> UnpairedNames() const {
     std::vector<std::string> names;
-    for (const auto& entry : open_) names.push_back(entry.first);
+    for (const auto& entry : unpaired_) names.push_back(entry.first);
     return names;
   }
 
-  void Join(const std::string& own, const std::string& theirs, const std::string& how) {
-    const auto found = open_.find(theirs);
-    if (found != open_.end() && pairing_.partners.emplace(own, Partner{found->second, how}).second)
-      open_.erase(found);
+  void Match(const std::string& ours, const std::string& theirs, const std::string& how) {
+    const auto found = unpaired_.find(theirs);
+    if (found != unpaired_.end() &&
+        pairing_.partners.emplace(ours, Partner{found->second, how}).second)
+      unpaired_.erase(found);
   }
 
   const std::vector<std::string>& names_;
-  std::map<std::string, StoredTensor> open_;
+  std::map<std::string, StoredTensor> unpaired_;
   Pairing pairing_;
 };
 
@@ -114,7 +115,8 @@ Pairing PairTensors(const std::vector<std::string>& names, const std::vector<std
   Pairer pairer(names, vendor);
   pairer.ByMap(name_map);
   for (const vendors::Mangling& mangling : vendors::AllManglings()) {
-    for (const bool undecorates : {false, true}) pairer.ByMangling(mangling, undecorates);
+    for (const bool strips_decorations : {false, true})
+      pairer.ByMangling(mangling, strips_decorations);
   }
   pairer.ByCutName();
   pairer.ByPosition(outputs);

@@ -1,6 +1,8 @@
 #pragma once
 
-// Which of a vendor's tensors stands for which of the model's.
+// Matches a vendor's tensors with the model's by their names. SDKs mangle, decorate or drop names,
+// so this tries the user's name map, each SDK's known changes, shortened names and positions, in
+// that order.
 
 #include <map>
 

@@ -18,7 +18,8 @@ using enum DataType;
 using formats::StoredTensor;
 using vendors::Quantization;
 
-constexpr double kClearLead = 6;  // dB
+// In dB: a reading is clearly better than another if it has half the error.
+constexpr double kClearLead = 6;
 
 Shape Squeezed(Shape shape) {
   std::erase(shape, 1);
@@ -35,7 +36,7 @@ std::pair<std::string, Quantization> ParseQuantization(const std::string& text) 
   return {equals == std::string::npos ? "" : text.substr(0, equals), {{scale}, {zero_point}}};
 }
 
-// On the first million elements, which is enough to tell readings apart.
+// Compares only the first million elements, which is enough to tell readings apart.
 Comparison Trial(const StoredTensor& golden, const Reading& reading, const Tolerance& tolerance) {
   const auto start = [](const StoredTensor& stored) {
     return StoredPart(
@@ -45,8 +46,8 @@ Comparison Trial(const StoredTensor& golden, const Reading& reading, const Toler
   return CompareStored(start(reading.Aligned(golden)), start(reading.vendor), tolerance);
 }
 
-// The first reading is the plainest. Another must bring the error well below both the signal and
-// that of every other reading.
+// The first reading is the default. Another is taken only if its error is smaller than the signal,
+// and clearly smaller than that of every other reading.
 Reading Choose(const StoredTensor& golden, std::vector<Reading> readings,
                const Tolerance& tolerance) {
   if (readings.size() == 1) return readings[0];
@@ -176,8 +177,8 @@ std::vector<bool> VendorReader::LayoutsThatFit(const Shape& golden,
                                       Squeezed(last ? formats::ChannelsLast(golden) : golden)))
       layouts.push_back(last);
   }
-  // A file's own shape counts, unless the dump says otherwise. Tools that move the channels of
-  // images may leave other ranks alone.
+  // Both layouts fit. A file with a shape is channels-first, unless other tensors have shown the
+  // opposite. That evidence counts only at rank 4, since tools may leave other ranks as they are.
   if (layouts.size() == 1) return layouts;
   if (!layouts.empty() && !is_flat && !shown_last_.value_or(false)) return {false};
   if (!layouts.empty() && shown_last_ && (golden.size() == 4 || !*shown_last_))
@@ -225,7 +226,7 @@ Reading VendorReader::Read(const StoredTensor& golden, const Partner& partner,
     }
   }
   Reading chosen = Choose(golden, std::move(readings), tolerance);
-  // A constant tensor, or garbage, shows no layout.
+  // Remember the layout for the next tensors, unless both fit equally well or equally badly.
   if (layouts.size() > 1 && own.shape.size() == 4 && !shown_last_) {
     Reading other = chosen;
     other.channels_last = !chosen.channels_last;

@@ -1,6 +1,7 @@
 #pragma once
 
-// How a vendor's bytes are to be read: their type, layout and quantization.
+// Decides how a vendor's bytes are to be read: their type, their layout and their quantization. A
+// raw file states none of those, so each reading that fits its size is tried against the golden.
 
 #include "analysis/compare/pairing.h"
 #include "assay/compare.h"
@@ -11,9 +12,10 @@ namespace assay::analysis {
 struct Reading {
   formats::StoredTensor vendor;  // Real values, in the golden's shape or its channels-last form.
   bool channels_last = false;
-  double step = 0;                 // The largest scale, if it was dequantized.
-  std::vector<std::string> notes;  // Each inference.
-  std::string problem;             // Set if no reading fits.
+  double step = 0;  // The largest scale, if it was dequantized.
+  // What was inferred, for the report.
+  std::vector<std::string> notes;
+  std::string problem;  // Set if no reading fits.
 
   // The golden in the vendor's order.
   formats::StoredTensor Aligned(const formats::StoredTensor& golden) const;
@@ -25,15 +27,17 @@ class VendorReader {
  public:
   explicit VendorReader(const VendorOptions& options);
 
-  // `optional` of the names, such as inputs, need no partner. Fails on a line of the name map that
-  // pairs nothing while tensors are left on both sides.
+  // `optional` is the number of names, such as inputs, that need no partner. Fails if a line of the
+  // name map pairs nothing while tensors are left over on both sides.
   Pairing Pair(const std::vector<std::string>& names, const std::vector<std::string>& outputs,
                const formats::Sample& vendor, size_t optional = 0) const;
 
-  // A dump has one layout. A shape that fits only one of the two shows which.
+  // All tensors of a dump have the same layout, so a shape that fits only channels-last settles it
+  // for the others too.
   void NoteLayout(const Shape& golden, const formats::StoredTensor& vendor);
 
-  // Where several readings fit a raw file, the data decide. Fails if they cannot, and it matters.
+  // If several readings fit a raw file, it takes the one closest to the golden. Fails if none is
+  // clearly closest, and the choice would change the verdict.
   Reading Read(const formats::StoredTensor& golden, const Partner& partner,
                const Tolerance& tolerance);
 
@@ -45,7 +49,7 @@ class VendorReader {
   std::vector<bool> LayoutsThatFit(const Shape& golden, const formats::StoredTensor& vendor) const;
 
   std::optional<bool> channels_last_;
-  std::optional<bool> shown_last_;  // By the dump so far.
+  std::optional<bool> shown_last_;  // Whether the tensors so far were channels-last.
   std::optional<DataType> type_;
   std::map<std::string, std::string> name_map_;
   std::map<std::string, vendors::Quantization> encodings_;  // The empty name stands for all.

@@ -23,14 +23,14 @@ bool IsResult(const fs::path& file) {
   const std::string extension = formats::ExtensionOf(file);
   if (!IsAmong(extension, ".txt .json .log .csv .tsv .out"))
     return IsAmong(extension, ".npy .npz .raw .bin .pb .safetensors .dat");
-  const formats::ReadLog only_a_look;
+  const formats::ReadLog unrecorded_reads;
   bool has_tensors = false;
   Succeeds([&] { has_tensors = !vendors::OpenTensors(file).empty(); });
   return has_tensors;
 }
 
-// One sample's share of an array that holds all. The shares have one reader, since a compressed
-// file can only be read forwards.
+// An array that holds the results of all samples along its first axis. The parts share one reader,
+// since a compressed file can only be read forwards.
 class Stack {
  public:
   static bool Divides(const StoredTensor& stored, size_t count) {
@@ -71,19 +71,20 @@ class ResultPairer {
       return OfGoldens(goldens);
     if (!fs::is_directory(vendor_) || vendors::OrdersItsSamples(vendor_)) return InOrder();
     List(vendor_);
-    const Claims by_name = ClaimsByName(sources_, files_);
-    const Claims by_number = ClaimsByNumber(count_, files_);
-    // Results numbered from 0 overlap sources numbered from 1 by chance.
+    const FileMatches by_name = MatchByName(sources_, files_);
+    const FileMatches by_number = MatchByNumber(count_, files_);
+    // If the sources are called 1.jpg, 2.jpg and so on, results that are numbered from 0 match
+    // all but one of them by name, and wrongly.
     const bool are_numbers = std::ranges::all_of(sources_, [](const std::string& source) {
       return ParseInteger(fs::path(source).stem().string()).has_value();
     });
-    const size_t named = Coverage(by_name);
-    if (named > 0 && !(are_numbers && named < count_ && Coverage(by_number) == count_))
-      return OfClaims("the names of their sources", by_name);
-    // With few of the numbers, they more likely count the outputs in stacked arrays.
-    if (count_ > 1 &&
-        (Coverage(by_number) == count_ || (2 * Coverage(by_number) > count_ && !AreStacks())))
-      return OfClaims("their numbers, since no name is a source's", by_number);
+    const size_t named = SamplesCovered(by_name);
+    if (named > 0 && !(are_numbers && named < count_ && SamplesCovered(by_number) == count_))
+      return OfMatches("the names of their sources", by_name);
+    // Files that have only a few of the samples' numbers are more likely one stack for each output.
+    if (count_ > 1 && (SamplesCovered(by_number) == count_ ||
+                       (2 * SamplesCovered(by_number) > count_ && !AreStacks())))
+      return OfMatches("their numbers, since no name is a source's", by_number);
     return count_ == 1 || AreStacks() ? InOrder() : OfEntries();
   }
 
@@ -93,12 +94,14 @@ class ResultPairer {
       if (fs::is_directory(entry)) {
         List(entry);
       } else {
-        (IsResult(entry) ? files_ : strays_).push_back(entry.lexically_relative(vendor_));
+        Names& list = IsResult(entry) ? files_ : strays_;
+        list.push_back(entry.lexically_relative(vendor_));
       }
     }
   }
 
-  // As many files as samples are one for each.
+  // Whether each file holds one output for all samples. If there are as many files as samples, they
+  // are taken to be one for each sample instead.
   bool AreStacks() const {
     return !files_.empty() && files_.size() != count_ && files_.size() <= names_.size() &&
            std::ranges::all_of(files_, [&](const std::string& file) {
@@ -120,9 +123,12 @@ class ResultPairer {
     ResultPairing pairing{has_names ? "the names of their sources" : "their order"};
     std::vector<fs::path> folders;
     for (size_t i = 0; i < count_; ++i) {
-      folders.push_back(!has_names                     ? goldens[i]
-                        : places.contains(sources_[i]) ? goldens[places.at(sources_[i])]
+      if (!has_names) {
+        folders.push_back(goldens[i]);
+      } else {
+        folders.push_back(places.contains(sources_[i]) ? goldens[places.at(sources_[i])]
                                                        : fs::path());
+      }
       pairing.results.push_back(folders.back().filename());
     }
     pairing.open = [folders](size_t index) {
@@ -183,12 +189,12 @@ class ResultPairer {
     std::string name;  // Of the tensor, if the file has none inside.
   };
 
-  // A file's name may have more words than its source's and its tensor's.
-  std::vector<Part> Named(const std::vector<std::pair<std::string, Claim>>& files) const {
+  // Finds the tensor that each file is named after. Its name may have other words besides.
+  std::vector<Part> Named(const std::vector<std::pair<std::string, FileMatch>>& files) const {
     std::vector<Part> parts;
     std::multiset<std::string> found;
-    for (const auto& [file, claim] : files) {
-      parts.push_back({file, NameWithin(claim.before + ' ' + claim.after, names_)});
+    for (const auto& [file, match] : files) {
+      parts.push_back({file, NameWithin(match.before + ' ' + match.after, names_)});
       found.insert(parts.back().name);
     }
     for (size_t i = 0; i < parts.size(); ++i) {
@@ -199,12 +205,12 @@ class ResultPairer {
     return parts;
   }
 
-  ResultPairing OfClaims(const std::string& how, const Claims& claims) const {
+  ResultPairing OfMatches(const std::string& how, const FileMatches& matches) const {
     ResultPairing pairing{how, {}, strays_};
-    std::vector<std::vector<std::pair<std::string, Claim>>> files(count_);
-    for (size_t i = 0; const std::optional<Claim>& claim : claims) {
-      if (claim) files[claim->sample].emplace_back(files_[i], *claim);
-      if (!claim) pairing.strays.push_back(files_[i]);
+    std::vector<std::vector<std::pair<std::string, FileMatch>>> files(count_);
+    for (size_t i = 0; const std::optional<FileMatch>& match : matches) {
+      if (match) files[match->sample].emplace_back(files_[i], *match);
+      if (!match) pairing.strays.push_back(files_[i]);
       ++i;
     }
     std::vector<std::vector<Part>> parts;
@@ -226,7 +232,8 @@ class ResultPairer {
     return pairing;
   }
 
-  // A file or a folder for each sample. Those of the commonest kind count.
+  // Pairs by order, with one file or folder for each sample. Only the entries of the most common
+  // kind are used.
   ResultPairing OfEntries() const {
     std::map<std::string, Names> kinds;
     for (const std::string& file : files_) {

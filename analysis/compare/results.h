@@ -1,6 +1,7 @@
 #pragma once
 
-// Which of a vendor's results belongs to which sample of a data set.
+// Finds which of a vendor's files hold the result of each sample of a data set: by the names of the
+// samples' input files, by numbers, by order, or as slices of one stacked array.
 
 #include "formats/stored_tensor.h"
 
@@ -9,6 +10,7 @@ namespace assay::analysis {
 struct ResultPairing {
   std::string how;
   std::vector<std::string> results;  // What each sample was paired with; empty if with nothing.
+  // Files that belong to no sample.
   std::vector<std::string> strays;
   std::function<formats::Sample(size_t)> open;
 };

@@ -29,7 +29,7 @@ Words WordsOf(const std::string& name) {
 }
 
 // IMG and 007 become img and 7.
-Words Loosened(Words words) {
+Words Normalized(Words words) {
   for (std::string& word : words) {
     const std::optional<int64_t> number = ParseInteger(word);
     word = number ? std::to_string(*number) : Lowercase(word);
@@ -39,7 +39,7 @@ Words Loosened(Words words) {
 
 std::string Stem(const std::string& path) { return fs::path(path).replace_extension(); }
 
-Claim ClaimOf(size_t sample, const Words& words, int64_t first, int64_t length) {
+FileMatch MatchOf(size_t sample, const Words& words, int64_t first, int64_t length) {
   return {sample, Join({words.begin(), words.begin() + first}, "_"),
           Join({words.begin() + first + length, words.end()}, "_")};
 }
@@ -56,22 +56,22 @@ class SourceIndex {
         tail = tail.empty() ? *part : *part / tail;
         for (const Words& words : {WordsOf(tail), WordsOf(Stem(tail))}) {
           exact_[words].insert(i);
-          loose_[Loosened(words)].insert(i);
+          loose_[Normalized(words)].insert(i);
         }
       }
     }
   }
 
-  // Of two names that are equally long, the first counts, or the last.
-  std::optional<Claim> Find(const Words& words, bool prefers_last) const {
+  // The longest run of the words that names exactly one source. `prefers_last` breaks a tie.
+  std::optional<FileMatch> Find(const Words& words, bool prefers_last) const {
     for (int64_t length = std::ssize(words); length > 0; --length) {
       for (int64_t step = 0; step + length <= std::ssize(words); ++step) {
         const int64_t first = prefers_last ? std::ssize(words) - length - step : step;
         const Words part(words.begin() + first, words.begin() + first + length);
-        for (const auto& [keys, key] : {std::pair{&exact_, part}, {&loose_, Loosened(part)}}) {
+        for (const auto& [keys, key] : {std::pair{&exact_, part}, {&loose_, Normalized(part)}}) {
           const auto found = keys->find(key);
           if (found != keys->end() && found->second.size() == 1)
-            return ClaimOf(*found->second.begin(), words, first, length);
+            return MatchOf(*found->second.begin(), words, first, length);
         }
       }
     }
@@ -94,66 +94,67 @@ Words WordsAndNumbersOf(const std::string& name) {
   return WordsOf(spaced);
 }
 
-// By the number at that place among the numbers in each name.
-Claims ClaimsByNumberAt(size_t count, const std::vector<std::string>& files, int place) {
-  Claims claims;
+// Takes the sample from one of the numbers in each file's name: the first if `place` is 0, and so
+// on.
+FileMatches MatchByNumberAt(size_t count, const std::vector<std::string>& files, int place) {
+  FileMatches matches;
   std::set<size_t> numbers;
   for (const std::string& file : files) {
     const Words words = WordsAndNumbersOf(Stem(file));
-    std::optional<Claim>& claim = claims.emplace_back();
-    for (int64_t i = 0, seen = 0; i < std::ssize(words) && !claim; ++i) {
+    std::optional<FileMatch>& match = matches.emplace_back();
+    for (int64_t i = 0, seen = 0; i < std::ssize(words) && !match; ++i) {
       const std::optional<int64_t> number = ParseInteger(words[i]);
       if (!number || seen++ < place) continue;
-      claim = ClaimOf(*number, words, i, 1);
-      numbers.insert(claim->sample);
+      match = MatchOf(*number, words, i, 1);
+      numbers.insert(match->sample);
     }
   }
   const size_t start = numbers.contains(0) || !numbers.contains(count) ? 0 : 1;
-  if (!numbers.empty() && *numbers.rbegin() - start >= count) return Claims(files.size());
-  for (std::optional<Claim>& claim : claims) {
-    if (claim) claim->sample -= start;
+  if (!numbers.empty() && *numbers.rbegin() - start >= count) return FileMatches(files.size());
+  for (std::optional<FileMatch>& match : matches) {
+    if (match) match->sample -= start;
   }
-  return claims;
+  return matches;
 }
 
 }  // namespace
 
-size_t Coverage(const Claims& claims) {
+size_t SamplesCovered(const FileMatches& matches) {
   std::set<size_t> samples;
-  for (const std::optional<Claim>& claim : claims) {
-    if (claim) samples.insert(claim->sample);
+  for (const std::optional<FileMatch>& match : matches) {
+    if (match) samples.insert(match->sample);
   }
   return samples.size();
 }
 
-Claims ClaimsByName(const std::vector<std::string>& sources,
-                    const std::vector<std::string>& files) {
+FileMatches MatchByName(const std::vector<std::string>& sources,
+                        const std::vector<std::string>& files) {
   const SourceIndex index(sources);
-  Claims first;
-  Claims last;
+  FileMatches first;
+  FileMatches last;
   for (const std::string& file : files) {
     first.push_back(index.Find(WordsOf(Stem(file)), false));
     last.push_back(index.Find(WordsOf(Stem(file)), true));
   }
-  return Coverage(last) > Coverage(first) ? last : first;
+  return SamplesCovered(last) > SamplesCovered(first) ? last : first;
 }
 
-Claims ClaimsByNumber(size_t count, const std::vector<std::string>& files) {
-  constexpr int kMostNumbers = 4;
-  Claims best(files.size());
-  for (int place = 0; place < kMostNumbers; ++place) {
-    Claims claims = ClaimsByNumberAt(count, files, place);
-    if (Coverage(claims) > Coverage(best)) best = std::move(claims);
+FileMatches MatchByNumber(size_t count, const std::vector<std::string>& files) {
+  constexpr int kMaxNumbers = 4;
+  FileMatches best(files.size());
+  for (int place = 0; place < kMaxNumbers; ++place) {
+    FileMatches matches = MatchByNumberAt(count, files, place);
+    if (SamplesCovered(matches) > SamplesCovered(best)) best = std::move(matches);
   }
   return best;
 }
 
 std::string NameWithin(const std::string& text, const std::vector<std::string>& names) {
-  const Words words = Loosened(WordsAndNumbersOf(text));
+  const Words words = Normalized(WordsAndNumbersOf(text));
   std::string best;
   size_t longest = 0;
   for (const std::string& name : names) {
-    const Words own = Loosened(WordsAndNumbersOf(name));
+    const Words own = Normalized(WordsAndNumbersOf(name));
     if (own.empty() || own.size() < longest ||
         std::search(words.begin(), words.end(), own.begin(), own.end()) == words.end())
       continue;

@@ -1,6 +1,7 @@
 #pragma once
 
-// What the name of a vendor's file says of the sample and the tensor that it holds.
+// Reads, from the name of a vendor's file, which sample of a data set and which tensor it holds.
+// For example, out_cat01_logits.npy holds `logits` for the source cat01.jpg.
 
 #include <optional>
 #include <string>
@@ -8,22 +9,24 @@
 
 namespace assay::analysis {
 
-struct Claim {
+struct FileMatch {
   size_t sample;
   std::string before;  // The words around those that name the sample, joined by underscores.
   std::string after;
 };
-using Claims = std::vector<std::optional<Claim>>;
+// One for each file. Nothing for a file that belongs to no sample.
+using FileMatches = std::vector<std::optional<FileMatch>>;
 
-// Each file goes to the source with the longest name that its own holds. `files` are relative
-// paths.
-Claims ClaimsByName(const std::vector<std::string>& sources, const std::vector<std::string>& files);
+// Matches each file with the source whose name occurs in its own, and with the longest if several
+// do. `files` are relative paths.
+FileMatches MatchByName(const std::vector<std::string>& sources,
+                        const std::vector<std::string>& files);
 
 // For files that are numbered from 0 or from 1 as the samples are. A gap is a missing result.
-Claims ClaimsByNumber(size_t count, const std::vector<std::string>& files);
+FileMatches MatchByNumber(size_t count, const std::vector<std::string>& files);
 
 // How many samples have a file.
-size_t Coverage(const Claims& claims);
+size_t SamplesCovered(const FileMatches& matches);
 
 // The longest of the names whose words the text holds, or nothing.
 std::string NameWithin(const std::string& text, const std::vector<std::string>& names);

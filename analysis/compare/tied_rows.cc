@@ -9,8 +9,8 @@
 namespace assay::analysis {
 namespace {
 
-// Larger outputs are left to the comparison that streams.
-constexpr int64_t kMostElements = 1 << 23;
+// Reordering needs the outputs in memory, so larger ones are left as they are.
+constexpr int64_t kMaxElements = 1 << 23;
 
 struct Ranking {
   Column scores;
@@ -33,8 +33,8 @@ std::optional<Ranking> RankingOf(const NamedTensors& golden) {
   return Ranking{*layout.scores, layout.labels, layout.RowsPerImage(golden)};
 }
 
-// Otherwise a row's place may mean something, such as its anchor. NonMaxSuppression sorts each
-// class by itself.
+// Rows may be reordered only if they are sorted by score. Otherwise a row's position may have a
+// meaning, such as its anchor. NonMaxSuppression sorts each class by itself.
 bool IsSorted(const Ranking& ranking, const NamedTensors& golden) {
   const Rows scores(ranking.scores, golden);
   const std::optional<Rows> labels =
@@ -73,7 +73,7 @@ void AllowTiedRows(std::span<TensorReport> tensors, const CompareOptions& option
     outputs.push_back(&tensor);
     size += tensor.comparison.count;
   }
-  if (size > kMostElements || std::ranges::none_of(outputs, &TensorReport::Fails)) return;
+  if (size > kMaxElements || std::ranges::none_of(outputs, &TensorReport::Fails)) return;
   NamedTensors golden;
   for (const TensorReport* output : outputs)
     golden.emplace_back(output->golden.stored.name, output->golden.stored.Load());

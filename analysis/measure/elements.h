@@ -1,5 +1,7 @@
 #pragma once
 
+// Small helpers for reading and comparing the elements of tensors.
+
 #include <algorithm>
 #include <cmath>
 
@@ -44,7 +46,8 @@ inline bool IsBlank(const Tensor& tensor) {
   return true;
 }
 
-// Wide integers and bools name things, so they are equal or not. Narrow integers are quantized.
+// Bools and wide integers are labels or indices, which are either equal or not. Narrow integers are
+// taken for quantized reals.
 inline bool HoldsLabels(DataType type) {
   return type == DataType::kBool || (!IsFloat(type) && SizeOf(type) > 2);
 }
@@ -57,7 +60,8 @@ inline double Quantile(std::vector<double> values, double share) {
   return *at;
 }
 
-// A step that visits about `most` of `count` elements. It is odd, so as to reach every channel.
+// A step that visits about `most` of `count` elements. It is odd, because a power of two could hit
+// the same few channels every time.
 inline int64_t SamplingStep(int64_t count, int64_t most) { return (count / most) | 1; }
 
 }  // namespace assay::analysis

@@ -1,7 +1,8 @@
 #pragma once
 
-// A tensor's channels may have unlike units, as boxes and scores do, so that the large ones hide
-// the ruin of the small ones. This finds the scale against which each part's error counts.
+// A tensor's channels may have different units, as box coordinates and scores do. One SQNR for the
+// whole would let the large ones hide the ruin of the small ones. So each part is also measured by
+// itself, and this file decides against which scale. docs/diagnose.md has the rules as a table.
 
 #include <string>
 

@@ -13,7 +13,7 @@
 namespace assay::analysis {
 namespace {
 
-// These only bound the work. A row that they keep from its partner counts as wrong.
+// These three only limit the work. A row that cannot find its partner within them counts as wrong.
 constexpr int64_t kFarthestMove = 300;
 constexpr int64_t kMostRows = 10'000;
 constexpr int64_t kMostColumns = 16;
@@ -72,14 +72,15 @@ class Group {
   static std::optional<int> Trend(const Elements& x, int64_t first, int64_t rows, int64_t step) {
     int trend = 0;
     for (int64_t i = first + step; i < first + rows * step; i += step) {
-      const int change = x[i] > x[i - step] ? 1 : x[i] < x[i - step] ? -1 : 0;
+      const int change = int{x[i] > x[i - step]} - int{x[i] < x[i - step]};
       if (change * trend < 0) return std::nullopt;
       trend = change != 0 ? change : trend;
     }
     return trend;
   }
 
-  // A few rows are sorted by chance, so one column that stays sorted is enough.
+  // Whether the vendor's rows are still sorted, if the golden's are. A short column may be sorted
+  // by chance, so it is enough that one sorted column stays sorted.
   bool KeepsOrder(int64_t batch, bool& is_sorted) const {
     bool has_sorted = false;
     for (const auto& [index, columns, own, other, unit] : members_) {
@@ -87,7 +88,10 @@ class Group {
         const int trend = Trend(own, batch * rows_ * columns + c, rows_, columns).value_or(0);
         const auto theirs = Trend(other, batch * other_rows_ * columns + c, other_rows_, columns);
         has_sorted |= trend != 0;
-        if (trend != 0 && theirs && *theirs != -trend) return is_sorted = true;
+        if (trend != 0 && theirs && *theirs != -trend) {
+          is_sorted = true;
+          return true;
+        }
       }
     }
     return !has_sorted;
@@ -98,14 +102,15 @@ class Group {
     for (const auto& [index, columns, own, other, unit] : members_) {
       for (int64_t c = 0; c < columns; c += 1 + columns / kMostColumns) {
         const double distance = Distance(own[row * columns + c], other[other_row * columns + c]);
-        cost += distance == 0 ? 0 : unit > 0 ? std::min(distance / unit, 1.0) : 1;
+        if (distance > 0) cost += unit > 0 ? std::min(distance / unit, 1.0) : 1;
       }
     }
     return cost;
   }
 
-  // The closest pairs first, and of equal ones those that move least.
-  Shape Partners(int64_t batch) const {
+  // For each of the golden's rows, the vendor's that is its partner, or -1. The match is greedy:
+  // the closest pairs go first, and among equally close ones those that move least.
+  runtime::IntList Partners(int64_t batch) const {
     std::vector<std::tuple<float, int32_t, int32_t, int32_t>> pairs;
     for (int64_t i = 0; i < rows_; ++i) {
       for (int64_t j = std::max<int64_t>(0, i - kFarthestMove);
@@ -113,7 +118,7 @@ class Group {
         pairs.emplace_back(Cost(batch * rows_ + i, batch * other_rows_ + j), std::abs(i - j), i, j);
     }
     std::ranges::sort(pairs);
-    Shape partners(rows_, -1);
+    runtime::IntList partners(rows_, -1);
     std::vector<bool> is_taken(other_rows_);
     for (const auto& [cost, move, i, j] : pairs) {
       if (partners[i] >= 0 || is_taken[j]) continue;
@@ -136,7 +141,7 @@ class Group {
 
 void NoteRowCount(const runtime::NodeRun& run, RowCounts& counts) {
   const std::string& type = run.node.op_type;
-  if (!IsAmong(type, "TopK NonMaxSuppression NonZero Unique Compress")) return;
+  if (type != "TopK" && !Is(run.node, runtime::kShapeFromData)) return;
   const int64_t axis = type == "NonZero" ? 1 : ParseInteger(TextOf(run.node, "axis")).value_or(0);
   counts.insert(run.outputs[0].shape()[FloorMod(axis, run.outputs[0].rank())]);
 }

@@ -1,7 +1,8 @@
 #pragma once
 
-// Behind TopK, NonMaxSuppression and their kin, near-ties may change the order of rows. What such
-// a step leaves unchanged is the set of rows, and that the scores are sorted.
+// TopK, NonMaxSuppression and their kin give rows in an order that a near-tie can change. Such
+// outputs are compared as sets: each of the vendor's rows is moved to the place of the golden's row
+// that is closest to it.
 
 #include <set>
 
@@ -16,9 +17,11 @@ using RowCounts = std::set<int64_t>;
 void NoteRowCount(const runtime::NodeRun& run, RowCounts& counts);
 
 struct Alignment {
-  Tensors tensors;       // A row without a partner is the reference's.
-  int64_t farthest = 0;  // How far a row has moved, where no sorted scores vouch for its place.
-  int64_t surplus = 0;   // By how much the number of rows differs.
+  Tensors tensors;  // A row without a partner is the reference's.
+  // The farthest that a row has moved, among rows without sorted scores that would explain the
+  // move.
+  int64_t farthest = 0;
+  int64_t surplus = 0;  // By how much the number of rows differs.
 };
 
 enum class RowOrder {
@@ -26,7 +29,8 @@ enum class RowOrder {
   kAny,
 };
 
-// Puts the rows of `others` in the order of `references`, alike in tensors with as many rows.
+// Puts the rows of `others` in the order of `references`. Tensors with the same number of rows,
+// such as boxes and their scores, are reordered together.
 Alignment AlignRows(const Tensors& references, const Tensors& others, const RowCounts& counts,
                     RowOrder order = RowOrder::kSorted);
 

@@ -1,4 +1,5 @@
-// A probe for every operator, from its schema and from operators.txt.
+// Builds a probe for every operator. Its operands come from a recipe in operators.txt, which
+// explains their syntax, or else from its schema.
 
 #include <algorithm>
 
@@ -68,7 +69,11 @@ std::string UsualOperands(const Operator& op) {
   for (size_t i = 0; i < op.inputs.letters.size(); ++i) {
     const int letter = std::tolower(op.inputs.letters[i]);
     if (std::isalpha(letter) == 0 || op.inputs.letters.substr(i + 1).starts_with('?')) continue;
-    operands += letter == 'b' ? " bool:x" : letter == 'i' ? " int32:x~0:99" : " x";
+    if (letter == 'b') {
+      operands += " bool:x";
+    } else {
+      operands += letter == 'i' ? " int32:x~0:99" : " x";
+    }
   }
   return operands;
 }
@@ -95,7 +100,8 @@ Model OneNode(const Operator& op, const Recipe& recipe, const std::vector<std::s
       for (int i = 1; i < number(); ++i) node.outputs.push_back(fmt::format("y{}", i));
     } else {
       for (const auto& [name, value] : runtime::ParseAttributes(op.name, text)) {
-        // A condition has the last word, but a recipe may spell its value as an old opset does.
+        // A condition's value wins over the recipe's, unless the recipe only spells the same value
+        // as an old opset does: "bilinear" for "linear".
         const bool respells = node.attributes.contains(name) &&
                               runtime::AttributeText(value) ==
                                   "bi" + runtime::AttributeText(node.attributes.at(name));
@@ -132,7 +138,8 @@ void DeclareOutputs(Probe& probe) {
     output = runtime::Declared(output.name, TypeOf(results.at(output.name)));
 }
 
-// Converters fold what no input's values decide, and take no model that is all constants.
+// A converter would fold a node whose result depends on no input's values, and then refuse the
+// empty model. So the result is added to an input.
 void AddToAnInput(Probe& probe) {
   runtime::Graph& graph = probe.model.graph;
   const TensorType type = {DataType::kFloat32, graph.outputs[0].FixedType()->shape};
@@ -156,7 +163,7 @@ std::string FileNameOf(const std::string& limit) {
   return name;
 }
 
-Probe Made(const Recipe& recipe) {
+Probe ProbeOf(const Recipe& recipe) {
   const Operator& op = runtime::RequireOperator(recipe.op);
   Probe probe{.name = FileNameOf(recipe.Limit()), .limit = recipe.Limit()};
   TensorMap constants;
@@ -166,9 +173,9 @@ Probe Made(const Recipe& recipe) {
     const std::string& name =
         names.emplace_back(text == "-" ? "" : fmt::format("x{}", names.size()));
     const bool is_constant = text[0] == '=';
-    if (!name.empty())
-      (is_constant ? constants : probe.inputs)[name] = all[name] =
-          Operand(text.substr(is_constant ? 1 : 0), name);
+    if (name.empty()) continue;
+    TensorMap& operands = is_constant ? constants : probe.inputs;
+    all[name] = operands[name] = Operand(text.substr(is_constant ? 1 : 0), name);
   }
   probe.model = recipe.settings.starts_with('{') ? FromText(op, recipe.settings, all)
                                                  : OneNode(op, recipe, names);
@@ -183,15 +190,19 @@ Probe Made(const Recipe& recipe) {
   return probe;
 }
 
-// Adds one for each value of each condition, from the `next` on.
-void AddEach(const Recipe& recipe, size_t next, std::vector<Recipe>& recipes) {
-  if (next == recipe.conditions.size()) return recipes.push_back(recipe);
+// Adds a recipe for each combination of the conditions' values, as in mode=linear|cubic. The
+// conditions before `next` have one value already.
+void ExpandAlternatives(const Recipe& recipe, size_t next, std::vector<Recipe>& recipes) {
+  if (next == recipe.conditions.size()) {
+    recipes.push_back(recipe);
+    return;
+  }
   const std::string& condition = recipe.conditions[next];
   const size_t start = condition.find_first_of("=<>") + 1;
   for (const std::string& value : Split(condition.substr(start), "|")) {
     Recipe one = recipe;
     one.conditions[next] = condition.substr(0, start) + value;
-    AddEach(one, next + 1, recipes);
+    ExpandAlternatives(one, next + 1, recipes);
   }
 }
 
@@ -203,13 +214,15 @@ std::map<std::string, std::vector<Recipe>> RecipesByOperator() {
     fields.resize(3);
     const std::vector<std::string> head = Split(Trimmed(fields[0]), ":");
     for (const std::string& op : Split(head[0], ","))
-      AddEach({op, {head.begin() + 1, head.end()}, fields[1], std::string(Trimmed(fields[2]))}, 0,
-              recipes[op]);
+      ExpandAlternatives(
+          {op, {head.begin() + 1, head.end()}, fields[1], std::string(Trimmed(fields[2]))}, 0,
+          recipes[op]);
   }
   return recipes;
 }
 
-// Each other value of each attribute that has a list of them, and that no recipe is about.
+// For each attribute with a list of allowed values, adds a probe for each value but the usual one,
+// unless a recipe covers that attribute.
 void AddVariants(const Operator& op, const std::vector<Recipe>& recipes, const Node& usual,
                  std::vector<Probe>& probes) {
   if (!usual.domain.empty() || recipes[0].settings.starts_with('{')) return;
@@ -235,7 +248,7 @@ void AddVariants(const Operator& op, const std::vector<Recipe>& recipes, const N
       Recipe variant = recipes[0];
       variant.conditions = {start + word};
       // The value may not go with these operands.
-      Succeeds([&] { probes.push_back(Made(variant)); });
+      Succeeds([&] { probes.push_back(ProbeOf(variant)); });
     }
   }
 }
@@ -244,7 +257,7 @@ void AddVariants(const Operator& op, const std::vector<Recipe>& recipes, const N
 void AddModelProbes(std::vector<Probe>& probes) {
   const auto add = [&](const std::string& limit, const std::string& operand, int opset) {
     Probe& probe = probes.emplace_back(
-        Made({"Add", {}, operand + ' ' + operand, fmt::format("opset={}", opset)}));
+        ProbeOf({"Add", {}, operand + ' ' + operand, fmt::format("opset={}", opset)}));
     probe.name = FileNameOf(probe.limit = limit);
   };
   for (int opset = 7; opset <= runtime::kLatestOpset; ++opset)
@@ -269,7 +282,7 @@ std::vector<Probe> OperatorProbes() {
     const size_t first = probes.size();
     for (const Recipe& recipe : recipes)
       probes.push_back(
-          WithErrorContext("the probe " + recipe.Limit(), [&] { return Made(recipe); }));
+          WithErrorContext("the probe " + recipe.Limit(), [&] { return ProbeOf(recipe); }));
     AddVariants(*op, recipes, Node(probes[first].model.graph.nodes[0]), probes);
   }
   return probes;

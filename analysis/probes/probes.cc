@@ -12,7 +12,8 @@ namespace {
 
 using runtime::Node;
 
-// Many variants agree on square images, at a scale of 2, or with few channels.
+// The lengths are odd and all different, since many wrong variants agree with the right one on
+// square images, at a scale of 2, or with few channels.
 const Shape& Image() {
   static const Shape kShape = {1, 5, 7, 11};
   return kShape;
@@ -191,8 +192,8 @@ class Catalogue {
         {{"w", Random({5, 6, 3, 3}, "w")}}, {"x", "w"});
   }
 
-  // Easy in float32. In float16 and the integer modes they show how many bits an SDK keeps inside
-  // an operator, since the operands and the result fit well.
+  // These are easy in float32. Their operands and results fit float16 and the integer modes too, so
+  // there they show how many bits an SDK keeps inside an operator.
   void AddNarrowArithmetic() {
     // float16 counts only to 2048.
     AddResize("linear_wide", 13, "mode=linear", runtime::ListTensor({1, 2, 3, 3100}),

@@ -1,6 +1,7 @@
 #pragma once
 
-// Tiny models that tell the variants of an operator apart.
+// Probes are tiny models with fixed inputs, each of which shows whether an SDK computes one variant
+// of an operator correctly.
 
 #include "runtime/ir/graph.h"
 
@@ -10,7 +11,8 @@ struct Probe {
   std::string name;
   runtime::Model model;  // As a rule one node, named "probe", with the output "y".
   TensorMap inputs;
-  // What its failure rules out: nodes, as --without names them, or opset=N, rank=N or type=NAME.
+  // The limit that follows if the SDK fails this probe: a form of an operator as --without spells
+  // it, or opset=N, rank=N or type=NAME.
   std::string limit;
 };
 

@@ -7,7 +7,6 @@
 #include "analysis/compare/metrics.h"
 #include "analysis/measure/elements.h"
 #include "analysis/report/dataset_summary.h"
-#include "analysis/report/html.h"
 #include "base/table.h"
 
 namespace assay::analysis {
@@ -15,49 +14,12 @@ namespace {
 
 using formats::Json;
 
-std::string Label(const TensorReport& tensor) {
-  return (tensor.sample.empty() ? ""
-                                : (tensor.source.empty() ? tensor.sample : tensor.source) + ": ") +
-         tensor.golden.stored.name;
-}
 bool IsMeasured(const TensorReport& tensor) {
   return tensor.reading && tensor.reading->problem.empty();
 }
 
-// Class numbers are equal or not, and lie no nearer or farther.
+// Labels are either equal or not, so measures of distance mean nothing for them.
 bool AreLabels(const TensorReport& tensor) { return HoldsLabels(tensor.golden.stored.type->type); }
-
-std::string Explanation(const TensorReport& tensor) {
-  if (!tensor.reading) return "the vendor has no such tensor; --name-map pairs other names";
-  const Comparison& c = tensor.comparison;
-  if (!AreLabels(tensor) || !c.problem.empty() || c.mismatches == 0) return c.Summary();
-  return fmt::format(
-      "{} of {} elements are outside the tolerance ({}); the worst is at {}: expected {}, got {}",
-      c.mismatches, c.count, c.tolerance, ListText(c.worst_index), NumberText(c.worst_golden),
-      NumberText(c.worst_actual));
-}
-
-struct JunitSuite {
-  std::string cases;
-  int64_t tests = 0;
-  int64_t failures = 0;
-
-  void Add(const std::string& name, std::string_view outcome, const std::string& message) {
-    ++tests;
-    failures += outcome == "failure" ? 1 : 0;
-    cases += fmt::format(
-        "  <testcase classname=\"assay.compare\" name=\"{}\">{}</testcase>\n", XmlText(name),
-        outcome.empty() ? "" : fmt::format("<{} message=\"{}\"/>", outcome, XmlText(message)));
-  }
-
-  std::string Text() const {
-    return fmt::format(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"assay compare\" "
-        "tests=\"{}\" "
-        "failures=\"{}\">\n{}</testsuite>\n",
-        tests, failures, cases);
-  }
-};
 
 Json ToJson(const TensorReport& tensor) {
   const TensorType& type = *tensor.golden.stored.type;
@@ -124,9 +86,26 @@ Table::Row RowOf(const TensorReport& tensor, bool is_first_failure) {
 
 }  // namespace
 
+std::string Label(const TensorReport& tensor) {
+  const std::string& name = tensor.golden.stored.name;
+  if (tensor.sample.empty()) return name;
+  return (tensor.source.empty() ? tensor.sample : tensor.source) + ": " + name;
+}
+
+std::string Explanation(const TensorReport& tensor) {
+  if (!tensor.reading) return "the vendor has no such tensor; --name-map pairs other names";
+  const Comparison& c = tensor.comparison;
+  if (!AreLabels(tensor) || !c.problem.empty() || c.mismatches == 0) return c.Summary();
+  return fmt::format(
+      "{} of {} elements are outside the tolerance ({}); the worst is at {}: expected {}, got {}",
+      c.mismatches, c.count, c.tolerance, ListText(c.worst_index), NumberText(c.worst_golden),
+      NumberText(c.worst_actual));
+}
+
 Json JsonNumber(double value) {
   if (std::isfinite(value)) return value;
-  return std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf";
+  if (std::isnan(value)) return "nan";
+  return value > 0 ? "inf" : "-inf";
 }
 
 std::string VerdictOf(const CompareReport& report) {
@@ -240,40 +219,12 @@ std::string ToCsv(const CompareReport& report) {
     Table::Row row;
     for (const std::string& column : columns) {
       const Json::json_pointer place('/' + column);
-      row.push_back(!json.contains(place)     ? ""
-                    : json[place].is_string() ? json[place].get<std::string>()
-                                              : json[place].dump());
+      const Json cell = json.contains(place) ? json[place] : Json("");
+      row.push_back(cell.is_string() ? cell.get<std::string>() : cell.dump());
     }
     table.Add(row);
   }
   return table.Csv();
-}
-
-std::string ToJunit(const CompareReport& report) {
-  JunitSuite suite;
-  if (report.task) {
-    suite.Add(report.task->name, report.Passed() ? "" : "failure", VerdictOf(report));
-    return suite.Text();
-  }
-  for (const TensorReport& tensor : report.tensors)
-    suite.Add(Label(tensor),
-              tensor.Fails()   ? "failure"
-              : tensor.reading ? ""
-                               : "skipped",
-              Explanation(tensor));
-  if (suite.failures == 0 && !report.Passed())
-    suite.Add("comparison", "failure", VerdictOf(report));
-  return suite.Text();
-}
-
-std::string ErrorAsJunit(const std::string& message) {
-  JunitSuite suite;
-  suite.Add("comparison", "failure", message);
-  return suite.Text();
-}
-
-bool IsJunit(std::string_view start) {
-  return start.starts_with('<') && start.find("<testsuite") != std::string_view::npos;
 }
 
 }  // namespace assay::analysis

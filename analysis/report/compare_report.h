@@ -1,6 +1,6 @@
 #pragma once
 
-// A comparison as text, JSON, CSV and JUnit XML.
+// Writes a comparison as text, JSON or CSV.
 
 #include "analysis/compare/compare.h"
 
@@ -12,10 +12,10 @@ std::string VerdictOf(const CompareReport& report);
 std::string ToText(const CompareReport& report);
 formats::Json ToJson(const CompareReport& report);
 std::string ToCsv(const CompareReport& report);
-std::string ToJunit(const CompareReport& report);
-// For a comparison that could not be made.
-std::string ErrorAsJunit(const std::string& message);
-bool IsJunit(std::string_view start);
+// The tensor's name, after its sample's if there is one.
+std::string Label(const TensorReport& tensor);
+// One sentence on how the tensor compares.
+std::string Explanation(const TensorReport& tensor);
 
 // JSON has no infinities, so they and NaN become the strings "inf", "-inf" and "nan".
 formats::Json JsonNumber(double value);

@@ -1,6 +1,7 @@
 #pragma once
 
-// A data set's comparison as one result: each output over all samples, and the worst samples.
+// Sums up the comparison of a whole data set: each output's median and worst result, and the worst
+// samples.
 
 #include "analysis/compare/compare.h"
 

@@ -20,9 +20,12 @@ constexpr PageFile kFiles[] = {
 #include "report_page.inc"
 };
 
-// A pixel takes 4 bytes, so the pictures come to 2.5 + 2.5 + 3.5 MB at most.
+// The side of a tensor's pictures, by its rank among the tensors. A pixel takes 4 bytes, so the
+// three sizes add up to at most 2.5 + 2.5 + 3.5 MB.
 int64_t PictureSide(size_t rank) {
-  return rank < 24 ? 160 : rank < 300 ? 48 : rank < 2500 ? 20 : 0;
+  if (rank < 24) return 160;
+  if (rank < 300) return 48;
+  return rank < 2500 ? 20 : 0;
 }
 
 void AddAllPictures(const CompareReport& report, Json& tensors) {
@@ -68,28 +71,21 @@ std::string PageOf(const CompareReport& report, const Json& fields) {
   for (size_t i = 0; report.task && i < report.task->worst.size(); ++i)
     json["task"]["worst"][i].update(report.task->worst[i].drawing);
   AddAllPictures(report, json["tensors"]);
+  return RenderPage(json);
+}
 
+std::string RenderPage(const Json& report) {
   std::map<std::string, std::string> parts;  // By extension.
   for (const auto& [name, text] : kFiles) parts[Split(name, ".").back()] += text;
-  // No name can end the script element or open a comment.
+  // With every '<' escaped, no name from a model can end the script element or open a comment.
   parts["json"] =
-      Join(Split(json.dump(-1, ' ', true, Json::error_handler_t::replace), "<"), "\\u003c");
+      Join(Split(report.dump(-1, ' ', true, Json::error_handler_t::replace), "<"), "\\u003c");
   std::string page = parts["html"];
   for (const std::string part : {"css", "js", "json"}) {
     const std::string mark = "{{" + part + "}}";
     page.replace(page.find(mark), mark.size(), parts[part]);
   }
   return page;
-}
-
-std::string XmlText(const std::string& text) {
-  std::string escaped;
-  for (const char c : Printable(text)) {
-    escaped += std::string_view("<>&\"'").find(c) == std::string_view::npos
-                   ? std::string(1, c)
-                   : fmt::format("&#{};", int{c});
-  }
-  return escaped;
 }
 
 }  // namespace assay::analysis

@@ -17,11 +17,12 @@ using formats::Json;
 constexpr int kDecades = 18;
 constexpr size_t kChannelsShown = 8;
 
-// The last two axes longer than 1, at the worst element. A pixel shows the worst element under it.
+// The plane of the tensor that holds its worst element, along its last two axes that are longer
+// than 1. Where a pixel covers several elements, it shows the one with the largest error.
 class Picture {
  public:
   Picture(const TensorReport& tensor, int64_t side) : shape_(tensor.golden.stored.type->shape) {
-    const Shape& worst = tensor.comparison.worst_index;
+    const std::vector<int64_t>& worst = tensor.comparison.worst_index;
     // Axes of length 1 would leave a picture of one column, or of one pixel.
     int first = static_cast<int>(shape_.size());
     for (int64_t* length : {&columns_, &rows_}) {
@@ -84,7 +85,8 @@ class Picture {
     return low <= high ? std::pair{low, high} : std::pair{0.0, 0.0};
   }
 
-  // Both sides share one scale, which a wild vendor may not stretch until the golden is blank.
+  // Both pictures share one grey scale. The vendor's values may extend it only so far, or a wild
+  // one would leave the golden's picture blank.
   std::pair<double, double> SharedRange() const {
     const auto [low, high] = Range(0);
     const auto [least, most] = Range(1);
@@ -118,7 +120,8 @@ void AddPictures(const TensorReport& tensor, int64_t side, Json& json) {
   const Shape& shape = tensor.golden.stored.type->shape;
   const std::vector<int> axes = ChannelAxes(shape);
   const bool channels_last = tensor.reading->channels_last;
-  const int axis = channels_last ? 1 : axes.empty() ? 0 : axes[0];
+  const int likeliest = axes.empty() ? 0 : axes[0];
+  const int axis = channels_last ? 1 : likeliest;
   const bool has_channels = !axes.empty() && shape[axis] > 1 && ElementCount(shape) > shape[axis];
   AxisMoments sums(has_channels ? shape[axis] : 1,
                    has_channels && !channels_last ? RowMajorStrides(shape)[axis] : 1);

@@ -1,6 +1,7 @@
 #pragma once
 
-// What the page shows of one tensor: pictures, a histogram and the worst channels.
+// Prepares what the HTML page shows of one tensor: small pictures of the golden, the vendor's
+// tensor and their difference, a histogram of the errors, and the worst channels.
 
 #include "analysis/compare/compare.h"
 

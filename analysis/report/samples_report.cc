@@ -9,7 +9,8 @@ namespace {
 
 using Sample = Diagnosis::Sample;
 
-// A stream goes wrong by drift if each step is usable from the state that the vendor had.
+// The first frame at which a stream is no longer usable. It is drift if each step up to there is
+// usable when it starts from the vendor's own state.
 struct Onset {
   size_t frame;
   bool is_drift;
@@ -44,8 +45,9 @@ std::string ErrorPlot(const std::vector<double>& sqnrs) {
   for (size_t i = 0; i < sqnrs.size(); ++i) {
     double& bar = bars[i * bars.size() / sqnrs.size()];
     bar = std::min(bar, sqnrs[i]);
-    if (std::isfinite(sqnrs[i]))
-      std::tie(worst, best) = std::pair{std::min(worst, sqnrs[i]), std::max(best, sqnrs[i])};
+    if (!std::isfinite(sqnrs[i])) continue;
+    worst = std::min(worst, sqnrs[i]);
+    best = std::max(best, sqnrs[i]);
   }
   if (best < worst) best = worst = 0;
   const double span = std::max(best - worst, kLeastSpan);

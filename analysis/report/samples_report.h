@@ -1,12 +1,13 @@
 #pragma once
 
-// What a diagnosis says of a whole data set or stream.
+// The part of a diagnosis's report that is about a whole data set or stream.
 
 #include "analysis/diagnose/diagnose.h"
 
 namespace assay::analysis {
 
-// A line of bars for SQNRs, higher for more error, and its scale.
+// Plots SQNRs as one line of bar characters, with higher bars for more error, followed by the
+// scale.
 std::string ErrorPlot(const std::vector<double>& sqnrs);
 
 // Lines of text; none for a single sample.

@@ -1,10 +1,13 @@
 #pragma once
 
-// Which variant to ship: each one's time, beside its distance from the first.
+// The result of `assay bench` for the variants of a model or an operator: each one's time, beside
+// its distance from the first variant.
 
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "formats/json.h"
 
 namespace assay::analysis {
 
@@ -15,10 +18,12 @@ struct Choice {
   std::string problem;  // Why there is no time, or what is amiss with it.
 };
 
-// For each, whether no other is both faster and closer.
-std::vector<bool> Unbeaten(const std::vector<Choice>& choices);
+// For each choice, whether no other is both faster and at least as close.
+std::vector<bool> ParetoFront(const std::vector<Choice>& choices);
 
-// One page that needs nothing else, and has no script.
+formats::Json ToJson(const Choice& choice);
+
+// `note` says whose times they are.
 std::string TradeoffPage(const std::vector<Choice>& choices, const std::string& title,
                          const std::string& note);
 

@@ -181,3 +181,17 @@ def test_stream(opened):
 def test_a_refusal_has_no_tensors(opened):
     page = opened("verify", DEMO, "--random", 1, "--backend-command", "sh -c 'exit 3'")
     assert page.inner_text("h1").startswith("refused") and page.is_hidden("#list")
+
+
+def test_variants(opened):
+    sweep = ("--mode", "linear,nearest,cubic", "--coordinates", "half_pixel", "--type", "float32")
+    quick = ("--threads", 1, "--isa", "portable", "--seconds", 0)
+    page = opened(
+        "bench", "resize", "--shape", "1x2x16x16", "--size", "24x24", *sweep, *quick, status=0
+    )
+    rows = [row.split("\t") for row in page.locator("#variants-table tr").all_inner_texts()[1:]]
+    circles = page.locator("#variants-chart circle").all()
+    heights = [float(circle.get_attribute("cy")) for circle in circles]
+    assert [row[1].split(",")[0] for row in rows] == ["linear", "nearest", "cubic"]
+    assert heights[0] < heights[2] < heights[1], "cubic is closer to linear than nearest is"
+    assert "do not carry over" in page.inner_text("#reason")

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <fstream>
 
-#include "analysis/hazards.h"
+#include "analysis/inspect/hazards.h"
 #include "formats/golden_reader.h"
 #include "formats/name_map.h"
 #include "formats/tensor_file.h"

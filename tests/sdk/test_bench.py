@@ -1,8 +1,8 @@
 """`assay bench`: the user's data, the page, backends, and flags that have no effect."""
 
+import json
 import re
 import subprocess
-from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -54,16 +54,6 @@ def test_the_users_grid_counts():
         assert (result["variants"][1]["max_abs_difference"] == 0) == paddings_agree
 
 
-class Tags(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags = []
-        self.feed(Path(path).read_text())
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-
 def test_a_models_variants_on_a_backend_and_their_page():
     def behaviour(job):
         if any(a.s == b"cubic" for node in job.nodes for a in node.attribute):
@@ -86,12 +76,11 @@ def test_a_models_variants_on_a_backend_and_their_page():
         sqnr(own["mask"], other["mask"]), abs=0.01
     )
 
-    tags = Tags("page.html").tags
-    points = [(float(a["cx"]), float(a["cy"])) for tag, a in tags if tag == "circle"]
-    timed = [name for name, row in rows.items() if row["seconds"]]
-    exact, nearest = points[0], points[timed.index("Resize.mode=nearest")]
-    assert len(points) == len(timed) and nearest[0] < exact[0] and nearest[1] > exact[1]
-    assert "script" not in dict(tags)
+    page = Path("page.html").read_text()
+    drawn = json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+    assert drawn["title"] == "<script>.onnx" and "<script>.onnx" not in page
+    best = {row["variant"] for row in drawn["variants"] if row["best"]}
+    assert {"as it is", "Resize.mode=nearest"} <= best and "Resize.mode=cubic" not in best
 
 
 def test_own_times_are_said_not_to_carry_over():

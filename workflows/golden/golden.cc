@@ -45,7 +45,7 @@ class Recorder {
         extension_(vendors::GoldenFormatNamed(options.format).extension),
         writer_(writer) {}
 
-  // `source` is the model's name for it. Null for a sequence or an empty optional.
+  // `source` is the model's name for the tensor. Returns null for a sequence or an empty optional.
   const TensorSummary* Add(const std::string& name, const std::string& source,
                            const std::string& role, const Tensor& tensor) {
     if (!tensor.is_array()) {
@@ -65,8 +65,8 @@ class Recorder {
         entry, Extreme(kernels::Native::kMin, tensor), Extreme(kernels::Native::kMax, tensor)});
   }
 
-  void Mark(const runtime::Predictions& predictions, const runtime::Graph& graph,
-            const TensorMap& inputs) {
+  void MarkUnpredicted(const runtime::Predictions& predictions, const runtime::Graph& graph,
+                       const TensorMap& inputs) {
     const auto doubtful = predictions.Spread(graph, inputs);
     for (size_t i = 0; i < sources_.size(); ++i)
       golden_.tensors[i].entry.is_predicted = !doubtful.contains(sources_[i]);
@@ -84,13 +84,14 @@ class Recorder {
         job.outputs.push_back(formats::StoredInMemory(output.name, "", value));
     }
     golden_.next_commands = AddPresetFiles(options_, job);
-    formats::Manifest manifest{.model = options_.model,
-                               .settings = options_.settings,
-                               // Nothing tells whether a user has changed their operator since.
-                               .numerics = runtime::HasUsersOperators(model_) ? "" : Numerics(),
-                               .bundles = golden_.bundles,
-                               .inexact_nodes = runtime::InexactNodes(model_),
-                               .not_predicted = golden_.not_predicted};
+    formats::Manifest manifest{
+        .model = options_.model,
+        .settings = options_.settings,
+        // A user's operator may change unseen, so its golden is never reused.
+        .numerics = runtime::HasUsersOperators(model_) ? "" : Numerics(),
+        .bundles = golden_.bundles,
+        .inexact_nodes = runtime::InexactNodes(model_),
+        .not_predicted = golden_.not_predicted};
     for (const TensorSummary& tensor : golden_.tensors) manifest.tensors.push_back(tensor.entry);
     PrepareGolden(*writer_, manifest);
     return golden_;
@@ -175,12 +176,10 @@ void WarnIfUninformative(const TensorSummary& output, const runtime::RunRequest&
   if (!request.on_warning ||
       (size > 0 && is_finite && (size == 1 || output.lowest != output.highest)))
     return;
+  const char* flaw = is_finite ? "constant" : "not finite";
   request.on_warning(
       fmt::format("the output {} is {}, so it proves little; try other inputs or --range",
-                  Quoted(output.entry.name),
-                  size == 0   ? "empty"
-                  : is_finite ? "constant"
-                              : "not finite"));
+                  Quoted(output.entry.name), size == 0 ? "empty" : flaw));
 }
 
 }  // namespace
@@ -239,7 +238,7 @@ Golden MakeGolden(const runtime::Executor& executor, runtime::RunRequest request
     unseen.erase(input.name);
   }
   for (const auto& [name, supplied] : request.inputs) {
-    if (std::ranges::count(graph.inputs, name, &runtime::ValueInfo::name) > 0) continue;
+    if (graph.HasInput(name)) continue;
     ASSAY_REQUIRE(vendors::GoldenFormatNamed(options.format).add_files == nullptr,
                   "--format {} is for a tool that cannot be given {}; first make it an input, "
                   "with `assay extract --from`",
@@ -268,7 +267,7 @@ Golden MakeGolden(const runtime::Executor& executor, runtime::RunRequest request
           fmt::format("{} is not in the golden: no node that ran computes it", Quoted(name)));
   }
   if (const auto& arithmetic = executor.options().arithmetic.integer) {
-    recorder.Mark(predictions, executor.running_model().graph, request.inputs);
+    recorder.MarkUnpredicted(predictions, executor.running_model().graph, request.inputs);
     if (request.on_warning)
       std::ranges::for_each(predictions.Warnings(arithmetic->name), request.on_warning);
   }
@@ -277,7 +276,7 @@ Golden MakeGolden(const runtime::Executor& executor, runtime::RunRequest request
 
 bool IsUpToDate(const fs::path& folder, const TensorMap& inputs, const GoldenOptions& options) {
   if (!formats::IsGolden(folder)) return false;
-  const formats::ReadLog unnoted;
+  const formats::ReadLog unrecorded_reads;
   try {
     const formats::Manifest manifest = formats::ReadManifest(folder);
     if (manifest.numerics != Numerics() || manifest.model != options.model ||
@@ -304,7 +303,7 @@ bool IsUpToDate(const fs::path& folder, const TensorMap& inputs, const GoldenOpt
 
 void ReuseGolden(const fs::path& folder, const runtime::Model& model, const GoldenOptions& options,
                  formats::FolderWriter& writer) {
-  const formats::ReadLog unnoted;
+  const formats::ReadLog unrecorded_reads;
   const formats::Manifest manifest = formats::ReadManifest(folder);
   vendors::PresetJob job{writer, model, options.channels_last};
   std::map<std::string, formats::StoredTensor> outputs;

@@ -1,6 +1,7 @@
 #pragma once
 
-// One run of a model, turned into a golden.
+// Runs a model once, and records its tensors as a golden: their files, their hashes, and a manifest
+// that says how they were made.
 
 #include "formats/golden_writer.h"
 #include "runtime/exec/executor.h"

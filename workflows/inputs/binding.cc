@@ -47,17 +47,17 @@ class Binder {
     }
     for (const std::string& argument : options_.files) BindArgument(argument, unnamed);
     for (const StoredTensor& stored : unnamed) {
-      const std::vector<std::string> open = OpenInputs();
-      ASSAY_REQUIRE(open.size() == 1,
+      const std::vector<std::string> unbound = UnboundInputs();
+      ASSAY_REQUIRE(unbound.size() == 1,
                     "cannot tell which of the inputs {} is in {}; write -i NAME=FILE",
                     QuotedList(declared_.names()), stored.origin);
-      Put(open[0], stored);
+      Put(unbound[0], stored);
     }
     for (const StoredTensor& stored : sample) {
-      const std::vector<std::string> open = OpenInputs();
-      ASSAY_REQUIRE(!stored.name.empty() || !open.empty(), "{} is one input too many",
+      const std::vector<std::string> unbound = UnboundInputs();
+      ASSAY_REQUIRE(!stored.name.empty() || !unbound.empty(), "{} is one input too many",
                     stored.origin);
-      const std::string name = stored.name.empty() ? open[0] : Unmangled(stored.name);
+      const std::string name = stored.name.empty() ? unbound[0] : Unmangled(stored.name);
       Put(name, Unstacked(name, stored));
     }
     const bool describes_images =
@@ -69,7 +69,7 @@ class Binder {
                   "and no input is one; "
                   "for channels-last tensor files use --file-layout nhwc");
     GatherItems();
-    WarnIfIdle(monitor, options_.random && OpenInputs().empty(), "--random",
+    WarnIfIdle(monitor, options_.random && UnboundInputs().empty(), "--random",
                "since every input is given");
     for (const auto& [flag, is_given] : {std::pair{"--file-layout", !options_.file_layout.empty()},
                                          {"--cast", options_.cast && !read_image_}})
@@ -80,12 +80,12 @@ class Binder {
   }
 
  private:
-  std::vector<std::string> OpenInputs() const {
-    std::vector<std::string> open = required_;
-    std::erase_if(open, [&](const std::string& name) {
+  std::vector<std::string> UnboundInputs() const {
+    std::vector<std::string> unbound = required_;
+    std::erase_if(unbound, [&](const std::string& name) {
       return inputs_.contains(name) || items_.contains(name);
     });
-    return open;
+    return unbound;
   }
 
   std::string Unmangled(const std::string& name) const {
@@ -98,7 +98,7 @@ class Binder {
     return name;
   }
 
-  // A stack of whole inputs leaves each sample one axis more than the input has.
+  // If a data set is a stack of whole inputs, each sample has a leading axis of length 1 too many.
   StoredTensor Unstacked(const std::string& name, StoredTensor stored) const {
     if (!declared_.Has(name) || !stored.type || stored.is_image || stored.is_flat) return stored;
     Shape& shape = stored.type->shape;
@@ -111,26 +111,33 @@ class Binder {
   void BindArgument(const std::string& argument, std::vector<StoredTensor>& unnamed) {
     const auto [name, path] = declared_.SplitAtName(argument);
     const size_t equals = argument.find('=');
+    // This looks like NAME=FILE with a wrong name. Looking the name up fails with the right
+    // message.
     if (name.empty() && equals != std::string::npos && !fs::exists(argument))
       declared_[argument.substr(0, equals)];
     const bool is_golden = fs::is_directory(path) && !vendors::HoldsIterations(path);
     const ValueInfo whole = name.empty() || declared_.ItemOf(name) ? ValueInfo() : declared_[name];
     if (!whole.IsPlain() && formats::ExtensionOf(path) == ".pb") {
-      return Keep(name, formats::ReadValuePb(path, {whole.is_sequence, whole.is_optional},
-                                             whole.type.value_or(kFloat32)));
+      Keep(name, formats::ReadValuePb(path, {whole.is_sequence, whole.is_optional},
+                                      whole.type.value_or(kFloat32)));
+      return;
     }
     const std::vector<StoredTensor> tensors =
         is_golden ? formats::OpenGoldenTensors(path, "input") : vendors::OpenTensors(path);
     if (is_golden) KeepEmptyBundles(formats::ReadManifest(path).bundles, name);
     if (!whole.IsPlain() && is_golden && inputs_.contains(name)) return;
-    if (whole.is_sequence) return PutItems(name, tensors, path);
+    if (whole.is_sequence) {
+      PutItems(name, tensors, path);
+      return;
+    }
     if (!name.empty()) {
       const auto found = tensors.size() == 1
                              ? tensors.begin()
                              : std::ranges::find(tensors, name, &StoredTensor::name);
       ASSAY_REQUIRE(found != tensors.end(), "{} holds {} tensors, and none is named {}",
                     formats::PathText(path), tensors.size(), Quoted(name));
-      return Put(name, *found);
+      Put(name, *found);
+      return;
     }
     for (const StoredTensor& stored : tensors) {
       // Test data often has another name inside, or none.
@@ -175,7 +182,8 @@ class Binder {
         Quoted(sequence.name), Quoted(ItemName(sequence.name, 0)));
   }
 
-  // No tensor of a golden tells of these. An empty `name` stands for all.
+  // An empty sequence or optional has no tensor in a golden, so only the manifest shows it. If
+  // `name` is empty, all of them are bound.
   void KeepEmptyBundles(const std::vector<formats::Bundle>& bundles, const std::string& name) {
     for (const formats::Bundle& bundle : bundles) {
       if (bundle.role == "input" && bundle.length == 0 && (name.empty() || name == bundle.name))
@@ -267,7 +275,7 @@ class Binder {
       ranges[name] = ParseRange(range);
     }
     std::vector<std::string> missing;
-    for (const std::string& name : OpenInputs()) {
+    for (const std::string& name : UnboundInputs()) {
       const ValueInfo& input = declared_[name];
       if (input.is_optional && (input.is_sequence || !options_.random)) {
         inputs_[name] = Tensor::None();

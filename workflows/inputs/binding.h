@@ -1,6 +1,7 @@
 #pragma once
 
-// From files and flags to a model's inputs.
+// Gives each of a model's inputs a value, from the files, images and tensors that the user named,
+// or at random.
 
 #include "assay/commands.h"
 #include "formats/stored_tensor.h"
@@ -8,8 +9,9 @@
 
 namespace assay::workflows {
 
-// `required` must all get a value. `sample` is a data set's share of the inputs; its unnamed
-// tensors go, in order, to the inputs that are still open. `monitor` hears of idle flags.
+// Each input in `required` must get a value. `sample` holds the tensors of one sample of a data
+// set; those without a name go, in order, to the inputs that have no value yet. `monitor` is warned
+// of flags that have no effect.
 TensorMap BindInputs(const runtime::Graph& graph, const std::vector<std::string>& required,
                      const commands::InputOptions& options,
                      const std::vector<formats::StoredTensor>& sample = {},

@@ -54,7 +54,8 @@ bool IsChannelsLast(const Shape& lengths, const ValueInfo& input, const std::str
   return is_colour(lengths[2]);
 }
 
-// Integers of 16 bits or more can hold the samples, and a scale of 1/white is made for them.
+// Whether a 16-bit image keeps its values, and is not scaled to 255 first. It does if the input's
+// type can hold them, or if --scale divides by their white.
 bool TakesRawSamples(const ValueInfo& input, const std::string& scale, int white) {
   const DataType type = input.type.value_or(kFloat32);
   return (!IsFloat(type) && SizeOf(type) > 1) || scale == fmt::format("1/{}", white);

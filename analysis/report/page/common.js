@@ -5,7 +5,7 @@ const byId = id => document.getElementById(id);
 const number = value => ({ inf: Infinity, "-inf": -Infinity, nan: NaN })[value] ?? value;
 const label = tensor => (tensor.source ? tensor.source + ": " : "") + tensor.name;
 const fails = tensor => tensor.status === "failed" || (tensor.status === "missing" && tensor.role === "output");
-// Class numbers are equal or not, and lie no nearer or farther.
+// Labels are either equal or not, so measures of distance mean nothing for them.
 const holdsLabels = tensor => /^(bool|u?int(32|64))$/.test(tensor.dtype);
 const bytesOf = text => Uint8Array.from(atob(text), character => character.charCodeAt(0));
 
@@ -36,7 +36,14 @@ function add(parent, tag, text = "", attributes = {}) {
   return element;
 }
 
-// What stands in backquotes is a command.
+// `tag` is "th" or "td".
+function addRow(table, tag, cells) {
+  const row = add(table, "tr");
+  for (const cell of cells) add(row, tag, cell);
+  return row;
+}
+
+// Text between backquotes is shown as code.
 function addProse(parent, text) {
   const parts = text.split("`");
   if (parts.length % 2 === 0) return parent.append(text);

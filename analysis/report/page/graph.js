@@ -4,9 +4,9 @@ const NODE = { width: 124, height: 34, across: 144, down: 44, margin: 18 };
 
 // Each node takes the free lane nearest to the node before it, so that chains run straight.
 function layOut(nodes) {
-  const makers = new Map(), taken = new Set();
+  const producers = new Map(), taken = new Set();
   for (const node of nodes) {
-    node.parents = [...new Set(node.inputs.map(name => makers.get(name)).filter(Boolean))];
+    node.parents = [...new Set(node.inputs.map(name => producers.get(name)).filter(Boolean))];
     const last = node.parents.reduce((a, b) => b.column > a.column ? b : a, { column: -1, lane: 0 });
     node.column = last.column + 1;
     node.lane = node.parents.reduce((lane, parent) => Math.min(lane, parent.lane), last.lane);
@@ -14,7 +14,7 @@ function layOut(nodes) {
     taken.add(`${node.column} ${node.lane}`);
     node.x = NODE.margin + node.column * NODE.across;
     node.y = NODE.margin + node.lane * NODE.down;
-    for (const name of node.outputs) if (name) makers.set(name, node);
+    for (const name of node.outputs) if (name) producers.set(name, node);
   }
 }
 

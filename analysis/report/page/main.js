@@ -1,4 +1,5 @@
-// Puts the page together, and keeps its parts on the same tensor.
+// Draws a section for each part that the report has. Choosing a tensor or a node in one section
+// shows it in the others too.
 
 function drawLead(report) {
   const [, verdict, reason] = report.summary.match(/^(.*?(?:\.(?=\s)|\n|$))\s*(.*)$/s);
@@ -9,9 +10,9 @@ function drawLead(report) {
   byId("verdict").textContent = verdict;
   byId("reason").textContent = reason;
   byId("next").hidden = !report.next;
-  addProse(byId("next"), report.next);
-  // Findings are numbered. The first few stand in the open, and how they were reached does not.
-  // A line that starts with bars is a terminal's plot, and the page has its own.
+  addProse(byId("next"), report.next ?? "");
+  // The first few findings, which are numbered, are shown. The others and the method are folded away.
+  // A line that starts with bar characters is a plot for the terminal, which the page does not need.
   const details = (report.details ?? []).map(text => text.replace(/^[▁-█].*\n?/gm, ""));
   const found = details.findLastIndex(text => /^\d+\. /.test(text)) + 1;
   const open = Math.min(4, found || details.length);
@@ -31,13 +32,12 @@ function messageOf(tensor, isDiagnosis) {
   return parts.join("; ");
 }
 
-addEventListener("DOMContentLoaded", () => {
-  const report = JSON.parse(byId("data").textContent);
+function drawComparison(report) {
   const nodes = report.graph ?? [], isDiagnosis = "graph" in report;
   const tensors = report.tensors.map((tensor, order) => ({ ...tensor, order }));
-  const makers = new Map(nodes.flatMap(node => node.outputs.map(name => [name, node])));
+  const producers = new Map(nodes.flatMap(node => node.outputs.map(name => [name, node])));
   for (const tensor of tensors) {
-    tensor.node = makers.get(tensor.name);
+    tensor.node = producers.get(tensor.name);
     // Only a plain comparison passes or fails tensor by tensor.
     const differs = isDiagnosis ? tensor.status === "passed" : report.task && tensor.status === "failed";
     if (differs) tensor.status = "differs";
@@ -60,7 +60,6 @@ addEventListener("DOMContentLoaded", () => {
   const worstOf = some => some.find(fails) ?? noisiest(some.filter(tensor => tensor.role === "output")) ?? some.at(-1);
   const chooseSample = source => choose(worstOf(tensors.filter(tensor => tensor.source === source)));
 
-  drawLead(report);
   if (report.task) drawTask(report.task);
   if (report.dataset) drawDataset(report.dataset, report.task, chooseSample);
   if (report.samples?.length) drawSurvey(report.samples);
@@ -73,4 +72,11 @@ addEventListener("DOMContentLoaded", () => {
   }
   const suspect = nodes.find(node => node.found);
   if (suspect) showNode(suspect);
+}
+
+addEventListener("DOMContentLoaded", () => {
+  const report = JSON.parse(byId("data").textContent);
+  drawLead(report);
+  if (report.variants) drawVariants(report.variants);
+  if (report.tensors) drawComparison(report);
 });

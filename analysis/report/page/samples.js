@@ -88,11 +88,10 @@ function drawDataset(dataset, task, pick) {
   drawLines(lines, dataset.pairs.map(pair => pair.source), i => pick(dataset.pairs[i].source));
   if (task?.name === "detect") add(byId("outputs"), "p", "From here on rows are compared in place, so boxes that only changed places count as errors.", { class: "note" });
   const table = add(byId("outputs"), "table");
-  const addRow = (tag, cells) => { const row = add(table, "tr"); for (const cell of cells) add(row, tag, cell); };
-  addRow("th", ["output", "median", "worst", "within tolerance", "worst sample"]);
+  addRow(table, "th", ["output", "median", "worst", "within tolerance", "worst sample"]);
   for (const output of dataset.outputs) {
     const text = figure => figure === "inf" ? "identical" : figure === "-inf" ? "unusable" : output.measure === "sqnr" ? figure.toFixed(1) + " dB" : percent(figure) + " equal";
-    addRow("td", [output.name, text(output.median), text(output.worst), percent(output.passed_share), output.worst_sample]);
+    addRow(table, "td", [output.name, text(output.median), text(output.worst), percent(output.passed_share), output.worst_sample]);
   }
   for (const [heading, names] of [["Samples without a result", dataset.missing], ["Files that were not used", dataset.strays]]) {
     if (names.length) add(byId("pairing"), "p", `${heading}: ${names.slice(0, 50).join(", ")}${names.length > 50 ? " and more" : ""}`);

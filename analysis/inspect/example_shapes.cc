@@ -1,4 +1,4 @@
-#include "analysis/example_shapes.h"
+#include "analysis/inspect/example_shapes.h"
 
 #include <algorithm>
 
@@ -9,16 +9,18 @@ namespace assay::analysis {
 namespace {
 
 using Types = std::map<std::string, TensorType>;
-using Places = std::vector<std::pair<std::string, size_t>>;  // Inputs and their axes.
+using InputAxes =
+    std::vector<std::pair<std::string, size_t>>;  // Axes of inputs that share a length.
 
-constexpr int kMostTrials = 200;
+constexpr int kMaxTrials = 200;
 
-Types WithLengthAt(Types types, const Places& places, int64_t length) {
-  for (const auto& [name, axis] : places) types.at(name).shape[axis] = length;
+Types WithLengthAt(Types types, const InputAxes& group, int64_t length) {
+  for (const auto& [name, axis] : group) types.at(name).shape[axis] = length;
   return types;
 }
 
-// The lengths of what a node that fails reads, such as a weight's channels, then common ones.
+// First the lengths of the tensors that the failing node reads, such as the channels of its
+// weights, and then some common lengths.
 std::vector<int64_t> LengthsToTry(const runtime::Inference& inference) {
   std::vector<int64_t> lengths;
   for (const std::string& name : inference.errors[0].first->inputs) {
@@ -42,16 +44,16 @@ class Search {
       for (size_t axis = 0; axis < input.dimensions->size(); ++axis) {
         const auto& [length, symbol] = (*input.dimensions)[axis];
         if (length) continue;
-        const size_t group =
+        const size_t index =
             symbol.empty() ? axes_.size() : by_symbol.emplace(symbol, axes_.size()).first->second;
-        if (group == axes_.size()) axes_.emplace_back();
-        axes_[group].emplace_back(name, axis);
+        if (index == axes_.size()) axes_.emplace_back();
+        axes_[index].emplace_back(name, axis);
       }
     }
-    // What is the first axis of any input is a batch in all of them.
-    for (const Places& places : axes_) {
-      if (std::ranges::count(places, size_t{0}, &Places::value_type::second) > 0)
-        types_ = WithLengthAt(types_, places, 1);
+    // A named axis that comes first in any input is the batch, wherever else it appears.
+    for (const InputAxes& group : axes_) {
+      if (std::ranges::count(group, size_t{0}, &InputAxes::value_type::second) > 0)
+        types_ = WithLengthAt(types_, group, 1);
     }
   }
 
@@ -71,9 +73,9 @@ class Search {
   // Changes one axis, so that inference gets further.
   bool Improve() {
     for (const int64_t length : LengthsToTry(best_)) {
-      for (const Places& places : axes_) {
-        if (++trials_ > kMostTrials) return false;
-        const Types types = WithLengthAt(types_, places, length);
+      for (const InputAxes& group : axes_) {
+        if (++trials_ > kMaxTrials) return false;
+        const Types types = WithLengthAt(types_, group, length);
         runtime::Inference inference = Infer(types);
         if (inference.tensors.size() <= best_.tensors.size()) continue;
         types_ = types;
@@ -85,7 +87,7 @@ class Search {
   }
 
   const runtime::Graph& graph_;
-  std::vector<Places> axes_;  // Those of one name go together.
+  std::vector<InputAxes> axes_;  // An entry for each name of an axis, and for each unnamed axis.
   Types types_;
   runtime::Inference best_;
   int trials_ = 0;
@@ -99,6 +101,19 @@ std::optional<Types> ExampleShapes(const runtime::Graph& graph, const DeclaredIn
   } catch (const Error&) {  // The made-up lengths are too many for a tensor.
     return std::nullopt;
   }
+}
+
+TensorMap WithExampleShapes(const runtime::Graph& graph, const DeclaredInputs& inputs,
+                            TensorMap tensors) {
+  for (const int64_t length : {64, 1}) {
+    Types types;
+    for (const std::string& name : inputs.names()) {
+      if (inputs[name].type && inputs[name].dimensions)
+        types[name] = {*inputs[name].type, inputs[name].ExampleShape(length)};
+    }
+    tensors.merge(InferShapes(graph, types).tensors);
+  }
+  return tensors;
 }
 
 }  // namespace assay::analysis

@@ -1,6 +1,10 @@
+// The hazards that follow from targets, which hold what each SDK was measured or documented to
+// take. Nodes are tested as `assay rewrite` tests them.
+
 #include <algorithm>
 
-#include "analysis/hazards.h"
+#include "analysis/inspect/example_shapes.h"
+#include "analysis/inspect/hazards.h"
 #include "base/text.h"
 #include "runtime/ir/support.h"
 
@@ -13,7 +17,8 @@ using runtime::rewrites::Knowledge;
 using runtime::rewrites::Limits;
 using runtime::rewrites::Site;
 
-// With the lengths that the user gave. Ranks do not depend on the others, so those are made up.
+// What is known of the model with the lengths that the user gave. The other dynamic lengths are
+// made up, which does no harm, since ranks and types do not depend on them.
 Knowledge KnowledgeFor(runtime::Model model, const DeclaredInputs& inputs) {
   for (runtime::ValueInfo& input : model.graph.inputs) {
     if (!model.graph.initializers.contains(input.name)) input = inputs[input.name];
@@ -43,6 +48,7 @@ void AddTargetHazards(const runtime::Model& model, const DeclaredInputs& inputs,
   const int opset = model.opsets.contains("") ? model.opsets.at("") : limits.min_opset;
   if (opset < limits.min_opset || opset > limits.max_opset) {
     hazards.push_back({"target_limit",
+                       "opset",
                        {},
                        fmt::format("The model has opset {}, and the target takes {} to {}.", opset,
                                    limits.min_opset, limits.max_opset),
@@ -65,12 +71,14 @@ void AddTargetHazards(const runtime::Model& model, const DeclaredInputs& inputs,
     const Declined soft = WhyForbidden(site, limits, /*heeds_soft_bans=*/true);
     if (!hard.reason.empty()) {
       AddHazard({"target_limit",
+                 node.op_type + hard.reason,
                  {node.Label()},
                  fmt::format("{}: {}.", node.op_type, hard.reason),
                  advice},
                 hazards);
     } else if (!soft.reason.empty()) {
       AddHazard({"target_avoids",
+                 node.op_type + soft.reason,
                  {node.Label()},
                  fmt::format("{} converts, but runs on a CPU or loses precision: {}.", node.op_type,
                              soft.reason),
@@ -92,7 +100,8 @@ std::map<std::string, std::set<std::string>> AddOperatorHazards(const runtime::M
     if (!WhyUnsupported(node).empty() || !node.domain.empty()) return;
     const Site site(node, known);
     if (IsFolded(site)) return;
-    std::map<std::string, std::vector<std::string>> refusers;
+    std::map<std::string, std::vector<std::string>> refusers;  // By the form that they refuse.
+    bool is_too_large = false;
     for (const auto& [name, limits, measured_on] : targets) {
       const auto ban = std::ranges::find_if(limits.bans, [&](const auto& one) {
         return !one.is_soft && one.Matches(site) == runtime::rewrites::Match::kYes;
@@ -101,15 +110,19 @@ std::map<std::string, std::set<std::string>> AddOperatorHazards(const runtime::M
         refusers[node.op_type].push_back(name);
       } else if (ban != limits.bans.end()) {
         refusers[ban->Text()].push_back(name);
+        is_too_large |= std::ranges::any_of(
+            ban->when, [](const auto& condition) { return condition.relation.starts_with('>'); });
       }
     }
     for (const auto& [what, names] : refusers) {
-      // Other SDKs have limits of size too, though at other sizes.
-      if (refusers.size() + names.size() == 2 && what.find('>') == std::string::npos) {
+      // What only one SDK refuses is its quirk, and no general hazard. A limit of size is the
+      // exception: other SDKs have one too, though at another size.
+      if (refusers.size() == 1 && names.size() == 1 && !is_too_large) {
         quirks[names[0]].insert(what);
         continue;
       }
       AddHazard({"operator_limit",
+                 what + Join(names, ","),
                  {node.Label()},
                  fmt::format("{} was refused, left to a CPU or computed wrongly by: {}.", what,
                              Join(names, ", ")),
