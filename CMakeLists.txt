@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(assay VERSION 0.2.0 LANGUAGES C CXX
+project(assay VERSION 0.3.0 LANGUAGES C CXX
   DESCRIPTION "A reference ONNX runtime with correctly rounded outputs")
 
 option(ASSAY_BUILD_TESTS "Build the tests (needs GoogleTest)" OFF)

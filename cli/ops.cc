@@ -52,7 +52,7 @@ formats::Json AttributesOf(const runtime::Operator& op) {
   return list;
 }
 
-Report Execute(const Ops& request, const commands::Monitor& /*monitor*/) {
+Report Performed(const Ops& request, const commands::Monitor& /*monitor*/) {
   Table table(
       {"Operator", "Opsets", "Types", "Class", request.markdown ? "Definition or note" : ""});
   formats::Json json = formats::Json::array();

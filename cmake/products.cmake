@@ -37,18 +37,8 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-# libassay.so.0, for programs that were linked against 0.1. It has only the C API, so that a C++
-# program fails to load instead of passing a Tensor of the wrong size.
-file(CONFIGURE OUTPUT c_exports.map CONTENT "{ global: assay_*; local: *; };\n")
-add_library(assay_old_c_library SHARED $<TARGET_OBJECTS:assay_api_core> $<TARGET_OBJECTS:assay_api_tools>)
-target_link_libraries(assay_old_c_library PRIVATE assay_workflows)
-target_link_options(assay_old_c_library PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/c_exports.map)
-set_target_properties(assay_old_c_library PROPERTIES OUTPUT_NAME assay SUFFIX .so.0
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
-add_dependencies(assay_library assay_old_c_library) # They are installed together.
-
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/assay)
-install(TARGETS assay_program assay_old_c_library)
+install(TARGETS assay_program)
 install(TARGETS assay_library assay_runtime_library EXPORT assay)
 install(DIRECTORY include/assay TYPE INCLUDE)
 install(EXPORT assay NAMESPACE assay:: FILE assayConfig.cmake DESTINATION ${package_folder})

@@ -167,7 +167,7 @@ void BitJudge::NoteSaturation(const Candidate& best, Diagnosis& diagnosis) const
   const Diagnosis measured = Diagnose(executor_, request);
   if (measured.IsUsable() || measured.WorstOutput() == nullptr) return;
   const auto& [name, quality] = *measured.WorstOutput();
-  Finding finding = FindingAt(
+  Finding finding = analysis::FindingAt(
       Verdict::kDegraded, executor_.model().graph, name,
       fmt::format("The output {} has {} against the model's own goldens. Pairs of products "
                   "saturate in 16 bits on such a CPU; quantize the weights to 7 bits or to uint8.",

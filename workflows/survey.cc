@@ -99,7 +99,7 @@ void NoteRuinedParts(const runtime::Graph& graph,
     if (!part) continue;
     std::tie(quality.worst_part, quality.chance, quality.part) =
         std::tie(part->sqnr, part->chance, part->name);
-    analysis::Finding finding = FindingAt(
+    analysis::Finding finding = analysis::FindingAt(
         analysis::Verdict::kDegraded, graph, name,
         fmt::format("The output {} has {}. Give that part a scale of its own, or more bits.",
                     Quoted(name), quality.Text()));
@@ -115,12 +115,12 @@ void NoteFailedTask(const runtime::Graph& graph, Diagnosis& diagnosis) {
   const std::string& output = task->outputs.empty() ? graph.outputs.at(0).name : task->outputs[0];
   if (std::isnan(task->agreement) || diagnosis.verdict == analysis::Verdict::kIdentical) {
     diagnosis.headline = "these inputs prove nothing about the task.";
-    return diagnosis.Add(FindingAt(analysis::Verdict::kUnexplained, graph, output,
-                                   "Try inputs on which the model finds something."));
+    return diagnosis.Add(analysis::FindingAt(analysis::Verdict::kUnexplained, graph, output,
+                                             "Try inputs on which the model finds something."));
   }
-  analysis::Finding finding =
-      FindingAt(analysis::Verdict::kDegraded, graph, output,
-                fmt::format("The outputs reach their SQNR, but not what {} needs.", task->Flag()));
+  analysis::Finding finding = analysis::FindingAt(
+      analysis::Verdict::kDegraded, graph, output,
+      fmt::format("The outputs reach their SQNR, but not what {} needs.", task->Flag()));
   finding.mechanism = analysis::Mechanism::kNoise;
   diagnosis.Add(finding);
 }

@@ -36,28 +36,6 @@ std::pair<Slip, const char*> SlipOf(const std::string& name, bool is_input) {
 
 }  // namespace
 
-std::string_view NameOf(Verdict verdict) {
-  constexpr std::string_view kNames[] = {"identical",   "rounding",   "degraded",
-                                         "harness",     "convention", "deviation",
-                                         "unexplained", "refused",    "crashed"};
-  return kNames[static_cast<int>(verdict)];
-}
-
-std::string_view NameOf(Slip slip) {
-  constexpr std::string_view kNames[] = {
-      "",           "input_scale",  "input_channels", "input_layout",
-      "input_data", "output_order", "output_stride",  "output_quantized",
-      "batch"};
-  return kNames[static_cast<int>(slip)];
-}
-
-std::string_view NameOf(Mechanism mechanism) {
-  constexpr std::string_view kNames[] = {"",         "overflow",     "underflow",
-                                         "outlier",  "shared_scale", "coordinate",
-                                         "clipping", "noise",        "drift"};
-  return kNames[static_cast<int>(mechanism)];
-}
-
 Finding FindingAt(Verdict verdict, const runtime::Graph& graph, const std::string& tensor,
                   std::string description) {
   for (const Node& node : graph.nodes) {

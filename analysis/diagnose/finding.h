@@ -5,54 +5,15 @@
 #include <cmath>
 
 #include "analysis/diagnose/stretch.h"
+#include "assay/results.h"
 #include "runtime/causes/search.h"
 
 namespace assay::analysis {
 
+using results::Mechanism;
+using results::Slip;
+using results::Verdict;
 using runtime::Settings;
-
-// From best to worst.
-enum class Verdict {
-  kIdentical,
-  kRounding,
-  kDegraded,
-  kHarness,
-  kConvention,
-  kDeviation,
-  kUnexplained,
-  kRefused,
-  kCrashed,
-};
-
-// What went wrong around the model.
-enum class Slip {
-  kNone,
-  kInputScale,
-  kInputChannels,
-  kInputLayout,
-  kInputData,
-  kOutputOrder,
-  kOutputStride,
-  kOutputQuantized,
-  kBatch,
-};
-
-// How honest arithmetic ruins a result.
-enum class Mechanism {
-  kNone,
-  kOverflow,
-  kUnderflow,
-  kOutlier,
-  kSharedScale,
-  kCoordinate,
-  kClipping,
-  kNoise,
-  kDrift
-};
-
-std::string_view NameOf(Verdict verdict);
-std::string_view NameOf(Slip slip);
-std::string_view NameOf(Mechanism mechanism);
 
 struct Finding {
   Verdict verdict;

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "analysis/declared_inputs.h"
+#include "api/tools/perform.h"
 #include "api/tools/table.h"
 #include "base/fail.h"
 #include "base/text.h"
-#include "workflows/workflow.h"
 
 namespace assay {
 namespace {
@@ -42,7 +42,7 @@ void AddList(Fields& fields, const std::string& name, std::vector<T>& values,
   field.repeats = false;
 }
 
-void Declare(Fields& fields, BenchFields& arguments) {
+void DeclareBench(Fields& fields, BenchFields& arguments) {
   commands::BenchOperator& op = arguments.op;
   DeclareModel(fields, arguments.model.model,
                "resize, gridsample, or a model to profile node by node");
@@ -69,7 +69,7 @@ void Declare(Fields& fields, BenchFields& arguments) {
   DeclareInputs(fields, arguments.model.inputs);
 }
 
-Report Execute(BenchFields arguments, const commands::Monitor& monitor) {
+Report Performed(BenchFields arguments, const commands::Monitor& monitor) {
   auto& [model, op] = arguments;
   op.name = model.model.path;
   // In the other commands, that is what --mode means.
@@ -83,7 +83,7 @@ Report Execute(BenchFields arguments, const commands::Monitor& monitor) {
                                          {"--variants", model.variants}})
       WarnIfIdle(monitor, is_given, flag, "on " + op.name);
     op.inputs = model.inputs;
-    return commands::Execute(op, monitor);
+    return commands::Performed(op, monitor);
   }
   ASSAY_REQUIRE(op.threads.size() <= 1, "expected one value in --threads for a model, got {}",
                 ListText(op.threads));
@@ -102,11 +102,11 @@ Report Execute(BenchFields arguments, const commands::Monitor& monitor) {
                                        {"--type", op.type != plain.type}})
     WarnIfIdle(monitor, is_given, flag,
                "on a model; --variants times its variants, and --backend-mode is an SDK's");
-  return commands::Execute(model, monitor);
+  return commands::Performed(model, monitor);
 }
 
 }  // namespace
 
-Invocation PrepareBench() { return InvocationOf(Declare); }
+Invocation PrepareBench() { return InvocationOf(DeclareBench); }
 
 }  // namespace assay

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "api/tools/perform.h"
 #include "api/tools/table.h"
-#include "workflows/compare.h"
 
 namespace assay {
 namespace {
@@ -36,7 +36,7 @@ void ParseLimit(const Limit& limit, const std::string& text, CompareOptions& opt
   tolerance.*limit.member = value;
 }
 
-void Declare(Fields& fields, CompareFields& request) {
+void DeclareCompare(Fields& fields, CompareFields& request) {
   CompareOptions& options = request.options;
   fields.Add("GOLDEN", "", request.golden, "A golden folder, a data set of them, or a tensor file");
   fields.Add("VENDOR", "", request.vendor, "The vendor's file or folder");
@@ -59,7 +59,7 @@ void Declare(Fields& fields, CompareFields& request) {
 }
 
 // Where a tensor has no limit of its own, the general one holds.
-Report Execute(const CompareFields& given, const commands::Monitor& monitor) {
+Report Performed(const CompareFields& given, const commands::Monitor& monitor) {
   commands::Compare request = given;
   const Tolerance& general = request.options.tolerance;
   for (const Limit& limit : kLimits) {
@@ -70,11 +70,11 @@ Report Execute(const CompareFields& given, const commands::Monitor& monitor) {
     }
     ASSAY_REQUIRE(!is_given || !general.same_bits, "--exact leaves no room for {}", limit.flag);
   }
-  return commands::Execute(request, monitor);
+  return commands::Performed(request, monitor);
 }
 
 }  // namespace
 
-Invocation PrepareCompare() { return InvocationOf(Declare); }
+Invocation PrepareCompare() { return InvocationOf(DeclareCompare); }
 
 }  // namespace assay

@@ -1,5 +1,6 @@
 #include "api/tools/table.h"
 
+#include "api/tools/perform.h"
 #include "base/text.h"
 #include "vendors/sdk.h"
 
@@ -203,37 +204,37 @@ const std::vector<Command>& AllCommands() {
   // clang-format off
   static const std::vector<Command> kCommands = {
       {"run", "Run a model and write its golden outputs",
-       Prepare<DeclareRun>, {{"run", "model inputs=", "Report"}}},
+       Prepare<DeclareRun>, {{"run", "model inputs=", "Goldens"}}},
       {"compare", "Compare goldens with a vendor's files",
-       PrepareCompare, {{"compare_files", "golden vendor", "Report"}}},
+       PrepareCompare, {{"compare_files", "golden vendor", "FileComparison"}}},
       {"diagnose", "Say why a vendor's results differ",
-       Prepare<DeclareDiagnose>, {{"diagnose", "model inputs= vendor=", "Report"},
-                                  {"diagnose_dataset", "model dataset vendor", "Report"}}},
+       Prepare<DeclareDiagnose>, {{"diagnose", "model inputs= vendor=", "Diagnosis"},
+                                  {"diagnose_dataset", "model dataset vendor", "Diagnosis"}}},
       {"verify", "Run a model on an SDK, and say whether the port is good, or why not",
-       Prepare<DeclareVerify>, {{"verify", "model inputs=", "Report"}}},
+       Prepare<DeclareVerify>, {{"verify", "model inputs=", "Verification"}}},
       {"rewrite", "Turn a model into one that an SDK takes, and measure the cost",
-       Prepare<DeclareRewrite>, {{"rewrite", "model inputs=", "Report"}}},
+       Prepare<DeclareRewrite>, {{"rewrite", "model inputs=", "Rewriting"}}},
       {"plan", "Find the fewest nodes that need float32",
-       Prepare<DeclarePlan>, {{"plan", "model inputs=", "Report"}}},
+       Prepare<DeclarePlan>, {{"plan", "model inputs=", "Plan"}}},
       {"reduce", "Shrink a model on which an SDK fails, for a bug report",
-       Prepare<DeclareReduce>, {{"reduce", "model inputs=", "Report"}}},
+       Prepare<DeclareReduce>, {{"reduce", "model inputs=", "Reduction"}}},
       {"backends", "List the SDKs that assay can run, and which are installed",
-       Prepare<DeclareBackends>, {{"backends", "python=", "Report"}}},
+       Prepare<DeclareBackends>, {{"backends", "python=", "BackendList"}}},
       {"inspect", "Show a model's shapes, and what may stop a vendor's converter",
-       Prepare<DeclareInspect>, {{"inspect", "model", "Report"}}},
+       Prepare<DeclareInspect>, {{"inspect", "model", "Inspection"}}},
       {"extract", "Cut out a part of a model, with its inputs and goldens",
-       Prepare<DeclareExtract>, {{"extract", "model inputs=", "Report"}}},
+       Prepare<DeclareExtract>, {{"extract", "model inputs=", "Extraction"}}},
       {"probe", "Find out which variants of an operator an SDK gets right"},
       {"probe make", "Write the probes, with inputs and goldens",
-       Prepare<DeclareProbeMake>, {{"probe_make", "folder operators=", "Report"}}},
+       Prepare<DeclareProbeMake>, {{"probe_make", "folder operators=", "ProbeList"}}},
       {"probe judge", "Turn an SDK's results into a support table",
-       Prepare<DeclareProbes<commands::ProbeJudge>>, {{"probe_judge", "folder", "Report"}}},
+       Prepare<DeclareProbes<commands::ProbeJudge>>, {{"probe_judge", "folder", "SupportTable"}}},
       {"probe run", "Run the probes on an SDK, and print its support table",
-       Prepare<DeclareProbeRun>, {{"probe_run", "folder=", "Report"}}},
+       Prepare<DeclareProbeRun>, {{"probe_run", "folder=", "SupportTable"}}},
       {"bench", "Time the variants of Resize or GridSample, or a model's nodes",
-       PrepareBench, {{"bench", "model inputs=", "Report"}}},
+       PrepareBench, {{"bench", "model inputs=", "Benchmark"}}},
       {"check", "Run folders of ONNX test data",
-       Prepare<DeclareCheck>, {{"check", "*folders", "Report"}}},
+       Prepare<DeclareCheck>, {{"check", "*folders", "CheckedCases"}}},
   };
   // clang-format on
   return kCommands;

@@ -34,15 +34,15 @@ struct Command {
 
 const std::vector<Command>& AllCommands();
 
-// `declare` ties fields to a request, for which there is an Execute(request, monitor).
+// `declare` ties fields to a request, for which there is a Performed(request, monitor).
 template <class Request>
 Invocation InvocationOf(void (*declare)(Fields&, Request&)) {
   const auto request = std::make_shared<Request>();
   Invocation invocation;
   Fields fields(invocation.fields);
   declare(fields, *request);
-  invocation.execute = [request](const commands::Monitor& monitor) -> Report {
-    return Execute(*request, monitor);
+  invocation.execute = [request](const commands::Monitor& monitor) {
+    return Performed(*request, monitor);
   };
   return invocation;
 }

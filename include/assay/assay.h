@@ -12,5 +12,6 @@
 #include "assay/files.h"
 #include "assay/interop.h"
 #include "assay/operators.h"
+#include "assay/results.h"
 #include "assay/rounding.h"
 #include "assay/tensor.h"

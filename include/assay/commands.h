@@ -248,21 +248,21 @@ struct Monitor {
 };
 
 /// The report passes where the program's status is 0. Where that is 2, these throw Error.
-ASSAY_API Report Execute(const Run& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const Compare& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const Diagnose& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const Verify& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const Reduce& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const Backends& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const Plan& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const Rewrite& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const ProbeRun& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const Inspect& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const Extract& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const ProbeMake& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const ProbeJudge& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const Bench& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const BenchOperator& request, const Monitor& monitor = {});
-ASSAY_API Report Execute(const Check& request, const Monitor& monitor = {});
+ASSAY_API results::Goldens Execute(const Run& request, const Monitor& monitor = {});
+ASSAY_API results::FileComparison Execute(const Compare& request, const Monitor& monitor = {});
+ASSAY_API results::Diagnosis Execute(const Diagnose& request, const Monitor& monitor = {});
+ASSAY_API results::Verification Execute(const Verify& request, const Monitor& monitor = {});
+ASSAY_API results::Reduction Execute(const Reduce& request, const Monitor& monitor = {});
+ASSAY_API results::BackendList Execute(const Backends& request, const Monitor& monitor = {});
+ASSAY_API results::Plan Execute(const Plan& request, const Monitor& monitor = {});
+ASSAY_API results::Rewriting Execute(const Rewrite& request, const Monitor& monitor = {});
+ASSAY_API results::SupportTable Execute(const ProbeRun& request, const Monitor& monitor = {});
+ASSAY_API results::Inspection Execute(const Inspect& request, const Monitor& monitor = {});
+ASSAY_API results::Extraction Execute(const Extract& request, const Monitor& monitor = {});
+ASSAY_API results::ProbeList Execute(const ProbeMake& request, const Monitor& monitor = {});
+ASSAY_API results::SupportTable Execute(const ProbeJudge& request, const Monitor& monitor = {});
+ASSAY_API results::Benchmark Execute(const Bench& request, const Monitor& monitor = {});
+ASSAY_API results::Benchmark Execute(const BenchOperator& request, const Monitor& monitor = {});
+ASSAY_API results::CheckedCases Execute(const Check& request, const Monitor& monitor = {});
 
 }  // namespace assay::commands

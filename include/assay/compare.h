@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "assay/results.h"
 #include "assay/tensor.h"
 
 namespace assay {
@@ -69,15 +70,9 @@ struct CompareOptions {
   VendorOptions vendor{};
 };
 
-struct Report {
-  bool passed = false;
-  std::string text;  ///< As the command prints it.
-  std::string json;  ///< As the command prints it with --json.
-};
-
 /// What `assay compare` does.
-ASSAY_API Report CompareFiles(const std::filesystem::path& golden,
-                              const std::filesystem::path& vendor,
-                              const CompareOptions& options = {});
+ASSAY_API results::FileComparison CompareFiles(const std::filesystem::path& golden,
+                                               const std::filesystem::path& vendor,
+                                               const CompareOptions& options = {});
 
 }  // namespace assay

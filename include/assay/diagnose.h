@@ -17,10 +17,10 @@ struct DiagnoseOptions {
 };
 
 /// What `assay diagnose` does. The report passes if the verdict is "identical" or "rounding".
-ASSAY_API Report Diagnose(const Executor& executor, const TensorMap& inputs,
-                          const TensorMap& vendor, const DiagnoseOptions& options = {});
-ASSAY_API Report DiagnoseFiles(const Executor& executor, const TensorMap& inputs,
-                               const std::filesystem::path& vendor,
-                               const DiagnoseOptions& options = {});
+ASSAY_API results::Diagnosis Diagnose(const Executor& executor, const TensorMap& inputs,
+                                      const TensorMap& vendor, const DiagnoseOptions& options = {});
+ASSAY_API results::Diagnosis DiagnoseFiles(const Executor& executor, const TensorMap& inputs,
+                                           const std::filesystem::path& vendor,
+                                           const DiagnoseOptions& options = {});
 
 }  // namespace assay

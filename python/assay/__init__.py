@@ -1,6 +1,6 @@
 """Correctly rounded golden outputs for ONNX models, and why a vendor's differ."""
 
-from assay import custom
+from assay import custom, results
 from assay._commands import (
     backends,
     bench,
@@ -83,6 +83,7 @@ __all__ = [
     "read_tensors",
     "reduce",
     "resize",
+    "results",
     "rewrite",
     "run",
     "run_operator",

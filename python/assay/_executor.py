@@ -66,7 +66,7 @@ def _info(info: _native.TensorInfo) -> TensorInfo:
     return TensorInfo(info.name, dtype, shape, info.is_sequence, info.is_optional)
 
 
-def _read_only(tensors: Mapping[str, _native.Tensor]) -> dict[str, Value]:
+def read_only(tensors: Mapping[str, _native.Tensor]) -> dict[str, Value]:
     values = {name: to_value(tensor) for name, tensor in tensors.items()}
     for value in values.values():
         for array in [value] if isinstance(value, np.ndarray) else value or []:
@@ -171,7 +171,7 @@ class Executor:
 
         def observe(name: str, op_type: str, inputs: Any, outputs: Any, seconds: float) -> None:
             assert on_node is not None
-            on_node(NodeEvent(name, op_type, _read_only(inputs), _read_only(outputs), seconds))
+            on_node(NodeEvent(name, op_type, read_only(inputs), read_only(outputs), seconds))
 
         messages: list[str] = []
         observer = None if on_node is None else observe

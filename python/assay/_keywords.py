@@ -17,14 +17,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from assay import _native
+from assay._arrays import Array, to_tensor, to_tensors
 from assay._arrays import Path as Path
-from assay._arrays import to_tensor, to_tensors
 from assay._executor import (
     ConventionWarning,
     Executor,
     ModelProto,
     UsageWarning,
     load_model,
+    read_only,
     to_input,
 )
 from assay._reports import Report
@@ -34,6 +35,8 @@ ModelSource = Path | bytes | ModelProto | Executor
 # A sequence is a list of arrays, and an empty optional is None.
 Inputs = Mapping[str, ArrayLike | Path | None] | Sequence[Path] | Path | ArrayLike
 VendorResults = Mapping[str, ArrayLike] | Path
+# From one sample's goldens and the vendor's outputs, by name, to a number from 0 to 1.
+Metric = Path | Callable[[dict[str, Array], dict[str, Array]], float]
 Names = str | Sequence[str]
 NameList = Names
 Paths = Path | Sequence[Path]
@@ -107,6 +110,13 @@ def _model(value: Any) -> _Given:
     return _Given(in_memory=value if isinstance(value, _native.Model) else load_model(value))
 
 
+def _metric(value: Any) -> _Given:
+    def agreement(golden: dict[str, _native.Tensor], actual: dict[str, _native.Tensor]) -> float:
+        return float(value(read_only(golden), read_only(actual)))
+
+    return _Given(in_memory=agreement) if callable(value) else _Given([value])
+
+
 def _inputs(value: Any, model: Any) -> _Given:
     if not isinstance(value, Mapping):
         is_list = isinstance(value, list | tuple) and all(map(_is_path, value))
@@ -146,6 +156,7 @@ _CONVERTERS: dict[str, Callable[[Any], _Given]] = {
     "Tolerances": lambda value: _Given(
         in_memory={name: _native.Tolerance(**limits) for name, limits in dict(value).items()}
     ),
+    "Metric": _metric,
     "ModelSource": _model,
     "VendorResults": lambda value: (
         _Given(in_memory=to_tensors(value)) if isinstance(value, Mapping) else _Given([value])
@@ -166,6 +177,8 @@ def _with_defaults(command: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
             implied = dict(executor._options)
     if given.get("backend") or command == "backends":
         implied["python"] = sys.executable
+    if _is_path(given.get("metric")) and "python" not in given:
+        implied["metric_python"] = sys.executable
     if command in ("verify", "reduce") and not given.keys() & {"inputs", "input", "dataset"}:
         implied["random"] = 0
     return {

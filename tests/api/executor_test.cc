@@ -1,6 +1,7 @@
 #include <tbb/global_control.h>
 
 #include <cfenv>
+#include <cmath>
 #include <thread>
 
 #include "assay/assay.h"
@@ -185,6 +186,35 @@ TEST(Commands, RunReportsItsProgressAndCanBeCancelled) {
   EXPECT_THAT(report.json, HasSubstr("\"warped\""));
   EXPECT_EQ(nodes_left, 0);
   EXPECT_THROW(Execute(request, {.cancelled = [] { return true; }}), Cancelled);
+}
+
+TEST(Commands, ResultsAreTyped) {
+  const Model model = ModelOf("(float[4] x) => (float[4] y) { y = LeakyRelu (x) }");
+  const std::vector<float> x = {-4, -2, 1, 3};
+  const std::vector<float> right = {-4 * 0.01F, -2 * 0.01F, 1, 3};
+  const std::vector<float> wrong = {-4 * 0.2F, -2 * 0.2F, 1, 3};
+  commands::Diagnose request{.model = {.loaded = model},
+                             .inputs = {.tensors = {{"x", Tensor::Borrow({4}, x.data())}}},
+                             .vendor_tensors = {{"y", Tensor::Borrow({4}, right.data())}}};
+  results::Diagnosis diagnosis = Execute(request);
+  EXPECT_EQ(diagnosis.verdict, results::Verdict::kIdentical);
+  EXPECT_EQ(diagnosis.outputs.at(0).sqnr, INFINITY);
+  EXPECT_FALSE(diagnosis.task.has_value());
+
+  request.vendor_tensors["y"] = Tensor::Borrow({4}, wrong.data());
+  diagnosis = Execute(request);
+  EXPECT_FALSE(diagnosis.passed);
+  EXPECT_EQ(NameOf(diagnosis.verdict), "deviation");
+  EXPECT_EQ(diagnosis.findings.at(0).op_type, "LeakyRelu");
+  EXPECT_EQ(diagnosis.findings.at(0).slip, results::Slip::kNone);
+  EXPECT_NEAR(std::stod(diagnosis.findings.at(0).cause.at("alpha").text), 0.2, 1e-3);
+
+  const results::Goldens goldens = Execute(commands::Run{request.model, request.inputs});
+  EXPECT_TRUE(goldens.tensors.back().predicted);
+  EXPECT_EQ(goldens.tensors.back().max, 3);
+  const results::Inspection inspection = Execute(commands::Inspect{request.model});
+  EXPECT_EQ(std::get<int64_t>(inspection.inputs.at(0).shape.value().at(0)), 4);
+  EXPECT_EQ(inspection.operators.at("LeakyRelu"), 1);
 }
 
 }  // namespace

@@ -184,7 +184,8 @@ def test_links(page):
 
 def test_generated_files_are_current():
     generate = runpy.run_path(str(ROOT / "scripts/generate.py"))
-    for path, text in generate["generated_files"](PROGRAM).items():
+    files = generate["files_from_results"]() | generate["files_from_program"](PROGRAM)
+    for path, text in files.items():
         assert path.read_text() == text, f"{path} is out of date; run scripts/generate"
 
 

@@ -22,7 +22,8 @@ struct Field {
   using Parser = std::function<void(const std::string& text)>;
   // Where to put a value that a caller has in memory, and that no text could stand for.
   using Object = std::variant<std::monostate, std::optional<Model>*, TensorMap*,
-                              std::map<std::string, Tolerance>*>;
+                              std::map<std::string, Tolerance>*,
+                              decltype(commands::TaskOptions::metric_function)*>;
 
   // "-o,--output" for a flag, "MODEL" for an argument, or nothing for a keyword of Python alone.
   std::string names;

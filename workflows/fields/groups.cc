@@ -108,8 +108,10 @@ void DeclareTask(Fields& command, commands::TaskOptions& task) {
   Fields fields = command.Section("Task flags");
   fields.Add("--task", "classify|segment|detect|embed", task.name,
              "Pass or fail by classes, pixels, boxes or cosines");
-  fields.Add("--metric", "FILE", task.metric,
-             "Pass or fail by agreement(golden, actual) in this Python file");
+  fields
+      .Add("--metric", "FILE", task.metric,
+           "Pass or fail by agreement(golden, actual) in this Python file")
+      .InPython("Metric", &task.metric_function);
   fields.Add("--metric-python", "PATH", task.metric_python,
              "The interpreter for --metric (default: that of --python)");
   fields.Add("--labels", "FILE", task.labels,
@@ -125,8 +127,10 @@ void DeclareTask(Fields& command, commands::TaskOptions& task) {
              "What a box's numbers mean (default: from the values)");
   fields.Add("--head", "yolov5|yolov8|yolox", task.head,
              "Decode a raw head (default: from the shapes)");
-  fields.Add("--anchors", "NUMBERS", task.anchors,
-             "A YOLOv5 head's widths and heights, as 10,13,16,30 and so on (default: COCO's)");
+  fields
+      .Add("--anchors", "NUMBERS", task.anchors,
+           "A YOLOv5 head's widths and heights, as 10,13,16,30 and so on (default: COCO's)")
+      .InPython("Numbers");
 }
 
 void DeclareBackend(Fields& command, commands::BackendOptions& backend,

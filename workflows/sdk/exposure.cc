@@ -215,7 +215,7 @@ Diagnosis DiagnoseInside(const Exposure& exposure, analysis::DiagnosisRequest re
       Quoted(hider));
   exposure.remarks.push_back(text);
   analysis::Finding finding =
-      FindingAt(Verdict::kUnexplained, exposure.executor.model().graph, hider, text);
+      analysis::FindingAt(Verdict::kUnexplained, exposure.executor.model().graph, hider, text);
   finding.error_before = finding.error_after = diagnosis.findings[0].error_before;
   diagnosis.findings.clear();
   diagnosis.Add(finding);
