@@ -1,11 +1,9 @@
 #include "workflows/reduce.h"
 
-#include <fmt/ranges.h>
-
 #include "formats/outputs.h"
-#include "kernels/rounding/element.h"
 #include "runtime/ir/export.h"
 #include "workflows/golden/golden.h"
+#include "workflows/sdk/bug_report.h"
 #include "workflows/sdk/scrubbing.h"
 
 namespace assay::workflows {
@@ -14,11 +12,13 @@ namespace {
 using analysis::Finding;
 using analysis::Verdict;
 
-constexpr int64_t kMostEffort = 300;
-constexpr double kBudget = 5;
+// How many runs of the SDK shrinking may take, and how many more scrubbing may.
+constexpr int64_t kMaxEffort = 300;
+// The seconds that the diagnosis of one trial may spend on its search for causes.
+constexpr double kBudgetOfTrial = 5;
 
-// An SDK's words, without those that differ from model to model.
-std::string Gist(const std::string& message, const runtime::Graph& graph) {
+// An SDK's message without the names, numbers and paths, which differ from one trial to the next.
+std::string WordsOfMessage(const std::string& message, const runtime::Graph& graph) {
   std::set<std::string> names;
   ForEachNode(graph, [&](const runtime::Node& node) {
     names.insert({node.name, node.domain});
@@ -33,7 +33,7 @@ std::string Gist(const std::string& message, const runtime::Graph& graph) {
   return Join(words, " ");
 }
 
-// Whether one of the findings is `original`'s, or its like at a node of the same type.
+// Whether the diagnosis shows the same failure as `original`, at a node of the same type.
 bool IsAlike(const analysis::Diagnosis& diagnosis, const Finding& original,
              const runtime::Graph& graph) {
   const bool has_type =
@@ -57,64 +57,90 @@ bool IsAlike(const analysis::Diagnosis& diagnosis, const Finding& original,
          });
 }
 
-// Empty for a tensor that is too long to read.
-std::string ValuesText(const Tensor& x) {
-  return x.size() <= 16 ? fmt::format(" = [{:.6g}]", fmt::join(kernels::ReadDoubles(x), ", ")) : "";
-}
+// Shrinks a model step by step, and keeps each step after which the SDK fails in the same way.
+class Reducer {
+ public:
+  // `verification` is that of the whole model. It is replaced by that of each trial that is kept.
+  Reducer(vendors::Backend& backend, commands::Verify request,
+          const runtime::ExecutorOptions& options, Verification& verification,
+          const Monitor& monitor)
+      : backend_(backend),
+        request_(std::move(request)),
+        options_(options),
+        verification_(verification),
+        monitor_(monitor) {
+    const analysis::Diagnosis& diagnosis = verification.diagnosis;
+    const auto found = std::ranges::find(diagnosis.findings, diagnosis.verdict, &Finding::verdict);
+    original_ = found != diagnosis.findings.end() ? *found : diagnosis.findings.at(0);
+    request_.budget = std::min(request_.budget, kBudgetOfTrial);
+  }
 
-std::string BugReport(const Trial& trial, const Verification& verification, const fs::path& model,
-                      const fs::path& golden) {
-  const runtime::Graph& graph = trial.model.graph;
-  std::string text = fmt::format("{} fails on {}.\n\nThe model has opset {}:\n",
-                                 Printable(model.filename().string()), BackendText(verification),
-                                 trial.model.opsets.contains("") ? trial.model.opsets.at("") : 1);
-  for (const runtime::ValueInfo& input : graph.inputs)
-    text += fmt::format(
-        "  input {}: {}{}\n", Printable(input.name), input.TypeText(),
-        trial.inputs.contains(input.name) ? ValuesText(trial.inputs.at(input.name)) : "");
-  for (const auto& [name, x] : graph.initializers) {
-    text +=
-        fmt::format("  constant {}: {}{}\n", Printable(name), TypeText(TypeOf(x)), ValuesText(x));
+  Trial Shrink(Trial trial) {
+    last_effort_ = backend_.effort() + kMaxEffort;
+    const Fails fails = [&](const Trial& smaller) { return FailsAlike(smaller); };
+    trial = WithFewerNodes(trial, original_.node, fails);
+    // The whole model's message may have been about other nodes too, so it counts only from here.
+    message_words_ = WordsOfMessage(verification_.message, trial.model.graph);
+    return WithShorterAxes(WithFewerAttributes(WithShorterAxes(trial, fails), fails), fails);
   }
-  for (const runtime::Node& node : graph.nodes) {
-    std::vector<std::string> parts = node.inputs;
-    for (const auto& [name, value] : node.attributes)
-      parts.push_back(name + '=' + runtime::AttributeText(value));
-    text += Printable(fmt::format("  {} = {}({})", Join(node.outputs, ", "), node.QualifiedType(),
-                                  Join(parts, ", "))) +
-            '\n';
-  }
-  const analysis::Diagnosis& diagnosis = verification.diagnosis;
-  text += '\n' + Headline(diagnosis) + '\n';
-  if (!diagnosis.findings[0].description.empty()) text += diagnosis.findings[0].description + '\n';
-  for (const std::string& line : Split(verification.message, "\n"))
-    text += line.empty() ? "" : "  | " + Printable(line) + '\n';
-  for (const auto& [name, quality] : diagnosis.outputs) {
-    text += fmt::format("{} has {}.\n", Quoted(name), quality.Text());
-    for (const auto& [side, x] :
-         {std::pair{"expected", diagnosis.goldens.at(name)}, {"got", diagnosis.results.at(name)}}) {
-      if (!ValuesText(x).empty()) text += fmt::format("  {:8}{}\n", side, ValuesText(x));
-    }
-  }
-  return text + fmt::format("\n{} holds the inputs, and the exact results rounded once.\n",
-                            Printable(golden.filename().string()));
-}
 
-// Leaves what is public of the backend: a named SDK, its version, and the options' defaults.
-void Anonymize(Verification& verification, const commands::BackendOptions& backend) {
-  if (backend.name.empty()) {
-    verification.backend = "a program of the user's";
-    verification.settings = Json::object();
+  Scrubbing Scrub(const Trial& trial, const std::vector<std::string>& allowed) {
+    last_effort_ = backend_.effort() + kMaxEffort;
+    return Scrubbed(trial, allowed, [&](const Trial& scrubbed) {
+      ASSAY_REQUIRE(backend_.effort() < last_effort_,
+                    "nothing was written, since {} runs did not show what --scrub can replace; "
+                    "name what the vendor may see with --allow",
+                    kMaxEffort);
+      return FailsAlike(scrubbed);
+    });
   }
-  for (const std::string& setting : backend.settings)
-    verification.settings.erase(setting.substr(0, setting.find('=')));
-  verification.version = Redacted(verification.version, backend);
-  verification.message = Redacted(verification.message, backend);
-  verification.remarks.clear();
-  for (Finding& finding : verification.diagnosis.findings)
-    finding.message = Redacted(finding.message, backend);
-}
 
+ private:
+  bool FailsAlike(const Trial& trial) {
+    if (backend_.effort() >= last_effort_) return false;
+    const runtime::Graph& graph = trial.model.graph;
+    ShowProgress(monitor_, kMaxEffort + backend_.effort() - last_effort_, kMaxEffort,
+                 fmt::format("trying {} nodes", graph.nodes.size()));
+    Verification result = VerifyOn(backend_, {trial.model, options_}, trial.inputs, request_,
+                                   /*locates=*/false, {.cancelled = monitor_.cancelled});
+    if (!IsAlike(result.diagnosis, original_, graph)) return false;
+    if (message_words_ && WordsOfMessage(result.message, graph) != *message_words_) return false;
+    verification_ = std::move(result);
+    return true;
+  }
+
+  vendors::Backend& backend_;
+  commands::Verify request_;
+  const runtime::ExecutorOptions& options_;
+  Verification& verification_;
+  const Monitor& monitor_;
+  Finding original_;
+  std::optional<std::string> message_words_;
+  int64_t last_effort_ = 0;
+};
+
+// Stages the model, its golden and the bug report under the names in `report`. With a detector, it
+// then searches those files for private data.
+void StageCase(Trial trial, const Reduction& report, const runtime::ExecutorOptions& options,
+               const std::optional<LeakDetector>& detector, formats::Outputs& outputs) {
+  const std::string bytes = Export(trial.model).bytes;
+  outputs.Write(report.model, {bytes});
+  trial.model.files = {report.model};
+  formats::FolderWriter& writer = outputs.Folder(report.golden, formats::ListGolden);
+  const fs::path staged_text = writer.Stage("report.md");
+  formats::WriteNewFile(staged_text, {report.text});
+  const runtime::Executor executor(trial.model, options);
+  const GoldenOptions golden{.model = DescribeModel(trial.model, bytes),
+                             .settings = {{"format", "npy"}}};
+  runtime::RunRequest run = RequestFor(executor, golden);
+  run.inputs = trial.inputs;
+  MakeGolden(executor, run, golden, &writer);
+  if (!detector) return;
+  const formats::ReadLog unrecorded_reads;
+  detector->Check(bytes, report.model, /*is_model=*/true);
+  for (const fs::path& file : formats::SortedEntries(staged_text.parent_path()))
+    detector->Check(formats::ReadFile(file), report.golden / file.filename(), /*is_model=*/false);
+}
 }  // namespace
 
 Reduction Perform(const commands::Reduce& request, const Monitor& monitor) {
@@ -123,7 +149,7 @@ Reduction Perform(const commands::Reduce& request, const Monitor& monitor) {
   ASSAY_REQUIRE(golden != request.output,
                 "{} would name both the model and its golden; choose another name with -o",
                 PathText(golden));
-  commands::Verify verify = request.verify;
+  const commands::Verify& verify = request.verify;
   WarnOfIdleFlags(monitor, verify.backend);
   formats::Outputs outputs;
   const runtime::ExecutorOptions options =
@@ -132,46 +158,20 @@ Reduction Perform(const commands::Reduce& request, const Monitor& monitor) {
   const Samples samples(whole, verify.inputs, verify.dataset, monitor);
   WarnIfIdle(monitor, !request.allow.empty() && !request.scrub, "--allow", "without --scrub");
   RequireAllowedNamesExist(whole.model(), request.allow);
-  samples.Inputs(0);
+  samples.Inputs(0);  // Reading a sample now finds bad input before the SDK is started.
   outputs.reads().RequireUnread(request.output);
   vendors::Backend backend(verify.backend, monitor.cancelled);
   Reduction report{
       .nodes_before = whole.model().graph.nodes.size(),
       .verification = VerifyOn(backend, whole, Undivided(samples), verify, true, monitor)};
-  const analysis::Diagnosis first = report.verification.diagnosis;
-  if (first.Passed()) return report;
+  if (report.verification.diagnosis.Passed()) return report;
 
-  Finding original = *std::ranges::max_element(
-      first.findings, {}, [&](const Finding& finding) { return finding.verdict == first.verdict; });
-  verify.budget = std::min(verify.budget, kBudget);
-  std::optional<std::string> gist;
-  int64_t last_effort = backend.effort() + kMostEffort;
-  const Fails fails = [&](const Trial& trial) {
-    if (backend.effort() >= last_effort) return false;
-    ShowProgress(monitor, kMostEffort + backend.effort() - last_effort, kMostEffort,
-                 fmt::format("trying {} nodes", trial.model.graph.nodes.size()));
-    Verification own = VerifyOn(backend, {trial.model, options}, trial.inputs, verify, false,
-                                {.cancelled = monitor.cancelled});
-    if (!IsAlike(own.diagnosis, original, trial.model.graph) ||
-        (gist && Gist(own.message, trial.model.graph) != *gist))
-      return false;
-    report.verification = std::move(own);
-    return true;
-  };
-  Trial trial = WithFewerNodes(TrialOf(whole.model(), samples.Inputs(first.sample), options),
-                               original.node, fails);
-  gist = Gist(report.verification.message, trial.model.graph);
-  trial = WithShorterAxes(WithFewerAttributes(WithShorterAxes(trial, fails), fails), fails);
-  last_effort = backend.effort() + kMostEffort;
+  const TensorMap inputs = samples.Inputs(report.verification.diagnosis.sample);
+  Reducer reducer(backend, verify, options, report.verification, monitor);
+  Trial trial = reducer.Shrink(TrialOf(whole.model(), inputs, options));
   std::optional<LeakDetector> detector;
   if (request.scrub) {
-    Scrubbing scrubbing = Scrubbed(trial, request.allow, [&](const Trial& scrubbed) {
-      ASSAY_REQUIRE(backend.effort() < last_effort,
-                    "nothing was written, since {} runs did not show what --scrub can replace; "
-                    "name what the vendor may see with --allow",
-                    kMostEffort);
-      return fails(scrubbed);
-    });
+    Scrubbing scrubbing = reducer.Scrub(trial, request.allow);
     trial = std::move(scrubbing.trial);
     detector = std::move(scrubbing.detector);
     report.unscrubbed = scrubbing.left;
@@ -181,27 +181,11 @@ Reduction Perform(const commands::Reduce& request, const Monitor& monitor) {
     Warnings{monitor}(
         fmt::format("the files hold {}, which the failure needs and --allow permits", kept));
 
-  const std::string bytes = Export(trial.model).bytes;
-  outputs.Write(request.output, {bytes});
-  trial.model.files = {report.model = request.output};
+  report.model = request.output;
   report.golden = golden;
   report.nodes = trial.model.graph.nodes.size();
-  report.text = BugReport(trial, report.verification, request.output, golden);
-  formats::FolderWriter& writer = outputs.Folder(golden, formats::ListGolden);
-  const fs::path staged_report = writer.Stage("report.md");
-  formats::WriteNewFile(staged_report, {report.text});
-  const runtime::Executor executor(trial.model, options);
-  const GoldenOptions writing{.model = DescribeModel(trial.model, bytes),
-                              .settings = {{"format", "npy"}}};
-  runtime::RunRequest run = RequestFor(executor, writing);
-  run.inputs = trial.inputs;
-  MakeGolden(executor, run, writing, &writer);
-  if (detector) {
-    const formats::ReadLog unnoted;
-    detector->Check(bytes, request.output, /*is_model=*/true);
-    for (const fs::path& file : formats::SortedEntries(staged_report.parent_path()))
-      detector->Check(formats::ReadFile(file), golden / file.filename(), /*is_model=*/false);
-  }
+  report.text = BugReport(trial, report.verification, report.model, golden);
+  StageCase(std::move(trial), report, options, detector, outputs);
   outputs.Commit();
   return report;
 }

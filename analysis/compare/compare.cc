@@ -28,7 +28,8 @@ using formats::Sample;
 std::optional<TopAgreement> AgreementOf(const TensorReport& report) {
   const auto& [type, shape] = *report.golden.stored.type;
   const int64_t size = ElementCount(shape);
-  const int64_t classes = shape.empty() ? 0 : shape[shape.size() == 1 ? 0 : 1];
+  if (shape.empty()) return std::nullopt;
+  const int64_t classes = shape[shape.size() == 1 ? 0 : 1];
   const bool holds_scores = report.golden.role == "output" && IsFloat(type) && !IsSmall(type) &&
                             shape.size() != 3 && classes > 1 && size > 0 && size <= 1 << 22 &&
                             (shape.size() == 1 || size == shape[0] * classes);

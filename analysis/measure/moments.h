@@ -10,9 +10,9 @@
 
 namespace assay::analysis {
 
-// A score from here on says that something is there.
+// A score of at least this means that the model has found something.
 constexpr double kConfidentScore = 0.5;
-// Scores that are all below this, on both sides, say that nothing is there.
+// If all scores are below this on both sides, the model has found nothing.
 constexpr double kFaintScore = 0.01;
 // With fewer elements, a part's own values say little about its scale.
 constexpr int64_t kSmallPart = 8;

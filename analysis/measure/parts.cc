@@ -8,7 +8,8 @@
 namespace assay::analysis {
 namespace {
 
-// Channels with units of their own come few to a tensor. More are classes or features.
+// Up to this many channels may each have a unit of their own. More than that are classes or
+// features, which share one.
 constexpr size_t kFewChannels = 16;
 
 // The largest of n normal errors is about sqrt(2 ln n) standard deviations. In a sum of k squares
@@ -70,8 +71,9 @@ class PartJudge {
     if (sqnr + chance < worst_.Score()) worst_ = {sqnr, chance, NameOf(k)};
   }
 
-  // What is mostly zero has no scale of its own. Nor has a channel that training has switched off,
-  // whose values are within 16 of float32's roundings of the whole, and of 1.
+  // A part that is mostly zero has no scale of its own, and is measured against the whole. So is a
+  // channel that training has switched off: one below 2^-20 of both the whole and 1, which is 16
+  // roundings of float32.
   double OwnSqnr(const Moments& part) const {
     const bool is_zero =
         2 * part.zeros > part.count || part.Power() < 0x1p-40 * std::min(whole_.Power(), 1.0);
@@ -92,7 +94,8 @@ class PartJudge {
       if (scores.size() > 1)
         worst_.name += fmt::format(", taken with {} more of scores,", scores.size() - 1);
     }
-    // The confident scores of a class may all be of one object, and then err as one.
+    // A class's confident scores may all belong to one object and share one error, so they count
+    // as a single element here.
     for (const size_t k : scores)
       Note(k, Sqnr(parts_[k].confident, parts_[k].confident_noise), ChanceAmong(scores.size(), 1));
   }
@@ -101,7 +104,7 @@ class PartJudge {
   // their scale from all parts of their kind, and a gap in size shows where a kind ends.
   void JudgeByKind(std::vector<size_t> order) {
     std::ranges::stable_sort(order, {}, [&](size_t k) { return parts_[k].Power(); });
-    // Nor do a few values prove a unit below that of scores.
+    // A few values do not prove that a part's scale is below 1, which is that of scores.
     const auto power_of = [&](size_t k) {
       return std::max(parts_[k].Power(), parts_[k].count < kSmallPart ? 1.0 : 0.0);
     };

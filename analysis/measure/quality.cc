@@ -15,12 +15,14 @@ namespace {
 
 using runtime::Node;
 
-// Behind a step, this share of the elements may have jumped. Whether they were near-ties is for
-// the question of arithmetic to say.
+// After a step function, such as a threshold or TopK, a tiny error can make an element jump. This
+// share of the elements is left out of the measure. The judgement of each node decides whether
+// those jumps were honest.
 constexpr double kJumpedShare = 0.05;
 // A longer axis counts positions, such as the samples of a sound.
-constexpr int64_t kMostChannels = 1 << 16;
+constexpr int64_t kMaxChannels = 1 << 16;
 
+// The error above which an element counts as one that has jumped.
 double TrimmingLimit(const Elements& golden, const Elements& other) {
   std::vector<double> errors;
   for (int64_t i = 0; i < golden.size(); i += SamplingStep(golden.size(), 1 << 16))
@@ -59,16 +61,17 @@ std::vector<Moments> InPieces(const std::vector<Moments>& slices, const Shape& e
   return pieces;
 }
 
-// Where one axis parts scores from other numbers, as a detector's does, it holds the channels. A
-// slice of any other mixes those units, and is one candidate or position.
+// If scores and other numbers lie in different slices of one axis, as in a detector's output, that
+// axis holds the channels. The slices of any other axis mix the two units, and stand for candidates
+// or positions, so they are not judged.
 void DropPositions(std::vector<Division>& divisions) {
-  const auto parts_off_scores = [](const Division& division) {
+  const auto separates_scores = [](const Division& division) {
     const int64_t scores = std::ranges::count_if(division.parts, &Moments::HoldsScores);
     return !division.has_pieces && scores > 0 && scores < std::ssize(division.parts);
   };
-  if (std::ranges::none_of(divisions, parts_off_scores)) return;
+  if (std::ranges::none_of(divisions, separates_scores)) return;
   std::erase_if(divisions, [&](const Division& division) {
-    return !division.has_pieces && !parts_off_scores(division);
+    return !division.has_pieces && !separates_scores(division);
   });
 }
 
@@ -93,7 +96,7 @@ Gauge::Gauge(const runtime::Executor& executor, const std::string& tensor) {
   const runtime::Model& model = executor.model();
   const std::vector<runtime::Step>& steps = executor.program().StepsOf(model.graph);
   std::set<std::string> ancestors = {tensor};
-  std::string source = tensor;  // The last that differs from it only in order.
+  std::string source = tensor;  // The earliest tensor with the same values, in any order.
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
     const Node& node = *step->node;
     const auto is_ancestor = [&](const std::string& name) { return ancestors.contains(name); };
@@ -123,7 +126,7 @@ std::vector<Division> Gauge::DivisionsOf(const Tensor& golden) const {
     const bool can_judge =
         IsFloat(golden.type()) || (!HoldsLabels(golden.type()) && !holds_probabilities_ &&
                                    golden.size() >= kSmallPart * shape[axis]);
-    if (can_judge && shape[axis] <= kMostChannels) divisions.push_back({axis, false});
+    if (can_judge && shape[axis] <= kMaxChannels) divisions.push_back({axis, false});
   }
   if (!piece_ends_.empty() && joined_axis_ < golden.rank() &&
       shape[joined_axis_] == piece_ends_.back())
@@ -148,7 +151,7 @@ Quality Gauge::Measure(const Tensor& golden, const Tensor& other) const {
     std::vector<Moments>& parts = division.parts = parts_within(limit);
     if (!whole) whole = Sum(parts);
     if (follows_step_) {
-      // Jumps do not take up most of a part, unless it is a single element.
+      // If most of a part's elements were left out, those were no isolated jumps, so all count.
       for (size_t k = 0; const Moments& all : parts_within(INFINITY)) {
         if (all.count > 1 && 2 * parts[k].count < all.count) parts[k] = all;
         ++k;

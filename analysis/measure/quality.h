@@ -1,6 +1,7 @@
 #pragma once
 
-// Whether an output is still of use, whatever made it differ. docs/diagnose.md gives the reasons.
+// Measures whether an output is still usable, whatever made it differ: its SQNR as a whole, and
+// that of its worst part. docs/diagnose.md gives the rules and their reasons.
 
 #include <cmath>
 
@@ -29,7 +30,9 @@ struct Quality {
   std::string Text() const;
 };
 
-// Knows from the model, if there is one, how one of its tensors is to be measured.
+// Measures one of a model's tensors. The nodes that make the tensor show how: whether it holds
+// probabilities, follows a step function, or was joined from pieces. Without a model, only its
+// shape and values count.
 class Gauge {
  public:
   Gauge() = default;

@@ -182,6 +182,33 @@ void WarnIfUninformative(const TensorSummary& output, const runtime::RunRequest&
                   Quoted(output.entry.name), size == 0 ? "empty" : flaw));
 }
 
+// Records a tensor, a sequence or an optional. `suffix` numbers the iterations of a loop.
+const TensorSummary* RecordValue(const runtime::Executor& executor, const std::string& name,
+                                 const std::string& suffix, const std::string& role,
+                                 const Tensor& value, Recorder& recorder) {
+  if (!value.is_array()) RequireFreeItemNames(name + suffix, executor.program().names());
+  return recorder.Add(name + suffix, name, role, value);
+}
+
+// The model's inputs in its order, and then any other tensor whose value the user has given, such
+// as the result of a random node.
+void RecordInputs(const runtime::Executor& executor, const TensorMap& inputs,
+                  const GoldenOptions& options, Recorder& recorder) {
+  const runtime::Graph& graph = executor.model().graph;
+  for (const runtime::ValueInfo& input : graph.inputs) {
+    if (inputs.contains(input.name))
+      RecordValue(executor, input.name, "", "input", inputs.at(input.name), recorder);
+  }
+  for (const auto& [name, value] : inputs) {
+    if (graph.HasInput(name)) continue;
+    ASSAY_REQUIRE(vendors::GoldenFormatNamed(options.format).add_files == nullptr,
+                  "--format {} is for a tool that cannot be given {}; first make it an input, "
+                  "with `assay extract --from`",
+                  options.format, Quoted(name));
+    RecordValue(executor, name, "", "input", value, recorder);
+  }
+}
+
 }  // namespace
 
 formats::Json DescribeModel(const runtime::Model& model) {
@@ -214,38 +241,21 @@ Golden MakeGolden(const runtime::Executor& executor, runtime::RunRequest request
   std::set<std::string> outputs(request.wanted.begin(), request.wanted.end());
   std::set<std::string> unseen(options.tensors.begin(), options.tensors.end());
   const std::set<std::string> named = unseen;
-  const auto add = [&](const std::string& name, const std::string& role, const Tensor& value,
-                       const std::string& suffix = "") {
-    if (!value.is_array()) RequireFreeItemNames(name + suffix, executor.program().names());
-    return recorder.Add(name + suffix, name, role, value);
-  };
+
   const auto record = [&](const std::string& name, const std::string& suffix,
                           const Tensor& tensor) {
     unseen.erase(name);
     if (outputs.erase(name) > 0) {
-      if (const TensorSummary* output = add(name, "output", tensor))
+      if (const TensorSummary* output = RecordValue(executor, name, "", "output", tensor, recorder))
         WarnIfUninformative(*output, request);
       return;
     }
     // A loop that fills a sequence would write all its items again in each iteration.
     if (named.contains(name) || (options.all && (tensor.is_array() || suffix.empty())))
-      add(name, "intermediate", tensor, suffix);
+      RecordValue(executor, name, suffix, "intermediate", tensor, recorder);
   };
-
-  for (const runtime::ValueInfo& input : graph.inputs) {
-    if (!request.inputs.contains(input.name)) continue;
-    add(input.name, "input", request.inputs[input.name]);
-    unseen.erase(input.name);
-  }
-  for (const auto& [name, supplied] : request.inputs) {
-    if (graph.HasInput(name)) continue;
-    ASSAY_REQUIRE(vendors::GoldenFormatNamed(options.format).add_files == nullptr,
-                  "--format {} is for a tool that cannot be given {}; first make it an input, "
-                  "with `assay extract --from`",
-                  options.format, Quoted(name));
-    add(name, "input", supplied);
-    unseen.erase(name);
-  }
+  RecordInputs(executor, request.inputs, options, recorder);
+  for (const auto& [name, value] : request.inputs) unseen.erase(name);
   for (const auto& [name, tensor] : graph.initializers) {
     if (unseen.contains(name)) record(name, "", tensor);
   }

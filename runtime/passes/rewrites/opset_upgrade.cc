@@ -65,6 +65,38 @@ Terms LegacySoftmax(Formula& f, Node node) {
   return {f[0].has_fixed_shape() ? rows : Apply("Reshape", rows, Apply("Shape", f[0]))};
 }
 
+// Changes the inputs whose meaning has changed since the node's opset, so that the node still
+// computes the same.
+void KeepMeaningOfInputs(Formula& f, Terms& inputs) {
+  const int opset = f.node().opset;
+  const Call& call = f.call();
+  // A mask of length 1 used to be broadcast to all keys. Since opset 24 it is padded instead.
+  if (f.Is("Attention") && opset < 24 && f[3] && f[3].length(-1) == 1) {
+    const int64_t keys = f[1].length(-2) + (f[4] ? f[4].length(-2) : 0);
+    inputs[3] = Expand(f[3], WithLength(f[3].shape(), f[3].rank() - 1, keys));
+  }
+  // A negative index used to match no class. Since opset 11 it counts from the end.
+  if (f.Is("OneHot") && opset < 11 && f[0].bounds().low < 0) {
+    const Term index = Cast(f[0], kInt64);
+    inputs[0] = Where(Apply("Less", index, 0.0), Reshape(Cast(f[1], kInt64), {}), index);
+  }
+  // Before opset 7, the second operand was broadcast from a given axis, and not from the last.
+  if (f.Is("PRelu") && opset < 7 && f[1].rank() == 1 && f[0].rank() > 1)
+    inputs[1] = AlongAxis(f[1], 1, f[0].rank());
+  if (SpecOf(f.node(), "broadcast") != nullptr && opset < 7 && call.HasAttribute("axis")) {
+    const int trailing = f[0].rank() - NormalizedAxis(call.Int("axis"), f[0].rank()) - f[1].rank();
+    inputs[1] = Reshape(f[1], Joined(f[1].shape(), Shape(std::max(trailing, 0), 1)));
+  }
+  // The scale and bias used to have a value for each group, and now have one for each channel.
+  if (f.Is("GroupNormalization") && opset < 21) {
+    const int64_t groups = call.Int("num_groups");
+    const int64_t channels = f[0].length(1);
+    for (const size_t i : {1, 2})
+      inputs[i] =
+          Reshape(Expand(Reshape(f[i], {groups, 1}), {groups, channels / groups}), {channels});
+  }
+}
+
 }  // namespace
 
 Terms Upgraded(Formula& f) {
@@ -93,30 +125,10 @@ Terms Upgraded(Formula& f) {
   if (f.Is("BatchNormalization") && old.opset < 14)
     Need(!call.Wants(1) && !call.Wants(2) && (call.Flag("spatial") || f[1].rank() == 1),
          "its old form has no later one");
-  // A mask of length 1 used to be broadcast to all keys. Since opset 24 it is padded instead.
-  if (f.Is("Attention") && old.opset < 24 && f[3] && f[3].length(-1) == 1)
-    inputs[3] = Expand(f[3], WithLength(f[3].shape(), f[3].rank() - 1,
-                                        f[1].length(-2) + (f[4] ? f[4].length(-2) : 0)));
-  // A negative index used to match no class. Since opset 11 it counts from the end.
-  if (f.Is("OneHot") && old.opset < 11 && f[0].bounds().low < 0) {
-    const Term index = Cast(f[0], kInt64);
-    inputs[0] = Where(Apply("Less", index, 0.0), Reshape(Cast(f[1], kInt64), {}), index);
-  }
   if (f.Is("Scatter")) node.op_type = "ScatterElements";
   if (f.Is("Split") && !f[1] && inputs.size() < 2)
     node.attributes["num_outputs"] = std::ssize(node.outputs);
-  if (f.Is("PRelu") && old.opset < 7 && f[1].rank() == 1 && f[0].rank() > 1)
-    inputs[1] = AlongAxis(f[1], 1, f[0].rank());
-  if (SpecOf(old, "broadcast") != nullptr && old.opset < 7 && call.HasAttribute("axis")) {
-    const int axis = NormalizedAxis(call.Int("axis"), f[0].rank());
-    inputs[1] = Reshape(
-        f[1], Joined(f[1].shape(), Shape(std::max(f[0].rank() - axis - f[1].rank(), 0), 1)));
-  }
-  for (size_t i = 1; f.Is("GroupNormalization") && old.opset < 21 && i < 3; ++i) {
-    const int64_t groups = call.Int("num_groups");
-    inputs[i] = Reshape(Expand(Reshape(f[i], {groups, 1}), {groups, f[0].length(1) / groups}),
-                        {f[0].length(1)});
-  }
+  KeepMeaningOfInputs(f, inputs);
   return f.Emit(node, inputs);
 }
 

@@ -44,9 +44,9 @@ double Product(double a, double b, DataType type) {
 
 bool HoldsZero(const Bounds& x) { return x.low <= 0 && x.high >= 0; }
 bool HoldsInfinity(const Bounds& x) { return std::isinf(x.low) || std::isinf(x.high); }
-Bounds Negated(const Bounds& x) { return {-x.high, -x.low, x.may_be_nan}; }
+Bounds OfNegation(const Bounds& x) { return {-x.high, -x.low, x.may_be_nan}; }
 
-Bounds Magnitude(const Bounds& x) {
+Bounds OfMagnitude(const Bounds& x) {
   return {std::max({x.low, -x.high, 0.0}), std::max(-x.low, x.high), x.may_be_nan};
 }
 
@@ -67,11 +67,11 @@ Bounds Inverse(const Bounds& x) {
   return HoldsZero(x) ? Bounds() : Bounds{1 / x.high, 1 / x.low, x.may_be_nan};
 }
 
-Bounds Power(const Bounds& x, const Bounds& exponent, DataType type) {
+Bounds OfPower(const Bounds& x, const Bounds& exponent, DataType type) {
   const double n = exponent.low;
   if (n != exponent.high || !x.IsFinite() || std::abs(n) > 4) return {};
   if (n != std::floor(n) && x.low < 0) return {};
-  const Bounds base = std::fmod(n, 2) == 0 ? Magnitude(x) : x;
+  const Bounds base = std::fmod(n, 2) == 0 ? OfMagnitude(x) : x;
   const auto raised = [&](double end) {
     return IsLarge(end) ? end : std::copysign(std::pow(std::abs(end), std::abs(n)), end);
   };
@@ -96,7 +96,7 @@ Bounds OfMonotonic(const Node& node, const Bounds& x) {
 }
 
 // Clip's limits are inputs, or attributes in old opsets, and either may be left out.
-Bounds Clipped(const Node& node, const KnownInputs& inputs, Bounds x) {
+Bounds OfClip(const Node& node, const KnownInputs& inputs, Bounds x) {
   for (const size_t side : {1, 2}) {
     const std::optional<Attribute> old = ValueOf(node, side == 1 ? "min" : "max");
     if (!old && (side >= inputs.size() || inputs[side] == nullptr)) continue;
@@ -149,18 +149,18 @@ Bounds ExactBounds(const Node& node, const KnownInputs& inputs, size_t index, Da
   if (is("Cast CastLike Split") || Is(node, kWithinInput)) return x;
   if (Is(node, kMonotonic) && IsFloat(type)) return OfMonotonic(node, x);
   if (is("Add")) return Sum(x, at(1), type);
-  if (is("Sub")) return Sum(x, Negated(at(1)), type);
-  if (is("Neg")) return Negated(x);
-  if (is("Abs")) return Magnitude(x);
-  if (is("Mul") && node.inputs[0] == node.inputs[1]) return Magnitude(Product(x, x, type));
+  if (is("Sub")) return Sum(x, OfNegation(at(1)), type);
+  if (is("Neg")) return OfNegation(x);
+  if (is("Abs")) return OfMagnitude(x);
+  if (is("Mul") && node.inputs[0] == node.inputs[1]) return OfMagnitude(Product(x, x, type));
   if (is("Mul")) return Product(x, at(1), type);
   if (is("Div") && IsFloat(type)) return Product(x, Inverse(at(1)), type);
-  if (is("Div Relu Sign")) return Hull(Hull(x, Negated(x)), {-1, 1, false});
+  if (is("Div Relu Sign")) return Hull(Hull(x, OfNegation(x)), {-1, 1, false});
   if (is("Mod") && (!IsFloat(type) || (x.IsFinite() && !HoldsZero(at(1)))))
-    return Hull(at(1), Negated(at(1)));
+    return Hull(at(1), OfNegation(at(1)));
   if (is("Reciprocal")) return Inverse(x);
-  if (is("Pow")) return Power(x, at(1), type);
-  if (is("Clip")) return Clipped(node, inputs, x);
+  if (is("Pow")) return OfPower(x, at(1), type);
+  if (is("Clip")) return OfClip(node, inputs, x);
   if (is("Max Min")) {
     Bounds y = x;
     const auto pick = [&](double a, double b) {
@@ -172,7 +172,7 @@ Bounds ExactBounds(const Node& node, const KnownInputs& inputs, size_t index, Da
   }
   if (is("CumSum ReduceSum")) return OfSum(*inputs[0], x, type);
   if (is("ReduceL1 ReduceL2 ReduceSumSquare"))
-    return OfSum(*inputs[0], Magnitude(is("ReduceL1") ? x : Product(x, x, type)), type);
+    return OfSum(*inputs[0], OfMagnitude(is("ReduceL1") ? x : Product(x, x, type)), type);
   if (is("MatMul")) return OfSum(*inputs[0], Product(x, at(1), type), type);
   if (is("Range")) return Hull(x, at(1));
   if (is("OneHot")) return at(2);

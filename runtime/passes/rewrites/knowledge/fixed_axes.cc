@@ -19,7 +19,7 @@ IntList IntegersOf(const Tensor& list) {
 }
 
 // The attribute, or else the second input. Nothing if they may change.
-std::optional<IntList> AxesOf(const Node& node, const KnownInputs& inputs) {
+std::optional<IntList> FixedAxesList(const Node& node, const KnownInputs& inputs) {
   if (inputs.size() < 2 || inputs[1] == nullptr)
     return std::get<IntList>(ValueOf(node, "axes").value_or(IntList()));
   if (!inputs[1]->HasFixedValue()) return std::nullopt;
@@ -36,7 +36,7 @@ bool HasFixedRank(const Node& node, const KnownInputs& inputs) {
   if (node.op_type == "Reshape") return true;
   // Without a list of axes, Squeeze drops those whose length happens to be 1.
   if (node.op_type == "Squeeze" &&
-      (has_list ? inputs[1]->example.size() == 0 : AxesOf(node, inputs) == IntList()))
+      (has_list ? inputs[1]->example.size() == 0 : FixedAxesList(node, inputs) == IntList()))
     return false;
   if (node.op_type == "GatherND" &&
       !(inputs[1]->fixed_axes && !inputs[1]->fixed_axes->empty() && inputs[1]->fixed_axes->back()))
@@ -46,7 +46,7 @@ bool HasFixedRank(const Node& node, const KnownInputs& inputs) {
 
 // A broadcast axis is fixed if it is fixed in all operands, or in one where it is longer than 1.
 // The last `skipped` axes of each operand are left out.
-Flags Broadcast(const KnownInputs& inputs, int rank, int skipped = 0) {
+Flags FixedAxesOfBroadcast(const KnownInputs& inputs, int rank, int skipped = 0) {
   Flags all(rank, true);
   Flags one(rank, false);
   for (const Known* x : inputs) {
@@ -75,7 +75,7 @@ Flags FixedAxesOfReshape(const KnownInputs& inputs, int rank) {
 // For Squeeze, Unsqueeze and the reductions.
 Flags WithAxesChanged(const Node& node, const KnownInputs& inputs, int rank) {
   Flags fixed = *inputs[0]->fixed_axes;
-  const std::optional<Shape> given = AxesOf(node, inputs);
+  const std::optional<Shape> given = FixedAxesList(node, inputs);
   if (!given || given->empty()) return Flags(rank, false);
   IntList axes = NormalizedAxes(*given, std::max(rank, inputs[0]->example.rank()));
   std::ranges::sort(axes);
@@ -103,7 +103,7 @@ Flags FixedAxesOfResult(const Node& node, const KnownInputs& inputs, const Tenso
   const bool has_fixed_settings = std::all_of(inputs.begin() + 1, inputs.end(), [](const Known* x) {
     return x == nullptr || x->HasFixedValue();
   });
-  if (Is(node, kElementwise)) return Broadcast(inputs, rank);
+  if (Is(node, kElementwise)) return FixedAxesOfBroadcast(inputs, rank);
   if (Is(node, kKeepsShape) && output.shape() == inputs[0]->example.shape()) return first;
   if (Is(node, kKeepsAxes) && has_fixed_settings &&
       !TextOf(node, "keep_aspect_ratio_policy").starts_with("not"))
@@ -132,7 +132,7 @@ Flags FixedAxesOfResult(const Node& node, const KnownInputs& inputs, const Tenso
         fixed.erase(fixed.begin() + NormalizedAxis(IntOf(node, "axis"), inputs[0]->example.rank()));
     fixed.insert(at, inputs[1]->fixed_axes->begin(), inputs[1]->fixed_axes->end());
   } else if (is("MatMul") && first.size() >= 2 && inputs[1]->example.rank() >= 2) {
-    fixed = Broadcast(inputs, rank, 2);
+    fixed = FixedAxesOfBroadcast(inputs, rank, 2);
     fixed[rank - 2] = first[first.size() - 2];
     fixed[rank - 1] = inputs[1]->fixed_axes->back();
   } else if (is("Gemm")) {

@@ -7,8 +7,8 @@ namespace {
 
 // The factor and the shift. Constant ones are computed in float64, so that each new constant is
 // rounded only about once.
-struct Affine {
-  explicit Affine(Formula& f) {
+struct FactorAndShift {
+  explicit FactorAndShift(Formula& f) {
     Need(!f.call().Flag("training_mode"), "it is in training mode");
 
     const bool is_constant =
@@ -31,7 +31,7 @@ Term IntoConv(Formula& f) {
   if (!producer || !IsAmong(producer->QualifiedType(), "Conv ConvTranspose")) throw Declined{};
   const Term weights(f, producer->inputs.at(1));
   const Term bias(f, producer->inputs.size() > 2 ? producer->inputs[2] : "");
-  const Affine affine(f);
+  const FactorAndShift affine(f);
   Need(weights.is_constant() && (!bias || bias.is_constant()) && affine.shift.is_constant());
   const Shape w = weights.shape();
   const int64_t groups = IntOf(*producer, "group", 1);
@@ -49,7 +49,7 @@ Term IntoConv(Formula& f) {
 }
 
 Term AsArithmetic(Formula& f) {
-  const Affine affine(f);
+  const FactorAndShift affine(f);
   const auto column = [&](const Term& values) {
     return AlongAxis(Cast(values, f[0].type()), std::min(1, f[0].rank() - 1), f[0].rank());
   };

@@ -27,7 +27,7 @@ Term ByDoubling(Formula& f) {
 }
 
 // A cumulative sum is a product with a triangular matrix of ones.
-Term SumAsMatMul(Formula& f) {
+Term CumSumAsMatMul(Formula& f) {
   constexpr int64_t kLongest = 1024;
   const int axis = AxisOf(f);
   const int64_t length = f[0].length(axis);
@@ -90,7 +90,7 @@ Term Determinant(Formula& f) {
 Rules CumulativeRules() {
   return {
       {"cumulate_by_doubling", "CumProd CumSum", ByDoubling, kSameBits},
-      {"cum_sum_as_mat_mul", "CumSum", SumAsMatMul, kSameBits},
+      {"cum_sum_as_mat_mul", "CumSum", CumSumAsMatMul, kSameBits},
       {"reduce_by_halving", "ReduceMax ReduceMin ReduceProd ReduceSum", ByHalving, kSameBits,
        Preference::kLastResort},
       {"det_as_formula", "Det", Determinant, kEqualOverReals},

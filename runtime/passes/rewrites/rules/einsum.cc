@@ -60,7 +60,7 @@ Operand SummedOverOthers(const Operand& operand, const Labels& needed, const Equ
   return {Reduce("ReduceSum", Arranged(operand, {kept, summed}, equation), {1}), kept};
 }
 
-Term AsProducts(Formula& f) {
+Term EinsumAsProducts(Formula& f) {
   f.NeedFixedShapes();
   const Equation equation = ReadEquation(f.call());
   std::vector<Operand> operands;
@@ -92,7 +92,7 @@ Term AsProducts(Formula& f) {
 
 Rules EinsumRules() {
   return {
-      {"einsum_as_products", "Einsum", AsProducts, kSameBits},
+      {"einsum_as_products", "Einsum", EinsumAsProducts, kSameBits},
   };
 }
 

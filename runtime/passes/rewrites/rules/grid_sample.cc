@@ -30,7 +30,7 @@ Term Coordinates(Formula& f, int last, int count = 1) {
   return Slice(grid, 3, axes - 1 - last, count);
 }
 
-SampleAxis AxisOf(Formula& f, int axis) {
+SampleAxis SampleAxisOf(Formula& f, int axis) {
   return {Coordinates(f, axis), f[0].length(2 + axis), RulesOf(f)};
 }
 
@@ -57,7 +57,7 @@ Term OfAllSlices(Formula& f) {
   const Term samples =
       f.SameOp({Reshape(f[0], {x[0], x[1] * x[2], x[3], x[4]}), Coordinates(f, 2, 2)})[0];
   Term weights;
-  for (const auto& [index, weight] : AxisOf(f, 0).Taps()) {
+  for (const auto& [index, weight] : SampleAxisOf(f, 0).Taps()) {
     const Term slices = Arange(f, index.type(), {x[2], 1});
     const Term is_this_slice = Hat(AsRow(index, index.type()) - slices);
     weights = Plus(weights, Times(is_this_slice, AsRow(weight, index.type())));
@@ -72,7 +72,7 @@ Term OfTallImage(Formula& f) {
   Need(f[0].rank() == 5);
   const kernels::SamplingRules rules = RulesOf(f);
   const Shape x = f[0].shape();
-  const SampleAxis rows = AxisOf(f, 1);
+  const SampleAxis rows = SampleAxisOf(f, 1);
   const int64_t guard = 2 * rows.Reach();
   const int64_t height = x[3] + 2 * guard;
   // Four roundings of 2^-24 move a coordinate by up to rows * 2^-22, and a result by that times the
@@ -94,7 +94,7 @@ Term OfTallImage(Formula& f) {
   const Term row = rows.Place() + (static_cast<double>(guard) - centre);
   const Term column = Coordinates(f, 2);
   Term sum;
-  for (const auto& [index, weight] : AxisOf(f, 0).Taps()) {
+  for (const auto& [index, weight] : SampleAxisOf(f, 0).Taps()) {
     const Term tall =
         (row + index * static_cast<double>(height)) / (centre + (rules.align_corners ? 0 : 0.5));
     sum = Plus(sum, f.SameOp({image, Concat({column, tall}, 3)})[0] * AsRow(weight, f[0].type()));
@@ -109,9 +109,9 @@ Term OfNearestSamples(Formula& f) {
   const auto middle = [&](const Term& index, int axis) {
     return (index + 0.5) * (2 / static_cast<double>(f[0].length(axis))) - 1.0;
   };
-  const std::vector<SampleAxis::Tap> columns = AxisOf(f, 1).Taps();
+  const std::vector<SampleAxis::Tap> columns = SampleAxisOf(f, 1).Taps();
   Term sum;
-  for (const auto& [row, row_weight] : AxisOf(f, 0).Taps()) {
+  for (const auto& [row, row_weight] : SampleAxisOf(f, 0).Taps()) {
     Term line;
     for (const auto& [column, weight] : columns) {
       const Term grid = Concat({middle(column, 3), middle(row, 2)}, 3);
@@ -134,7 +134,7 @@ Term AsDenseProducts(Formula& f) {
   Term y;
   for (int axis = f[0].rank() - 3; axis >= 0; --axis) {
     const int64_t length = x[2 + axis];
-    Term place = AxisOf(f, axis).Place();
+    Term place = SampleAxisOf(f, axis).Place();
     if (rules.padding != kernels::SamplingRules::Padding::kZeros)
       place = Clip(place, 0, static_cast<double>(length - 1));
     const Term pixels = Arange(f, place.type(), {length, 1});
@@ -158,14 +158,14 @@ Term Blend(const Term& pixels, const std::vector<std::vector<SampleAxis::Tap>>& 
 }
 
 // One Gather for each tap, on the pixels of all images as the rows of one matrix.
-Term AsGathers(Formula& f) {
+Term SamplesAsGathers(Formula& f) {
   const Shape x = f[0].shape();
   const int64_t area = ElementCount(x, 2, f[0].rank());
   const int64_t points = f.output().size() / x[0] / x[1];
   Need(x[0] * area <= INT32_MAX, "it has too many pixels");
   std::vector<std::vector<SampleAxis::Tap>> taps;
   for (int axis = 0; axis + 2 < f[0].rank(); ++axis) {
-    for (auto& [index, weight] : taps.emplace_back(AxisOf(f, axis).Taps())) {
+    for (auto& [index, weight] : taps.emplace_back(SampleAxisOf(f, axis).Taps())) {
       index = Cast(Reshape(index, {x[0], points}), kInt32) *
               static_cast<double>(ElementCount(x, axis + 3, f[0].rank()));
       if (weight) weight = Cast(Reshape(weight, {x[0], points, 1}), f[0].type());
@@ -184,7 +184,8 @@ Rules GridSampleRules() {
       {"grid_sample_as_image", "GridSample", AsImage, kSameBits},
       {"grid_sample_of_all_slices", "GridSample", OfAllSlices, kSameBits},
       {"grid_sample_of_tall_image", "GridSample", OfTallImage, kEqualOverReals},
-      {"grid_sample_as_gathers", "GridSample", AsGathers, kSameBits, Preference::kLastResort},
+      {"grid_sample_as_gathers", "GridSample", SamplesAsGathers, kSameBits,
+       Preference::kLastResort},
       {"grid_sample_of_nearest_samples", "GridSample", OfNearestSamples, kEqualOverReals,
        Preference::kLastResort},
       {"grid_sample_as_dense_products", "GridSample", AsDenseProducts, kEqualOverReals,

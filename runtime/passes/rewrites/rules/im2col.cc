@@ -128,7 +128,7 @@ Term WithOddKernel(Formula& f) {
 }
 
 // This also works if the weights are computed, as those of a Siamese tracker are.
-Term AsMatMul(Formula& f) {
+Term ConvAsMatMul(Formula& f) {
   const Folded folded = Fold(f, [](const auto& axis) { return SplitKernel(axis, 1); });
   const int64_t groups = f.call().Int("group");
   const Shape y = f.output().shape();
@@ -207,7 +207,7 @@ Rules Im2ColRules() {
       {"conv_with_stride_in_channels", "Conv", WithStrideInChannels, kSameBits, kLastResort},
       {"conv_with_taps_in_channels", "Conv", WithTapsInChannels, kSameBits, kLastResort},
       {"conv_with_odd_kernel", "Conv", WithOddKernel, kSameBits, kLastResort},
-      {"conv_as_mat_mul", "Conv", AsMatMul, kSameBits, kLastResort},
+      {"conv_as_mat_mul", "Conv", ConvAsMatMul, kSameBits, kLastResort},
       {"col2im_as_conv_transpose", "Col2Im", Col2ImAsConvTranspose, kSameBits},
       {"col2im_as_gather", "Col2Im", Col2ImAsGather, kSameBits},
   };

@@ -196,7 +196,7 @@ Term AxisByAxis(Formula& f) {
   return x;
 }
 
-Term Reduction(Formula& f) {
+Term ReductionOnMergedAxes(Formula& f) {
   Need(Is(f.node(), kReduces));
   const int max_rank = LowerRank(f);
   const int rank = f[0].rank();
@@ -225,7 +225,7 @@ Term Reduction(Formula& f) {
 }
 
 // These operators treat all spatial axes alike, so those can be merged.
-Terms ByChannel(Formula& f) {
+Terms WithSpatialAxesMerged(Formula& f) {
   const int max_rank = LowerRank(f);
   Terms inputs = f.inputs();
   inputs[0] = Grouping(f[0].rank(), max_rank, IntList{0, 1}).Of(f[0]);
@@ -261,11 +261,11 @@ Rules RankRules() {
        AlongOneAxis, kSameBits},
       {"gather_in_fewer_axes", "Gather", Gathering, kSameBits},
       {"each_axis_in_fewer_axes", "Pad Slice", AxisByAxis, kSameBits},
-      {"reduce_in_fewer_axes", "", Reduction, kSameBits},
+      {"reduce_in_fewer_axes", "", ReductionOnMergedAxes, kSameBits},
       {"channels_in_fewer_axes",
        "BatchNormalization GlobalAveragePool GlobalLpPool GlobalMaxPool GroupNormalization "
        "InstanceNormalization LRN",
-       ByChannel, kSameBits},
+       WithSpatialAxesMerged, kSameBits},
       {"rows_in_fewer_axes", "LayerNormalization RMSNormalization", ByRow, kSameBits},
   };
 }

@@ -45,7 +45,7 @@ Samples SamplesAlong(Formula& f, int axis) {
 
 // One GridSample for all regions. The images are stacked into one tall image, and the regions'
 // samples into one tall grid.
-Term AsGridSample(Formula& f) {
+Term RoiAlignAsGridSample(Formula& f) {
   Need(f.call().Int("sampling_ratio") > 0, "its number of samples depends on the boxes");
   const Shape x = f[0].shape();
   const Shape y = f.output().shape();
@@ -99,7 +99,7 @@ Term AsProducts(Formula& f) {
 
 Rules RegionRules() {
   return {
-      {"roi_align_as_grid_sample", "RoiAlign", AsGridSample, kEqualOverReals},
+      {"roi_align_as_grid_sample", "RoiAlign", RoiAlignAsGridSample, kEqualOverReals},
       {"roi_align_as_products", "RoiAlign", AsProducts, kEqualOverReals},
   };
 }

@@ -11,12 +11,12 @@ namespace {
 Term AsFloat(const Term& condition) { return Cast(condition, kFloat32); }
 
 // The input as [rows, n], where each row runs along the node's axis.
-Term AsRows(Formula& f) {
+Term RowsAlongAxis(Formula& f) {
   const Term x = Swapped(f[0], f.call().Int("axis"), -1);
   return Reshape(x, {x.size() / x.length(-1), x.length(-1)});
 }
 
-// Undoes AsRows. The rows may have another length now.
+// Undoes RowsAlongAxis. The rows may have another length now.
 Term FromRows(Formula& f, const Term& rows) {
   Shape shape = f[0].shape();
   const int axis = NormalizedAxis(f.call().Int("axis"), f[0].rank());
@@ -33,7 +33,7 @@ Terms Picked(Formula& f, const Term& rows, const Term& indices) {
 // An element's position in the sorted order is the number of elements that sort before it.
 Terms TopKByCounting(Formula& f) {
   const int64_t count = f.call().Integer(1, "K");
-  const Term x = AsRows(f);
+  const Term x = RowsAlongAxis(f);
   const Term positions = Reduce("ReduceSum", Precedence(x, f.call().Flag("largest")), {1});
   const Term is_at = Hat(positions - Arange(f, kFloat32, {count, 1}));
   const Term indices = Reduce("ReduceSum", is_at * Arange(f, kFloat32, {x.length(1)}), {2});
@@ -45,7 +45,7 @@ Terms TopKByCounting(Formula& f) {
 Terms TopKInRounds(Formula& f) {
   const int64_t count = f.call().Integer(1, "K");
   const bool largest = f.call().Flag("largest");
-  const Term x = AsRows(f);
+  const Term x = RowsAlongAxis(f);
   Need(IsFloat(x.type()) && count > 0);
   const auto best = [&](const Term& rest, int64_t size) {
     Node node = f.node();

@@ -21,7 +21,9 @@ Term Sign(Formula& f) {
   return IsFloat(f[0].type()) ? sign + Clip(f[0], -1, 1) * 0.0 : sign;
 }
 
-Term Mirrored(Formula& f) { return Apply(f.Is("Ceil") ? "Floor" : "Ceil", f[0] * -1.0) * -1.0; }
+Term FloorOrCeilMirrored(Formula& f) {
+  return Apply(f.Is("Ceil") ? "Floor" : "Ceil", f[0] * -1.0) * -1.0;
+}
 
 Term FloorByRound(Formula& f) {
   const Term nearest = Apply("Round", f[0]);
@@ -101,7 +103,7 @@ Rules SteppedRules() {
   using enum Preference;
   return {
       {"sign_by_comparing", "Sign", Sign, kSameBits},
-      {"floor_and_ceil_mirrored", "Ceil Floor", Mirrored, kSameBits},
+      {"floor_and_ceil_mirrored", "Ceil Floor", FloorOrCeilMirrored, kSameBits},
       {"floor_by_round", "Floor", FloorByRound, kSameBits},
       {"floor_by_cast", "Floor", FloorByCast, kSameBits, kLastResort},
       {"round_by_floor", "Round", RoundByFloor, kSameBits},
