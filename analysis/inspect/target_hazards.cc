@@ -6,7 +6,9 @@
 #include "analysis/inspect/example_shapes.h"
 #include "analysis/inspect/hazards.h"
 #include "base/text.h"
+#include "runtime/ir/patch.h"
 #include "runtime/ir/support.h"
+#include "runtime/passes/tidy.h"
 
 namespace assay::analysis {
 namespace {
@@ -17,16 +19,19 @@ using runtime::rewrites::Knowledge;
 using runtime::rewrites::Limits;
 using runtime::rewrites::Site;
 
-// What is known of the model with the lengths that the user gave. The other dynamic lengths are
-// made up, which does no harm, since ranks and types do not depend on them.
-Knowledge KnowledgeFor(runtime::Model model, const DeclaredInputs& inputs) {
-  for (runtime::ValueInfo& input : model.graph.inputs) {
-    if (!model.graph.initializers.contains(input.name)) input = inputs[input.name];
-  }
-  const runtime::Inference known =
-      InferShapes(model.graph, inputs.KnownTypes(), /*wants_warnings=*/false);
+// The model as a converter sees it: with the lengths that the user gave, and its constants folded.
+// Otherwise a Constant node, as PyTorch exports them, would count as a computed operand.
+runtime::Model AsConverted(const runtime::Model& model, const DeclaredInputs& inputs) {
+  runtime::Patch patch(model);
+  for (const std::string& name : inputs.names()) patch.Redeclare(inputs[name]);
+  return runtime::Tidied(patch.Apply());
+}
+
+// Lengths that are still dynamic are made up, which does no harm, since ranks and types do not
+// depend on them.
+Knowledge KnowledgeFor(const runtime::Model& model, const DeclaredInputs& inputs) {
   return runtime::rewrites::KnowledgeOf(model,
-                                        WithExampleShapes(model.graph, inputs, known.tensors));
+                                        WithExampleShapes(model.graph, inputs, model.values));
 }
 
 // Every converter folds a node whose results no input can change.
@@ -39,8 +44,9 @@ bool IsFolded(const Site& site) {
 
 }  // namespace
 
-void AddTargetHazards(const runtime::Model& model, const DeclaredInputs& inputs,
+void AddTargetHazards(const runtime::Model& original, const DeclaredInputs& inputs,
                       const vendors::Target& target, std::vector<Hazard>& hazards) {
+  const runtime::Model model = AsConverted(original, inputs);
   const std::string advice =
       "`assay rewrite --target` replaces it, or with --split leaves it to the host.";
   Limits limits = target.limits;
@@ -73,7 +79,9 @@ void AddTargetHazards(const runtime::Model& model, const DeclaredInputs& inputs,
       AddHazard({"target_limit",
                  node.op_type + hard.reason,
                  {node.Label()},
-                 fmt::format("{}: {}.", node.op_type, hard.reason),
+                 hard.reason.starts_with(node.op_type + ' ')
+                     ? hard.reason + '.'
+                     : fmt::format("{}: {}.", node.op_type, hard.reason),
                  advice},
                 hazards);
     } else if (!soft.reason.empty()) {
@@ -88,9 +96,10 @@ void AddTargetHazards(const runtime::Model& model, const DeclaredInputs& inputs,
   });
 }
 
-std::map<std::string, std::set<std::string>> AddOperatorHazards(const runtime::Model& model,
+std::map<std::string, std::set<std::string>> AddOperatorHazards(const runtime::Model& original,
                                                                 const DeclaredInputs& inputs,
                                                                 std::vector<Hazard>& hazards) {
+  const runtime::Model model = AsConverted(original, inputs);
   std::map<std::string, std::set<std::string>> quirks;
   std::vector<vendors::Target> targets = vendors::BuiltInTargets();
   std::erase_if(targets, [](const vendors::Target& target) { return target.measured_on.empty(); });

@@ -73,3 +73,13 @@ def test_an_erf_inside_gelu_stays_where_a_lone_one_goes():
 
     assert "Erf" in operators("(float[1,8] x) => (float[1,8] y) { y = Gelu (x) }")
     assert "Erf" not in operators("(float[1,8] x) => (float[1,8] y) { y = Erf (x) }")
+
+
+def test_a_constant_node_is_a_constant():
+    gelu = """(float[n,8] x) => (float[n,8] y) {
+        root = Constant <value = float {1.4142135}> ()  t = Div (x, root)  y = Erf (t) }"""
+    assert "target_limit" not in hazards(save(gelu, 13), "--target", "qnn")
+    assert "target_limit" in hazards(save(gelu.replace("1.41", "2.41"), 13), "--target", "qnn")
+    top = "(float[1,8000] x) => (float[1,k] y) { n = Constant <value = int64[1] {K}> ()  y, i = TopK (x, n) }"
+    assert not hazards(save(top.replace("{K}", "{10}"), 13), "--target", "tensorrt")
+    assert "k>3840" in hazards(save(top.replace("{K}", "{5000}"), 13))["operator_limit"]["message"]
