@@ -6,6 +6,7 @@
 #include "analysis/compare/compare.h"
 #include "analysis/diagnose/finding.h"
 #include "analysis/measure/quality.h"
+#include "runtime/arithmetic/recipe.h"
 
 namespace assay::analysis {
 
@@ -92,6 +93,7 @@ struct DiagnosisRequest {
   // What it has reported of its quantizers, by tensor.
   std::map<std::string, double> steps;
   std::map<std::string, std::vector<runtime::Range>> ranges;
+  runtime::Recipes recipes;
   bool is_calibrated_here = false;  // On this input, and on no other.
   bool keeps_goldens = false;       // In the comparison, for pictures.
   bool only_measures = false;       // Then there is no verdict.

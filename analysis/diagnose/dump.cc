@@ -256,6 +256,7 @@ void Dump::Complete(Stretch& stretch, const std::vector<std::string>& outputs) c
   note_data(stretch.model.graph);
   for (const std::string& name : stretch.data) {
     if (quantizers.contains(name)) stretch.quantizers[name] = quantizers.at(name);
+    if (request_.recipes.contains(name)) stretch.recipes[name] = request_.recipes.at(name);
   }
   stretch.is_calibrated_here = request_.is_calibrated_here;
   stretch.options = executor_.options();

@@ -96,18 +96,18 @@ Tensor Stretch::AsFolded(const Node& node, const Tensor& weights,
   const Tensor factor = runtime::AlongAxis(
       Tensor::From({std::ssize(factors)}, std::vector<float>(factors.begin(), factors.end())), axis,
       weights.rank());
-  const auto apply = [&](const char* type, const Tensor& x) {
-    return runtime::RunNode({.op_type = type, .inputs = {"x", "f"}, .outputs = {"y"}},
-                            {x, factor})[0];
-  };
-  return apply("Div", change(apply("Mul", weights)));
+  return Combined("Div", change(Combined("Mul", weights, factor)), factor);
+}
+
+Tensor Combined(const char* op_type, const Tensor& a, const Tensor& b) {
+  return runtime::RunNode({.op_type = op_type, .inputs = {"a", "b"}, .outputs = {"y"}}, {a, b})[0];
 }
 
 Tensor Stretch::Unclipped(size_t output, const Tensor& exact, const Fit& fit) const {
   const Tensor& theirs = vendor[output];
   const bool are_floats = theirs.type() == DataType::kFloat32 && TypeOf(exact) == TypeOf(theirs);
-  if (!fit.IsInteger() || !are_floats) return theirs;
   const std::string& name = model.graph.outputs[output].name;
+  if (!fit.IsInteger() || !are_floats || recipes.contains(name)) return theirs;
   const double step = StepOf(name, theirs, fit, /*is_symmetric=*/false);
   Range values;
   values.Include(theirs);

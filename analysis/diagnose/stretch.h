@@ -7,6 +7,7 @@
 
 #include "runtime/allowance/judge.h"
 #include "runtime/arithmetic/profile.h"
+#include "runtime/arithmetic/recipe.h"
 #include "runtime/exec/executor.h"
 
 namespace assay::analysis {
@@ -18,8 +19,8 @@ struct Quantizer {
   double step = 0;  // Zero if it is not known.
   // The SDK has told the step, or the results have borne it out. Otherwise the values suggest it.
   bool is_certain = false;
-  bool is_applied =
-      false;  // The dumped values lie on its levels, so readers got those very values.
+  // The dumped values lie on its levels, so readers got those very values.
+  bool is_applied = false;
   // Its lowest and highest level, if the SDK has told them: once, or for each index of axis 1.
   std::vector<runtime::Range> ends;
   runtime::Range golden;  // What a calibration on this input would see.
@@ -50,6 +51,7 @@ struct Stretch {
   Tensors vendor;
   std::vector<double> resolutions;
   std::map<std::string, Quantizer> quantizers;
+  runtime::Recipes recipes;
   bool reads_infinity = false;      // One that the golden lacks, from an overflow before it.
   bool is_calibrated_here = false;  // The SDK's integer ranges come from this very input.
   runtime::ExecutorOptions options;
@@ -71,6 +73,9 @@ struct Stretch {
   // An output, with the exact value in place of each that the end of its integer range has cut off.
   Tensor Unclipped(size_t output, const Tensor& exact, const Fit& fit) const;
 };
+
+// The result of an elementwise operator of two inputs.
+Tensor Combined(const char* op_type, const Tensor& a, const Tensor& b);
 
 // Whether a stretch's results are honest.
 struct Ruling {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/diagnose/levels.h"
 #include "analysis/measure/elements.h"
 #include "base/attempt.h"
 #include "base/text.h"
@@ -33,12 +34,17 @@ struct Reading {
 };
 
 // The likeliest first.
-std::vector<Reading> ReadingsFor(const runtime::Graph& graph, const Fit& fit) {
+std::vector<Reading> ReadingsFor(const Stretch& stretch, const runtime::Graph& graph,
+                                 const Fit& fit) {
   const auto has = [&](unsigned trait) {
     return std::ranges::any_of(graph.nodes, [=](const Node& node) { return Is(node, trait); });
   };
   const Reading unknown{.is_rounded = false, .is_unknown = true};
   std::vector<Reading> readings = {{fit.arithmetic.weights}};
+  const auto is_told = [&](const Node& node) {
+    return !stretch.data.contains(node.outputs[0]) || stretch.recipes.contains(node.outputs[0]);
+  };
+  if (!stretch.recipes.empty() && std::ranges::all_of(graph.nodes, is_told)) return readings;
   if (!fit.IsInteger()) {
     if (has(kSamples)) readings.push_back({.stores_coordinates = true});
     readings.push_back(unknown);
@@ -84,12 +90,6 @@ double CommonShare(int64_t independent) {
   return std::min(1.0, 2 / std::sqrt(static_cast<double>(std::clamp<int64_t>(independent, 1, 64))));
 }
 
-// An operand as the kernel is taken to have got it, and how far it may really have been from that.
-struct Operand {
-  Tensor value;
-  Radius doubt;
-};
-
 // One pass over a unit's nodes, under one reading.
 class Pass {
  public:
@@ -123,6 +123,22 @@ class Pass {
   }
 
  private:
+  // Null unless the SDK has told it.
+  const runtime::Recipe* RecipeOf(const Node& node) const {
+    const auto found = stretch_.recipes.find(node.outputs[0]);
+    return found != stretch_.recipes.end() ? &found->second : nullptr;
+  }
+
+  // Whether the SDK has told the step of a BatchNormalization's result but none of its input, so
+  // that it has folded the two nodes into one.
+  bool IsFoldedAway(const std::string& name) const {
+    return !stretch_.QuantizerOf(name).is_certain &&
+           std::ranges::any_of(stretch_.model.graph.nodes, [&](const Node& reader) {
+             return reader.op_type == "BatchNormalization" && reader.inputs[0] == name &&
+                    stretch_.QuantizerOf(reader.outputs[0]).is_certain;
+           });
+  }
+
   bool IsCoarse(DataType type) const {
     return fit_.IsInteger() || SizeOf(fit_.StorageOf(type)) < 4;
   }
@@ -153,6 +169,10 @@ class Pass {
     const bool is_product = IsSumOfProducts(subject);
     if (IsCoarse(subject.type) && is_product) own.trials = 0;
     Allowance allowance = AllowanceOf(own);
+    if (const runtime::Recipe* recipe = RecipeOf(node); recipe != nullptr && recipe->correction) {
+      allowance.result = Combined("Add", allowance.result, recipe->correction);
+      allowance.golden = RealsOf(allowance.result);
+    }
     allowance.is_exact &= !IsFloat(allowance.result.type()) && !Is(node, kQuantizes);
     if (is_doubtful && trials_ > 0 && (Is(node, kElementwise) || !Is(node, kStepped)))
       allowance.radius.Add({Spread(subject, doubts, RealsOf(allowance.result)), common});
@@ -214,7 +234,11 @@ class Pass {
     if (SizeOf(storage.type) == 2)
       storage.floor += Is(node, kApproximated) ? profile.curve_error : profile.least_error;
     if (storage.type == DataType::kFloat16) storage.largest = profile.largest_half;
-    if (fit_.IsInteger()) {
+    if (RecipeOf(node) != nullptr && is_dumped) {
+      // Nothing has rounded it. Half of the finest step that its range permits covers the sums in
+      // float32, and is less than a quantized reader can tell.
+      storage.step = stretch_.QuantizerOf(name).golden.Step(fit_.arithmetic.precision);
+    } else if (RecipeOf(node) == nullptr && fit_.IsInteger() && (is_dumped || !IsFoldedAway(name))) {
       storage.step = stretch_.StepOf(name, allowance.result, fit_, /*is_symmetric=*/true);
       storage.slack = is_dumped ? profile.integer_steps * storage.step : 0;
     }
@@ -228,7 +252,7 @@ class Pass {
     const bool is_float = IsFloat(storage.type);
     if (allowance.is_exact && allowance.alternatives.empty()) return operand;
     const runtime::StorageError error(storage);
-    const runtime::Range range = is_float && fit_.IsInteger()
+    const runtime::Range range = is_float && storage.step > 0
                                      ? stretch_.RangeOf(name, allowance.result)
                                      : runtime::Range{-INFINITY, INFINITY};
     Reals more = RealsOf(allowance.result);
@@ -251,10 +275,15 @@ class Pass {
   Operand OperandOf(const runtime::Subject& subject, size_t i) const {
     const Node& node = subject.node;
     const std::string& name = node.inputs[i];
-    if (inner_.contains(name)) return inner_.at(name);
-    Operand operand{subject.inputs[i]};
+    Operand operand = inner_.contains(name) ? inner_.at(name) : Operand{subject.inputs[i]};
     if (!subject.IsData(i) || operand.value.size() == 0) return operand;
     const bool is_weights = i == 1 && stretch_.HasWeights(node, subject.inputs);
+    if (const runtime::Recipe* recipe = RecipeOf(node)) {
+      if (recipe->inputs.contains(name)) return AtLevels(operand, recipe->inputs.at(name));
+      if (is_weights && !recipe->weights.step.empty()) return AtLevels(operand, recipe->weights);
+      if (stretch_.data.contains(name) || !Is(node, kElementwise)) return operand;
+    }
+    if (inner_.contains(name)) return operand;
     if (is_weights && fit_.arithmetic.IsQuantized()) QuantizeWeights(node, operand);
     if (!fit_.IsInteger()) {
       RoundFloats(node, i, is_weights, operand);
@@ -440,7 +469,7 @@ Ruling JudgeUnit(const Stretch& stretch, const runtime::Model& model, const Fit&
   std::optional<Ruling> best;
   const bool runs = Succeeds([&] {
     const TensorMap given = GivenTensors(stretch, model);
-    for (const Reading& reading : ReadingsFor(graph, fit)) {
+    for (const Reading& reading : ReadingsFor(stretch, graph, fit)) {
       for (const int trials : {0, 1, runtime::kAllTrials}) {
         if ((trials == 0 && (has_float_sums || best)) || (trials == 1 && !has_trials)) continue;
         Ruling own = Pass(stretch, fit, reading, trials, given).Run(graph);

@@ -28,6 +28,11 @@ bool IsSumOfProducts(const Subject& subject) {
                              [](const Tensor& x) { return !x || IsFloat(x.type()); });
 }
 
+bool HasStoredStatistics(const Node& node) {
+  return node.QualifiedType() == "BatchNormalization" && node.outputs.size() == 1 &&
+         TextOf(node, "training_mode") != "1";
+}
+
 double InterpolationError(const Subject& subject, bool cubic, int64_t taps) {
   // A linear weight rounds in its fraction, in 1 - t, and twice more if it is scaled and
   // normalised. Horner's form of an outer cubic weight, ((at - 5a)t + 8a)t - 4a, passes
@@ -42,8 +47,7 @@ double InterpolationError(const Subject& subject, bool cubic, int64_t taps) {
 
 Allowance AllowanceOf(const Subject& subject) {
   const Node& node = subject.node;
-  const bool is_batch_norm = node.QualifiedType() == "BatchNormalization" &&
-                             node.outputs.size() == 1 && TextOf(node, "training_mode") != "1";
+  const bool is_batch_norm = HasStoredStatistics(node);
   const bool is_derived =
       Is(node, kResizes) || Is(node, kSamples) || IsSumOfProducts(subject) || is_batch_norm;
   if (is_derived && subject.trials == 0) return Allowance(subject.Run(subject.Widened()));

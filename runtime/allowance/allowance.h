@@ -36,6 +36,8 @@ struct Allowance {
 
 // The order of a sum matters only among floats, and integer inputs have no magnitudes to stand in.
 bool IsSumOfProducts(const Subject& subject);
+// Whether it is a BatchNormalization at inference, which treats each element by itself.
+bool HasStoredStatistics(const Node& node);
 
 Allowance ResizeAllowance(const Subject& subject);
 Allowance GridSampleAllowance(const Subject& subject);

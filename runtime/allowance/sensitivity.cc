@@ -65,7 +65,7 @@ Reals Spread(const Subject& subject, const std::vector<Reals>& doubts, const Rea
   Reals total(golden.size());
   // An element of an elementwise result has one of each input, so the ends of their ranges give
   // the ends of its own. So do they where an operator only picks elements.
-  if (Is(subject.node, kElementwise)) {
+  if (Is(subject.node, kElementwise) || HasStoredStatistics(subject.node)) {
     for (size_t k = 0; k < doubts.size(); ++k) {
       if (doubts[k].empty()) continue;
       Reals farthest(golden.size());

@@ -28,7 +28,7 @@ SIZES = {"float32": 0.001, "float16": 0.01, "int8": 3 / 255}
 FAULTS_PER_MODEL = 6
 # Adds each array of an npz file to the tensor of its name, and starts the driver on that model.
 PLANTER = """
-import subprocess, sys, numpy, onnx
+import json, os, pathlib, subprocess, sys, numpy, onnx
 faults, *driver, path, inputs, results = sys.argv[1:]
 model, faults = onnx.load(path), numpy.load(faults)
 for index, node in reversed(list(enumerate(model.graph.node))):
@@ -38,7 +38,14 @@ for index, node in reversed(list(enumerate(model.graph.node))):
         add = onnx.helper.make_node("Add", [name + "_sound", name + "_fault"], [name], name + "_add")
         model.graph.node.insert(index + 1, add)
 onnx.save(model, results + ".onnx")
-sys.exit(subprocess.call([*driver, results + ".onnx", inputs, results]))
+status = subprocess.call([*driver, results + ".onnx", inputs, results])
+# What the driver tells of the added node would give the fault away.
+path = pathlib.Path(json.loads(pathlib.Path(os.environ["ASSAY_JOB"]).read_text())["report"])
+report = json.loads(path.read_text())
+for name in set(faults) & set(recipes := report.get("recipes", {})):
+    recipes[name] = recipes.get(name + "_sound", recipes[name])
+path.write_text(json.dumps(report))
+sys.exit(status)
 """
 
 

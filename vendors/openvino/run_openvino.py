@@ -60,11 +60,13 @@ def note_encodings(job: Job, model: Any) -> None:
 
 def quantized(job: Job, model: Any, inputs: list[str], kept: set[str]) -> Any:
     import nncf
+    from nncf_recipes import biases_of, recipes_of
 
     # Without this NNCF quantizes inside attention and normalization, which ruins a transformer.
     kind = job.option(
         "model_type", "transformer" if has_attention(model) else "none", "transformer|none"
     )
+    biases = biases_of(model)
     model = nncf.quantize(
         model,
         nncf.Dataset([[feed[name] for name in inputs] for feed in job.calibration()]),
@@ -73,6 +75,8 @@ def quantized(job: Job, model: Any, inputs: list[str], kept: set[str]) -> Any:
         ignored_scope=nncf.IgnoredScope(names=sorted(kept), validate=False),
     )
     note_encodings(job, model)
+    if job.task.get("wants_encodings"):
+        job.report["recipes"] = recipes_of(model, biases)
     return model
 
 

@@ -180,6 +180,20 @@ class Exposer {
   std::optional<Diagnosis> inside_;
 };
 
+// The look with everything exposed tells a product's fault from that of the BatchNormalization
+// behind it. Only what it says of a BatchNormalization that is right when folded does not hold.
+Diagnosis WithSharperFindings(Diagnosis folded, const Diagnosis& exposed) {
+  std::vector<analysis::Finding> findings = exposed.findings;
+  std::erase_if(findings, [&](const analysis::Finding& finding) {
+    return finding.op_type == "BatchNormalization" &&
+           std::ranges::count(folded.findings, finding.tensor, &analysis::Finding::tensor) == 0;
+  });
+  if (findings.empty()) return folded;
+  folded.findings.clear();
+  folded.AddAll(findings);
+  return folded;
+}
+
 }  // namespace
 
 Diagnosis DiagnoseInside(const Exposure& exposure, analysis::DiagnosisRequest request) {
@@ -198,12 +212,13 @@ Diagnosis DiagnoseInside(const Exposure& exposure, analysis::DiagnosisRequest re
   const auto are_same = [](const auto& a, const auto& b) {
     return Compare(a.second, b.second).identical;
   };
-  if (inside && !std::ranges::equal(inside->results, diagnosis.results, are_same) &&
-      exposer.LetFold(*inside)) {
+  // A quantizer gives a lone BatchNormalization's factors as few bits as weights.
+  if (inside && inside->fit.IsInteger() &&
+      !std::ranges::equal(inside->results, diagnosis.results, are_same) && exposer.LetFold(*inside)) {
     exposure.remarks.emplace_back(
         "A BatchNormalization went wrong with its input exposed, so it was left to be folded.");
     Diagnosis folded = diagnosed();
-    if (inside) diagnosis = std::move(folded);
+    if (inside) diagnosis = WithSharperFindings(std::move(folded), diagnosis);
   }
   const bool is_cured = inside && inside->Passed() && diagnosis.verdict == Verdict::kUnexplained &&
                         inside->WorstScore() > diagnosis.WorstScore() + kCure;
@@ -235,6 +250,7 @@ void NoteArithmetic(const vendors::Backend& backend, const vendors::Outcome& out
   request.profile = sdk != nullptr ? &sdk->profile : nullptr;
   request.steps = outcome.steps;
   request.ranges = outcome.ranges;
+  request.recipes = outcome.recipes;
 }
 
 }  // namespace assay::workflows

@@ -1,0 +1,19 @@
+#pragma once
+
+// What an integer kernel really reads, where the SDK has told the levels of an operand.
+
+#include "runtime/allowance/allowance.h"
+#include "runtime/arithmetic/recipe.h"
+
+namespace assay::analysis {
+
+// An operand as the kernel is taken to have got it, and how far it may really have been from that.
+struct Operand {
+  Tensor value;
+  runtime::Radius doubt;
+};
+
+// Each element at its nearest level. Only one that lies near a tie stays in doubt.
+Operand AtLevels(const Operand& operand, const runtime::Levels& levels);
+
+}  // namespace assay::analysis

@@ -1,0 +1,33 @@
+#pragma once
+
+// How an SDK says that it computes one node in integers. With that the node's result is known
+// almost to the bit, where a guess at its quantizers leaves several steps open.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "assay/tensor.h"
+
+namespace assay::runtime {
+
+// The values to which an operand is rounded: whole multiples of a step. Each array broadcasts to
+// the operand.
+struct Levels {
+  std::vector<Tensor> step;  // As factors, since a matrix's may vary along both axes.
+  // The least and the largest multiple. Weights have none, since their own range sets their step.
+  Tensor lowest;
+  Tensor highest;
+};
+
+// The node reads floats but for these operands, and gives floats.
+struct Recipe {
+  std::map<std::string, Levels> inputs;
+  Levels weights;
+  Tensor correction;  // What it adds on purpose, to cancel the mean error of quantizing.
+};
+
+// By the name of each node's result.
+using Recipes = std::map<std::string, Recipe>;
+
+}  // namespace assay::runtime
