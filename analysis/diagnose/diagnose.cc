@@ -237,6 +237,7 @@ class Diagnoser {
     for (const runtime::Step* step : span.steps)
       (is_unit ? checked.alone : checked.in_stretches).insert(step->node->Label());
     checked.leeway = std::max(checked.leeway, ruling.leeway);
+    checked.has_unknown_weights |= is_unit && ruling.leeway > 0;
     for (const std::string& name : span.outputs) diagnosis_.new_errors[name] = ruling.error;
     ++diagnosis_.stretches;
   }
@@ -373,6 +374,7 @@ void Coverage::Merge(const Coverage& other) {
   in_stretches.insert(other.in_stretches.begin(), other.in_stretches.end());
   std::erase_if(in_stretches, [&](const std::string& node) { return alone.contains(node); });
   leeway = std::max(leeway, other.leeway);
+  has_unknown_weights |= other.has_unknown_weights;
 }
 
 const std::pair<std::string, Quality>* Diagnosis::WorstOutput() const {

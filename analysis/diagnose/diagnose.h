@@ -15,9 +15,10 @@ struct Coverage {
   std::set<std::string> alone;  // By label: against a bound of their own, on the SDK's own inputs.
   std::set<std::string> in_stretches;
   int64_t nodes = 0;  // That lead from the model's inputs to a tensor of the vendor's.
-  // The largest error that could hide in a stretch, or in a fusion that exposure undid, over the
-  // signal.
+  // The largest error that could hide in a stretch, in a fusion that exposure undid, or among
+  // unknown weights, over the signal.
   double leeway = 0;
+  bool has_unknown_weights = false;
 
   int64_t Unchecked() const { return nodes - std::ssize(alone) - std::ssize(in_stretches); }
   void Merge(const Coverage& other);

@@ -22,12 +22,6 @@ constexpr double kPartMargin = 2;
 // In a smaller channel, the test of single elements does as well.
 constexpr int64_t kSmallestChannel = 8;
 
-double RootMeanSquare(const Reals& values) {
-  double sum = 0;
-  for (const double value : values) sum += std::isfinite(value) ? value * value : 0;
-  return std::sqrt(sum / static_cast<double>(std::max<size_t>(values.size(), 1)));
-}
-
 // Labels are equal or not. An error is infinite where only one side is finite.
 Reals ErrorsOf(const Tensor& exact, const Tensor& other) {
   Reals errors = RealsOf(other);

@@ -1,5 +1,6 @@
 #include "analysis/diagnose/noise.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -45,7 +46,8 @@ class Noise {
         fit_(fit),
         margin_(MarginOf(fit.arithmetic.precision)),
         pushes_ties_(number >= 2),
-        state_(number) {}
+        state_(number),
+        table_salt_(0x9E3779B9U * (number + 1)) {}
 
   void Before(const Node& node, Tensors& operands) {
     const runtime::Operator& op = *SchemaOf(node);
@@ -88,6 +90,9 @@ class Noise {
       if (IsAmong(node.op_type, "Sqrt Pow Log Acos Asin Acosh Atanh"))
         Edit(y, [](float value, uint32_t) { return value == value ? value : 0; });
       if (!is_exact) Scatter(y, std::max(sums_, UnitOf(y, /*is_own=*/true)), FloorOf(node, y));
+      if (Is(node, kApproximated) && UnitOf(y) > kFloat32Unit &&
+          !stretch_.inputs.contains(node.inputs[0]))
+        AddTableError(y);
       // Among integers even a copy may have a scale of its own, but only a Concat needs one.
       const bool is_dumped = stretch_.QuantizerOf(node.outputs[i]).is_applied;
       if (!is_exact || is_dumped || node.op_type == "Concat") Store(node.outputs[i], y);
@@ -131,6 +136,18 @@ class Noise {
     Edit(x, [=, this, salt = Salt()](float value, uint32_t) {
       const float size = value == Whole(value) ? 0 : relative * std::abs(value) + absolute;
       return value + margin_ * size * Uniform(std::bit_cast<uint32_t>(value) ^ salt);
+    });
+  }
+
+  // All values in one of a table's pieces err to the same side, and every layer has the same table,
+  // so these errors add up where roundings would cancel.
+  void AddTableError(Tensor& y) const {
+    constexpr float kPiecesPerUnit = 4;
+    const auto most = static_cast<float>(fit_.profile().table_error);
+    if (most == 0) return;
+    Edit(y, [=, this](float value, uint32_t) {
+      const float piece = Whole(std::clamp(value, -4.0F, 4.0F) * kPiecesPerUnit);
+      return value + most * Uniform(std::bit_cast<uint32_t>(piece + 0.5F) ^ table_salt_);
     });
   }
 
@@ -256,6 +273,7 @@ class Noise {
   float margin_;
   bool pushes_ties_;
   uint64_t state_;
+  uint32_t table_salt_;
   bool is_active_ = false;
   float sums_ = 0;
 };

@@ -99,6 +99,12 @@ Tensor Stretch::AsFolded(const Node& node, const Tensor& weights,
   return Combined("Div", change(Combined("Mul", weights, factor)), factor);
 }
 
+double RootMeanSquare(const runtime::Reals& values) {
+  double sum = 0;
+  for (const double value : values) sum += std::isfinite(value) ? value * value : 0;
+  return std::sqrt(sum / static_cast<double>(std::max<size_t>(values.size(), 1)));
+}
+
 Tensor Combined(const char* op_type, const Tensor& a, const Tensor& b) {
   return runtime::RunNode({.op_type = op_type, .inputs = {"a", "b"}, .outputs = {"y"}}, {a, b})[0];
 }

@@ -74,6 +74,9 @@ struct Stretch {
   Tensor Unclipped(size_t output, const Tensor& exact, const Fit& fit) const;
 };
 
+// What is not finite counts as zero.
+double RootMeanSquare(const runtime::Reals& values);
+
 // The result of an elementwise operator of two inputs.
 Tensor Combined(const char* op_type, const Tensor& a, const Tensor& b);
 
@@ -82,7 +85,8 @@ struct Ruling {
   size_t output = 0;  // The first that is not.
   runtime::Judgement judgement;
   double error = 0;  // The mean error that arose in the stretch, over the mean magnitude.
-  // In a simulation: the error that would still pass, over the signal, as root mean squares.
+  // The error that would still pass, over the signal's root mean square. It is given for a
+  // simulation, and for a product whose weights the SDK has adjusted in an unknown way.
   double leeway = 0;
 
   bool Holds() const { return judgement.Passed(); }

@@ -116,6 +116,9 @@ class Pass {
         ruling.judgement = Compare(allowance, storage, theirs);
         ruling.error = std::max(ruling.error, ruling.judgement.mean_error);
         if (!ruling.Holds()) return ruling;
+        if (fit_.IsInteger() && fit_.profile().adjusts_weights && RecipeOf(node) == nullptr &&
+            Is(node, kMultiplies))
+          ruling.leeway = ruling.judgement.worst_allowance / RootMeanSquare(allowance.golden);
         dumped_[name] = stretch_.vendor[at];
       }
     }
@@ -231,14 +234,18 @@ class Pass {
       range.Include(allowance.result);
       storage.floor += profile.tile_error * std::max(range.high, -range.low);
     }
-    if (SizeOf(storage.type) == 2)
-      storage.floor += Is(node, kApproximated) ? profile.curve_error : profile.least_error;
+    if (SizeOf(storage.type) == 2) {
+      const bool is_curve = Is(node, kApproximated);
+      storage.floor += is_curve ? profile.curve_error : profile.least_error;
+      if (is_curve && inner_.contains(node.inputs[0])) storage.floor += profile.table_error;
+    }
     if (storage.type == DataType::kFloat16) storage.largest = profile.largest_half;
     if (RecipeOf(node) != nullptr && is_dumped) {
       // Nothing has rounded it. Half of the finest step that its range permits covers the sums in
       // float32, and is less than a quantized reader can tell.
       storage.step = stretch_.QuantizerOf(name).golden.Step(fit_.arithmetic.precision);
-    } else if (RecipeOf(node) == nullptr && fit_.IsInteger() && (is_dumped || !IsFoldedAway(name))) {
+    } else if (RecipeOf(node) == nullptr && fit_.IsInteger() &&
+               (is_dumped || !IsFoldedAway(name))) {
       storage.step = stretch_.StepOf(name, allowance.result, fit_, /*is_symmetric=*/true);
       storage.slack = is_dumped ? profile.integer_steps * storage.step : 0;
     }
@@ -280,7 +287,10 @@ class Pass {
     const bool is_weights = i == 1 && stretch_.HasWeights(node, subject.inputs);
     if (const runtime::Recipe* recipe = RecipeOf(node)) {
       if (recipe->inputs.contains(name)) return AtLevels(operand, recipe->inputs.at(name));
-      if (is_weights && !recipe->weights.step.empty()) return AtLevels(operand, recipe->weights);
+      // An embedding's table is its first operand.
+      const bool is_table = i == 0 && !Is(node, kMultiplies) && !stretch_.data.contains(name);
+      if ((is_weights || is_table) && !recipe->weights.step.empty())
+        return AtLevels(operand, recipe->weights);
       if (stretch_.data.contains(name) || !Is(node, kElementwise)) return operand;
     }
     if (inner_.contains(name)) return operand;

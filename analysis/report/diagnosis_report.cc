@@ -51,6 +51,8 @@ std::string CoverageText(const Diagnosis& diagnosis) {
   if (!checked.in_stretches.empty()) {
     text += fmt::format(". {} were checked in longer stretches, which is weaker evidence",
                         checked.in_stretches.size());
+  } else if (checked.has_unknown_weights) {
+    text += ". The SDK has not told how it quantizes some products";
   } else if (checked.leeway > 0) {
     text += ". The model as it is gives other outputs, so the SDK fuses some of them";
   }

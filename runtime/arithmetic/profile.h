@@ -24,6 +24,8 @@ struct Profile {
   double softmax_error = 0;
   // The absolute error of its Sigmoid, Tanh and their kin in 16-bit floats.
   double curve_error = 0;
+  // The same where it fuses such a curve into the node before it, as a coarse lookup table.
+  double table_error = 0;
   // The error of its fast convolutions, as a share of the largest result.
   double tile_error = 0;
 

@@ -152,6 +152,17 @@ def test_a_table_for_hard_swish_is_a_habit_too():
     assert not assay.diagnose(n.model(), n.feed, tensors, mode="float16", sdk="rknn")
 
 
+def test_a_fused_curve_may_be_a_coarser_table_than_a_lone_one():
+    n = Network(5)
+    x = n.linear(n.image())
+    n.outputs = [y := n.add("Sigmoid", x)]
+    tensors = with_fault(n, "float16", y, lambda y: np.float32(np.round(y * 128) / 128))
+    flags = {"mode": "float16", "sdk": "qnn"}
+    assert assay.diagnose(n.model(), n.feed, {y: tensors[y]}, **flags)
+    assert not assay.diagnose(n.model(), n.feed, tensors, **flags)
+    assert not assay.diagnose(n.model(), n.feed, {y: tensors[y]}, mode="float16", sdk="rknn")
+
+
 def test_inputs_goldens_and_results_share_the_one_limit_on_memory():
     n = Network(7)
     x = n.input(n.random.random((1, 4, 512, 512), np.float32))

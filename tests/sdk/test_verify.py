@@ -19,6 +19,7 @@ from support.sdk_models import (
 )
 from support.stand_in import Job, Shell, refuse, stand_in
 from support.tools import command, normal, report, save
+from support.vendor import FLOAT32, Network
 
 
 def verify(behaviour, *flags, status=1, model=None):
@@ -116,6 +117,33 @@ def test_a_batch_normalization_that_fails_only_unfolded_is_judged_folded():
     unfolded = with_spoilt("BatchNormalization", when=lambda job, node: "c" in job.outputs)
     assert verify(unfolded, model=model, status=0)["backend"]["runs"] == 3
     assert nodes(verify(with_spoilt("BatchNormalization"), model=model)) == ["n"]
+
+
+@pytest.mark.parametrize("mode", ["float32", "int8"])
+def test_letting_a_normalization_fold_neither_clears_it_nor_blames_it_for_its_conv(mode):
+    n = Network(1)
+    conv = n.add("Conv", n.input(normal(1, 8, 12, 12)), normal(8, 8, 3, 3))
+    # The first channel is small before the normalization, where a step would be many of its own.
+    ones, scales = np.ones(8, np.float32), np.float32([20] + [1] * 7)
+    n.outputs = [n.add("Relu", norm := n.add("BatchNormalization", conv, scales, ones, ones, ones))]
+
+    def behaviour(job):
+        spoilers = {
+            x: lambda y: y + np.ptp(y) / 80 * (np.arange(8) == 0)[:, None, None] for x in faulty
+        }
+        tensors = n.run(FLOAT32, spoilers=spoilers)
+        if mode == "int8":
+            steps = {x: float(np.ptp(np.append(n.values[x], 0)) / 255) for x in job.outputs}
+            tensors = {x: np.rint(tensors[x] / step) * step for x, step in steps.items()}
+            job.report = {"steps": steps}
+        # Fusing changes the last bits.
+        return {x: np.float32(tensors[x] * (1 + 2e-7 * (conv in job.outputs))) for x in job.outputs}
+
+    onnx.save(n.model(), "model.onnx")
+    np.savez("x.npz", **n.feed)
+    for faulty in [norm], [conv, norm]:
+        flags = "--mode", mode, "--budget", 0
+        assert nodes(verify(behaviour, *flags, model=["model.onnx", "-i", "x.npz"])) == faulty
 
 
 def test_a_fault_that_the_outputs_hide_fails():

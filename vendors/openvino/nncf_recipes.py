@@ -81,6 +81,8 @@ def note_weights(recipe: Json, product: Any, quantizer: Any) -> bool:
     factors = [step]
     if product.get_type_name() == "MatMul":
         source = product.input_value(0).get_node()
+        if source.get_name() == quantizer.get_name():  # They are its first factor.
+            return False
         is_quantized = source.get_type_name() == "FakeQuantize"
         _, evening = unsmoothed((source if is_quantized else product).input_value(0))
         # The weights undo the evening out of the input.

@@ -92,8 +92,8 @@ class Exposer {
   }
 
  private:
-  // NPUs' converters often take only floats of 1 to 4 axes as outputs, and merge two outputs that
-  // are the same tensor.
+  // NPUs' converters often take only floats of 1 to 4 axes as outputs, merge two outputs that
+  // are the same tensor, and drop one that lies between two reshapes.
   bool IsUnusual(const std::string& name) const {
     const auto& shapes = in_.trial.shapes;
     const auto changes_nothing = [&](const Node* node) {
@@ -104,8 +104,16 @@ class Exposer {
     const auto makes_output = [&](const Node* reader) {
       return index_.IsOutput(reader->outputs.at(0)) && changes_nothing(reader);
     };
+    const auto only_reshapes = [&](const Node* node) {
+      if (node->op_type != "Transpose") return Is(*node, runtime::kReshapes);
+      const auto own = shapes.find(node->outputs[0]);
+      return own != shapes.end() &&
+             std::ranges::count_if(own->second, [](int64_t n) { return n > 1; }) < 2;
+    };
+    const bool may_cancel = only_reshapes(index_.ProducerOf(name)) &&
+                            std::ranges::any_of(index_.ReadersOf(name), only_reshapes);
     const size_t rank = shapes.at(name).size();
-    return in_.trial.types.at(name) != DataType::kFloat32 || rank == 0 || rank > 4 ||
+    return in_.trial.types.at(name) != DataType::kFloat32 || rank == 0 || rank > 4 || may_cancel ||
            changes_nothing(index_.ProducerOf(name)) ||
            std::ranges::any_of(index_.ReadersOf(name), makes_output);
   }
@@ -212,9 +220,8 @@ Diagnosis DiagnoseInside(const Exposure& exposure, analysis::DiagnosisRequest re
   const auto are_same = [](const auto& a, const auto& b) {
     return Compare(a.second, b.second).identical;
   };
-  // A quantizer gives a lone BatchNormalization's factors as few bits as weights.
-  if (inside && inside->fit.IsInteger() &&
-      !std::ranges::equal(inside->results, diagnosis.results, are_same) && exposer.LetFold(*inside)) {
+  if (inside && !std::ranges::equal(inside->results, diagnosis.results, are_same) &&
+      exposer.LetFold(*inside)) {
     exposure.remarks.emplace_back(
         "A BatchNormalization went wrong with its input exposed, so it was left to be folded.");
     Diagnosis folded = diagnosed();
