@@ -40,7 +40,7 @@ def verify(faulty="", recipes=RECIPES):
         return y
 
     def behaviour(job):
-        levels = np.clip(np.rint(X / STEP), -100, 127)
+        levels = np.clip(np.rint(X / STEP), -100 if "first" in recipes else -127, 127)
         first = spoilt("first", levels @ np.rint(W * STEP[:, None] / WEIGHT_STEP) * WEIGHT_STEP)
         biased = spoilt("biased", first + B + CORRECTION)
         tensors = {"first": first, "biased": biased, "y": spoilt("y", np.tanh(biased))}
