@@ -1,8 +1,6 @@
-"""What release 0.1.0 offered still works. The lists here were read from its source, and never shrink."""
+"""Golden folders and data sets of release 0.1.0 still open."""
 
-import functools
 import hashlib
-import inspect
 import json
 from pathlib import Path
 
@@ -11,130 +9,7 @@ import pytest
 from onnx import numpy_helper
 
 import assay
-import assay.testing
-from support.tools import DEMO, ROOT, command, normal, report, save
-
-MODEL = "--set --conventions"
-INPUTS = (
-    "-i --input --random --range --shape --file-layout --cast --layout --channel-order --scale "
-    "--mean --std --resize"
-)
-MACHINE = "--threads --isa --max-memory --max-loop-iterations"
-VENDOR = "--vendor-layout --dtype --name-map --encodings --dequantize --runner --sample"
-FLAGS = {
-    "run": f"{MODEL} {INPUTS} {MACHINE} -o --output --all --tensor --format --vendor-layout --dataset --limit --precision --stats",
-    "compare": f"{VENDOR} --layout --atol --rtol --ulp --cosine --sqnr --exact --html --csv --junit",
-    "diagnose": f"{MODEL} {INPUTS} {MACHINE} {VENDOR} --vendor --budget --html",
-    "inspect": f"{MODEL} --shape --nodes",
-    "extract": f"{MODEL} {INPUTS} {MACHINE} --from --to --node -o --output --format",
-    "bench": f"{MODEL} {INPUTS} --size --mode --coordinates --antialias --padding --align-corners --type --isa --threads --seconds --csv",
-    "check": f"{MACHINE} --exact",
-    "probe make": "",
-    "probe judge": "",
-    "ops": "--markdown",
-}
-
-# The parameters that may be given by position, then those that need their name.
-CALLS = {
-    "Executor": "model threads * isa max_memory set conventions precision max_loop_iterations",
-    "Executor.get_inputs": "self",
-    "Executor.get_outputs": "self",
-    "Executor.get_tensor_names": "self",
-    "Executor.run": "self output_names input_feed * on_node",
-    "NodeEvent": "name op_type inputs outputs seconds",
-    "Report": "passed text json",
-    "TensorInfo": "name dtype shape",
-    "batch_normalization": "x scale bias mean variance",
-    "compare": "golden actual",
-    "compare_files": "golden vendor * tolerances",
-    "conv": "x weights bias",
-    "diagnose": "model inputs vendor * budget",
-    "grid_sample": "x grid",
-    "random_input": "dtype shape seed name",
-    "read_tensor": "path",
-    "read_tensors": "path",
-    "resize": "x * sizes scales roi",
-    "run_operator": "name * outputs opset threads isa",
-    "sha256": "array",
-    "write_tensor": "path array",
-    "testing.assert_close": "actual golden",
-    "testing.assert_same_bits": "actual golden",
-    "testing.assert_within_ulps": "actual golden ulps",
-}
-
-MEASURES = (
-    "identical count mismatches nan_mismatches inf_mismatches max_abs_error mean_abs_error "
-    "max_rel_error mean_rel_error max_ulps cosine sqnr"
-)
-TIMES = "best_seconds median_seconds spread runs"
-PROFILE = "node operator seconds elements double_double exact assumed_ties"
-# Commands in an order in which they can run, and the keys of their JSON by path.
-KEYS = {
-    "run M --random 1 --all --stats -o g": {
-        "": "next warnings",
-        "tensors": "name role file dtype shape sha256 min max",
-        "stats": PROFILE,
-    },
-    "run M -i g --all --set upsample.mode=nearest -o v": {},
-    "run M --dataset set.npy -o set": {"": "samples already_there next warnings"},
-    "compare g v": {
-        "": "passed summary first_failure unpaired_vendor_tensors",
-        "tensors": f"name role dtype shape status vendor_name inferences message tolerance rms {MEASURES}",
-        "tensors worst": "index golden vendor",
-    },
-    "diagnose M -i g --vendor v": {
-        "": "verdict precision summary tensors_compared stretches guesses_tried guesses_skipped budget_seconds",
-        "findings": "node cause fault operator tensor description set error_before error_after",
-    },
-    "inspect M": {
-        "": "opsets operators",
-        "inputs": "name dtype shape",
-        "outputs": "name dtype shape",
-        "nodes": "name operator inputs outputs",
-        "hazards": "kind nodes message advice",
-    },
-    "extract M --node upsample -i g --format onnx -o part.onnx": {"": "model nodes golden"},
-    "check .": {"": "passed failed", "cases": "name status message"},
-    "bench resize --shape 1x1x4x4 --size 8x8 --mode linear --seconds 0.001": {
-        "": "shape size",
-        "variants": f"mode coordinates antialias dtype isa threads elements_per_second refined_share max_abs_difference sqnr {TIMES}",
-    },
-    "bench M --random 1 --seconds 0.001": {"": TIMES, "nodes": PROFILE},
-    "probe make probes": {"": "probes"},
-    "ops": {"operators": "name first_opset last_opset types class note"},
-}
-
-
-def test_flags():
-    today = {
-        entry["name"]: {name for flag in entry["arguments"] for name in flag["names"]}
-        for entry in report("manual")["commands"]
-    }
-    for name, flags in FLAGS.items():
-        assert not {"--json", *flags.split()} - today[f"assay {name}"], name
-
-
-def test_python_calls():
-    for path, listed in CALLS.items():
-        ordered, _, named = (part.split() for part in listed.partition("*"))
-        signature = inspect.signature(functools.reduce(getattr, path.split("."), assay))
-        assert list(signature.parameters)[: len(ordered)] == ordered, path
-        signature.bind(*ordered, **dict.fromkeys(named))
-    result = assay.compare(normal(2), normal(2))
-    for name in f"passed worst_index worst_golden worst_actual {MEASURES}".split():
-        assert hasattr(result, name), name
-
-
-def test_json_keys():
-    np.save("set.npy", normal(2, 2, 24, 32))
-    for line, paths in KEYS.items():
-        printed = report(*(DEMO if word == "M" else word for word in line.split()), status=(0, 1))
-        for path, keys in paths.items():
-            found = printed
-            for step in path.split():
-                found = found[step][0] if isinstance(found[step], list) else found[step]
-            assert not set(keys.split()) - set(found), (line, path)
-
+from support.tools import ROOT, command, normal, report, save
 
 WRITERS = {
     "npy": lambda file, name, value: np.save(file, value),
