@@ -58,7 +58,8 @@ def test_diagnosis(opened):
     )
     fault = ("--set", "upsample.coordinate_transformation_mode=asymmetric")
     command("run", DEMO, *inputs, *layers, "--precision", "float16", *fault, "-o", "v")
-    page = opened("diagnose", DEMO, *inputs, "--vendor", "v")
+    shutil.copy(DEMO, DEMO.name)  # So that the picture shows no folder.
+    page = opened("diagnose", DEMO.name, *inputs, "--vendor", "v")
     top = {"x": 0, "y": 0, "width": 1200, "height": page.locator("#list").bounding_box()["y"]}
     page.screenshot(path=ROOT / "build/screenshots/report.png", clip=top, full_page=True)
     assert page.inner_text("#model") == DEMO.name and page.inner_text("h1").startswith("deviation")

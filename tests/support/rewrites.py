@@ -20,8 +20,9 @@ BOUND = 5e-4
 
 def rule_table():
     """The operators of each rule, from its table line."""
-    text = "".join(p.read_text() for p in sorted(ROOT.glob("runtime/passes/rewrites/*.cc")))
+    text = "".join(p.read_text() for p in sorted(ROOT.glob("runtime/passes/rewrites/rules/*.cc")))
     lines = re.findall(r'\{"(\w+)",((?:\s*"[\w ]*")+),\s*\w+,\s*k(?:Same|Equal|Approx)', text)
+    assert lines, "no rule was found, so none would be tested"
     return {name: types.replace('"', " ").split() for name, types in lines}
 
 

@@ -87,7 +87,7 @@ function drawGraph(nodes, pick) {
   for (const [limit, colour] of ERROR_BANDS) addKey(key, colour, limit < Infinity ? "below " + limit.toExponential() : "more");
   if (nodes.some(node => node.new_error === undefined)) addKey(key, "#fff", "not dumped: its error shows at the next node that is");
   const alone = nodes.filter(node => node.alone).length;
-  add(key, "span", `${alone} of ${nodes.length} nodes were checked alone` + (alone < nodes.length ? "; the others have a dashed border" : ""));
+  add(key, "div", `${alone} of ${nodes.length} nodes were checked alone` + (alone < nodes.length ? "; the others have a dashed border" : ""));
 
   const ranked = nodes.filter(node => node.found || number(node.new_error) > 0)
     .sort((a, b) => b.found - a.found || (number(b.new_error) || 0) - (number(a.new_error) || 0)).slice(0, 6);

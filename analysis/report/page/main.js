@@ -10,7 +10,9 @@ function drawLead(report) {
   byId("verdict").textContent = verdict;
   byId("reason").textContent = reason;
   byId("next").hidden = !report.next;
-  addProse(byId("next"), report.next ?? "");
+  // The next step is a sentence, or a whole command line.
+  if (report.next?.startsWith("assay ")) add(byId("next"), "code", report.next);
+  else addProse(byId("next"), report.next ?? "");
   // The first few findings, which are numbered, are shown. The others and the method are folded away.
   // A line that starts with bar characters is a plot for the terminal, which the page does not need.
   const details = (report.details ?? []).map(text => text.replace(/^[▁-█].*\n?/gm, ""));
