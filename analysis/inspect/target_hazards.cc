@@ -102,7 +102,9 @@ std::map<std::string, std::set<std::string>> AddOperatorHazards(const runtime::M
   const runtime::Model model = AsConverted(original, inputs);
   std::map<std::string, std::set<std::string>> quirks;
   std::vector<vendors::Target> targets = vendors::BuiltInTargets();
-  std::erase_if(targets, [](const vendors::Target& target) { return target.measured_on.empty(); });
+  std::erase_if(targets, [](const vendors::Target& target) {
+    return target.measured_on.empty() || target.is_only_by_name;
+  });
   const Knowledge known = KnowledgeFor(model, inputs);
   ForEachNode(model.graph, [&](const Node& node) {
     // The other hazards cover these.
@@ -111,7 +113,7 @@ std::map<std::string, std::set<std::string>> AddOperatorHazards(const runtime::M
     if (IsFolded(site)) return;
     std::map<std::string, std::vector<std::string>> refusers;  // By the form that they refuse.
     bool is_too_large = false;
-    for (const auto& [name, limits, measured_on] : targets) {
+    for (const auto& [name, limits, measured_on, is_only_by_name] : targets) {
       const auto ban = std::ranges::find_if(limits.bans, [&](const auto& one) {
         return !one.is_soft && one.Matches(site) == runtime::rewrites::Match::kYes;
       });

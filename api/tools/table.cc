@@ -110,9 +110,9 @@ void DeclareRewrite(Fields& fields, commands::Rewrite& rewrite) {
                 "Leave to the host what no rule can mend, and write the parts");
   fields.Add("--max-rank", "N", rewrite.max_rank, "The most axes that a tensor may have");
   fields.Add("--opset", "N", rewrite.opset, "The new model's opset, older or newer");
-  fields.Add(
-      "--target", "NAME|FILE", rewrite.target,
-      "The limits of snpe, qnn, tensorrt, hailo, openvino or rknn, or a YAML file of your own");
+  fields.Add("--target", "NAME|FILE", rewrite.target,
+             "The limits of snpe, qnn, tensorrt, hailo, openvino, rknn, mnn, ncnn or opencv, or a "
+             "YAML file of your own");
   DeclareBackend(fields, rewrite.backend);
   DeclareDataset(fields, rewrite.dataset,
                  "The first sample is the example, and the rewrite is checked on others too");

@@ -155,7 +155,10 @@ std::optional<Model> Case::Edited(const Settings& settings) const {
 
 Tensors Case::Outputs(const Settings& settings) const {
   const std::optional<Model> edited = Edited(settings);
-  return edited ? run(*edited) : Tensors();
+  Tensors outputs;
+  // A guess can ask for any size, as one that scales the input with a Resize's ratio does.
+  if (edited) SucceedsIfAffordable([&] { outputs = run(*edited); });
+  return outputs;
 }
 
 double Case::ErrorOf(const Tensors& outputs) const {
