@@ -6,6 +6,7 @@
 #include "runtime/passes/settings.h"
 #include "workflows/score.h"
 #include "workflows/sdk/exposure.h"
+#include "workflows/sdk/fallbacks.h"
 #include "workflows/sdk/first_difference.h"
 #include "workflows/suggestions.h"
 #include "workflows/survey.h"
@@ -17,28 +18,19 @@ using analysis::Finding;
 using analysis::Verdict;
 using runtime::Node;
 
-// SDKs call a node by its name or its output's, and add to either. Null for one of their own.
-const Node* NodeCalled(const std::string& name, const runtime::Graph& graph) {
-  const Node* best = nullptr;
-  size_t longest = 0;
-  for (const Node& node : graph.nodes) {
-    for (const std::string& own : {node.Label(), node.outputs.at(0)}) {
-      if (own.size() > longest && name.starts_with(own) &&
-          (name == own || std::isalnum(static_cast<unsigned char>(name[own.size()])) == 0))
-        std::tie(best, longest) = std::pair{&node, own.size()};
-    }
-  }
-  return best;
-}
+// How far a verification goes.
+struct Scope {
+  bool locates = true;           // It searches for the nodes behind wrong numbers,
+  bool locates_refusals = true;  // and for those behind a refusal or a fallback.
+  bool stops_early = false;      // As VerifyUpToFirstFault does.
+  bool is_as_saved = false;      // The SDK gets a copy of the model's own files.
+};
 
-void NoteFallbacks(const std::vector<std::string>& names, const runtime::Executor& executor,
-                   bool are_allowed, Verification& report, std::vector<Finding>& findings) {
-  std::set<std::pair<const Node*, std::string>> nodes;
-  for (const std::string& name : names) {
-    const Node* node = NodeCalled(name, executor.model().graph);
-    nodes.emplace(node, node != nullptr ? node->Label() : name);
-  }
-  for (const auto& [node, name] : nodes) {
+void NoteFallbacks(const Fallbacks& fallbacks, const runtime::Executor& executor, bool are_allowed,
+                   Verification& report, std::vector<Finding>& findings) {
+  std::vector<std::pair<std::string, const Node*>> in_order(fallbacks.begin(), fallbacks.end());
+  std::ranges::stable_sort(in_order, std::less(), [](const auto& entry) { return entry.second; });
+  for (const auto& [name, node] : in_order) {
     report.fallbacks.push_back(name);
     if (are_allowed || std::ranges::count(findings, name, &Finding::node) > 0) continue;
     findings.push_back({.verdict = Verdict::kRefused,
@@ -55,7 +47,7 @@ void NoteFallbacks(const std::vector<std::string>& names, const runtime::Executo
     return !finding.op_type.empty() || !finding.tensor.empty();
   });
   for (const Node* node : NodesOf(executor, true)) {
-    if (report.tells_fallbacks && !nodes.contains({node, node->Label()}))
+    if (report.tells_fallbacks && !fallbacks.contains(node->Label()))
       report.ran.push_back(node->Label());
   }
 }
@@ -126,8 +118,8 @@ void WriteKept(const commands::Verify& request, const runtime::Model& model, Ver
 }
 
 Verification Verified(vendors::Backend& backend, const runtime::Executor& executor,
-                      const DividedSamples& divided, const commands::Verify& request, bool locates,
-                      bool is_as_saved, const Monitor& monitor) {
+                      const DividedSamples& divided, const commands::Verify& request, Scope scope,
+                      const Monitor& monitor) {
   Verification report{
       .backend = backend.name(), .mode = backend.mode(), .is_simulator = backend.is_simulator()};
   analysis::Diagnosis& diagnosis = report.diagnosis;
@@ -144,7 +136,7 @@ Verification Verified(vendors::Backend& backend, const runtime::Executor& execut
   ShowProgress(monitor, 0, static_cast<int64_t>(samples.size()), "running " + backend.name());
   const vendors::Outcome outcome =
       Convert(backend, trial, calibrating, judged,
-              {.is_as_saved = is_as_saved, .keeps_files = !request.output.empty()});
+              {.is_as_saved = scope.is_as_saved, .keeps_files = !request.output.empty()});
   if (Calibrates(backend, executor.model()) && outcome.kind == vendors::Outcome::Kind::kRan)
     report.calibration = {divided.calibrating.size(), samples.size(), divided.is_held_out};
   if (!request.output.empty() && !outcome.HasFailed())
@@ -154,7 +146,11 @@ Verification Verified(vendors::Backend& backend, const runtime::Executor& execut
     report.remarks.emplace_back("The model is already quantized, so it was given as it is.");
   std::vector<Finding> findings;
   std::vector<std::string> fallbacks = outcome.fallbacks;
-  if (outcome.kind == vendors::Outcome::Kind::kRan) {
+  if (scope.stops_early && !outcome.HasFailed() && !fallbacks.empty() &&
+      !backend.allows_fallback()) {
+    report.tells_fallbacks = true;
+    diagnosis.fit.arithmetic.precision = backend.mode();
+  } else if (outcome.kind == vendors::Outcome::Kind::kRan) {
     const formats::ReadLog unnoted;
     report.tells_fallbacks = outcome.tells_fallbacks;
     NotePlan(backend, outcome, report);
@@ -170,7 +166,8 @@ Verification Verified(vendors::Backend& backend, const runtime::Executor& execut
           samples.size() == 1 ? trial
                               : TrialOf(executor.model(), sample.inputs, executor.options()));
       return DiagnoseInside(
-          {backend, executor, own, calibrating.files(), locates, report.remarks, monitor}, sample);
+          {backend, executor, own, calibrating.files(), scope.locates, report.remarks, monitor},
+          sample);
     };
     const auto results = [&](size_t i) { return outcome.Result(i); };
     BitJudge bits(executor, stated, outcome.arithmetic);
@@ -182,7 +179,7 @@ Verification Verified(vendors::Backend& backend, const runtime::Executor& execut
                                WithPythonOf(request.task, request.backend), monitor,
                                &own == &executor ? Examine(examine) : Examine());
         },
-        locates ? LocatorOn(backend, executor, monitor) : BitJudge::Locate());
+        scope.locates ? LocatorOn(backend, executor, monitor) : BitJudge::Locate());
     diagnosis.storage.push_back(outcome.folder);
   } else if (!outcome.HasFailed()) {
     report.is_only_converted = true;
@@ -190,7 +187,9 @@ Verification Verified(vendors::Backend& backend, const runtime::Executor& execut
   } else {
     report.message = outcome.message;
     Refusals refusals{{{.verdict = VerdictOf(outcome), .message = outcome.message}}};
-    if (locates) refusals = FindRefusals(backend, trial, outcome, executor.options(), monitor);
+    if (scope.locates_refusals)
+      refusals =
+          FindRefusals(backend, trial, outcome, executor.options(), scope.stops_early, monitor);
     if (!refusals.is_complete)
       report.remarks.emplace_back(
           "The search stopped at its limit of runs, so more nodes may be refused.");
@@ -199,7 +198,9 @@ Verification Verified(vendors::Backend& backend, const runtime::Executor& execut
     report.objections = refusals.objections;
     diagnosis.fit.arithmetic.precision = backend.mode();
   }
-  NoteFallbacks(fallbacks, executor, backend.allows_fallback(), report, findings);
+  NoteFallbacks(PlaceFallbacks(fallbacks, executor, trial.inputs,
+                               scope.locates_refusals ? &backend : nullptr),
+                executor, backend.allows_fallback(), report, findings);
   if (!outcome.HasFailed() && !findings.empty())
     diagnosis.headline = fmt::format(
         "the SDK runs this model, but leaves {} of its nodes to a CPU.", report.fallbacks.size());
@@ -222,7 +223,16 @@ Verification Verified(vendors::Backend& backend, const runtime::Executor& execut
 Verification VerifyOn(vendors::Backend& backend, const runtime::Executor& executor,
                       const DividedSamples& samples, const commands::Verify& request, bool locates,
                       const Monitor& monitor) {
-  return Verified(backend, executor, samples, request, locates, /*is_as_saved=*/false, monitor);
+  return Verified(backend, executor, samples, request,
+                  {.locates = locates, .locates_refusals = locates}, monitor);
+}
+
+Verification VerifyUpToFirstFault(vendors::Backend& backend, const runtime::Executor& executor,
+                                  const Samples& samples, bool locates, const Monitor& monitor) {
+  return Verified(
+      backend, executor,
+      Calibrates(backend, executor.model()) ? Divide(samples, {}, monitor) : Undivided(samples), {},
+      {.locates_refusals = locates, .stops_early = true}, monitor);
 }
 
 Verification VerifyOn(vendors::Backend& backend, const runtime::Executor& executor,
@@ -257,7 +267,7 @@ Verification Perform(const commands::Verify& request, const Monitor& monitor) {
   const bool is_as_saved = !request.model.loaded && request.model.set.empty() &&
                            formats::ExtensionOf(request.model.path) != ".onnxtxt";
   Verification report =
-      Verified(backend, executor, divided, request, /*locates=*/true, is_as_saved, monitor);
+      Verified(backend, executor, divided, request, {.is_as_saved = is_as_saved}, monitor);
   commands::Verify settled = request;
   settled.backend.mode = NameOf(backend.mode());
   report.rewrite_command = NextCommand(settled, report.diagnosis, !report.objections.empty());

@@ -50,6 +50,12 @@ Verification VerifyOn(vendors::Backend& backend, const runtime::Executor& execut
                       const TensorMap& inputs, const commands::Verify& request, bool locates,
                       const Monitor& monitor);
 
+// For a caller that mends one fault and then asks again. It finds only the first refused node and
+// its like, and judges no numbers while some node falls to a CPU. Without `locates` it searches for
+// neither.
+Verification VerifyUpToFirstFault(vendors::Backend& backend, const runtime::Executor& executor,
+                                  const Samples& samples, bool locates, const Monitor& monitor);
+
 Verification Perform(const commands::Verify& request, const Monitor& monitor);
 std::string Headline(const Verification& report);
 std::string ToText(const Verification& report);

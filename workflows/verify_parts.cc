@@ -1,7 +1,6 @@
 #include "workflows/verify_parts.h"
 
 #include "base/attempt.h"
-#include "vendors/backends/scripts.h"
 
 namespace assay::workflows {
 namespace {
@@ -72,7 +71,6 @@ PartsVerification VerifyParts(const commands::Verify& request, const Monitor& mo
   const runtime::ExecutorOptions options =
       runtime::OptionsOf(request.machine, request.max_loop_iterations);
   const vendors::TemporaryFolder scratch;
-  // Saves each device part's inputs, as a data set in the folder PART/NAME.
   const auto save = [&](const Samples& own, const std::string& name) {
     TensorMap tensors;
     for (size_t sample = 0; sample < own.size(); ++sample) {
@@ -86,15 +84,7 @@ PartsVerification VerifyParts(const commands::Verify& request, const Monitor& mo
           tensors[change.tensor] = InNewForm(tensors[change.tensor], change);
       }
       tensors = RunParts(parts, tensors, {}, options, monitor);
-      for (size_t i = 0; i < parts.size(); ++i) {
-        if (parts[i].is_on_host) continue;
-        vendors::Arrays arrays;
-        for (const ValueInfo& input : parts[i].model.graph.inputs)
-          arrays.emplace_back(input.name, tensors.at(input.name));
-        const fs::path folder = scratch.path() / std::to_string(i) / name;
-        formats::CreateFolders(folder);
-        vendors::SaveArrays(folder / fmt::format("{}.npz", sample), arrays);
-      }
+      SaveInputsOfParts(parts, tensors, scratch.path() / name, sample);
     }
   };
   save(samples, "samples");
@@ -104,17 +94,17 @@ PartsVerification VerifyParts(const commands::Verify& request, const Monitor& mo
   for (size_t i = 0; i < parts.size(); ++i) {
     report.parts.push_back({parts[i].model.files.at(0)});
     if (parts[i].is_on_host) continue;
-    const fs::path folder = scratch.path() / std::to_string(i);
+    const fs::path folder = DatasetOfPart(scratch.path() / "samples", i);
     commands::Verify own = request;
     own.model.path = report.parts.back().file;
     own.inputs = {};
     own.dataset = {};
     if (samples.is_dataset()) {
-      own.dataset.path = folder / "samples";
+      own.dataset.path = folder;
     } else {
-      own.inputs.files = {folder / "samples" / "0.npz"};
+      own.inputs.files = {folder / "0.npz"};
     }
-    if (!own.calibrate.empty()) own.calibrate = folder / "calibration";
+    if (!own.calibrate.empty()) own.calibrate = DatasetOfPart(scratch.path() / "calibration", i);
     if (!own.output.empty()) own.output /= own.model.path.stem();
     report.parts.back().verification = Perform(own, monitor);
   }

@@ -1,6 +1,7 @@
 """`assay rewrite --backend-command`, against stand-ins whose limits are known."""
 
 import shlex
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from support.rewrites import dims_of
 from support.sdk_models import NETWORK, network, refusing, with_asymmetric_resize, with_spoilt
 from support.stand_in import Job, refuse, stand_in
-from support.tools import command, normal, report, save
+from support.tools import command, normal, report, run_onnxruntime, save
 
 
 def rewrite(behaviour, status=0, text=NETWORK):
@@ -145,7 +146,79 @@ def test_a_message_that_names_an_operator_spares_the_search():
     save(f"(float[4,8] t0) => (float[4,8] t60) {{ {nodes} }}")
     with stand_in(telling) as backend:
         assert len(changed(report("rewrite", "model.onnx", *backend, "-o", "new.onnx"))) == 3
-    assert len(runs) <= 14
+    assert len(runs) <= 10
+
+
+def test_a_pair_that_is_refused_many_times_is_searched_for_once():
+    runs = []
+
+    def picky(job):
+        runs.append(job)
+        makers = {node.output[0]: node.op_type for node in job.nodes}
+        if any(
+            node.op_type == "Sin" and makers.get(node.input[0]) == "Softsign" for node in job.nodes
+        ):
+            refuse("no")
+        return job.run()
+
+    nodes = " ".join(f"t{i + 1} = {kind}(t{i})" for i, kind in enumerate(["Softsign", "Sin"] * 8))
+    save(f"(float[4,8] t0) => (float[4,8] t16) {{ {nodes} }}")
+    with stand_in(picky) as backend:
+        assert len(changed(report("rewrite", "model.onnx", *backend, "-o", "new.onnx"))) == 8
+    assert len(runs) <= 10
+
+
+@pytest.mark.parametrize("name", ["{input}_pad", "own_layer_7"])
+def test_a_layer_that_the_sdk_adds_is_traced_to_the_node_that_needs_it(name):
+    """The first name is as much the result of the Conv before the LeakyRelu."""
+    exposed = []
+
+    def padding(job):
+        bent = [node for node in job.nodes if node.op_type == "LeakyRelu"]
+        job.report["fallbacks"] = [name.format(input=node.input[0]) for node in bent]
+        exposed.append(bool(bent) and len(job.outputs) > 5)
+        return job.run()
+
+    assert changed(rewrite(padding)) == ["BENT"]
+    assert not any(exposed)
+
+
+def test_a_fault_that_only_a_later_sample_shows_is_mended():
+    def clipping(job):
+        results = job.run()
+        return results | {"y": np.maximum(results["y"], -1)} if job.has("LeakyRelu") else results
+
+    save("(float[1,50] x) => (float[1,50] y) { y = LeakyRelu<alpha=0.5>(x) }")
+    np.save("set.npy", np.tanh(normal(4, 50)) * np.float32([[1], [1], [9], [1]]))
+    with stand_in(clipping) as backend:
+        flags = ("model.onnx", "--dataset", "set.npy", *backend, "-o", "new.onnx")
+        assert changed(report("rewrite", *flags, "--limit", 2)) == []
+        assert changed(report("rewrite", *flags)) == ["y"]
+
+
+def test_the_sums_of_a_dynamically_quantized_model_are_kept_within_float16():
+    layer = """q{k}, s{k}, z{k} = DynamicQuantizeLinear(x{k})
+        i{k} = {op}(q{k}, w{k}, z{k}, zero)  f{k} = Cast<to=1>(i{k})
+        p{k} = Mul(s{k}, scale{k})  x{n} = Mul(f{k}, p{k}) """
+    text = "".join(
+        layer.format(k=k, n=k + 1, op=op) for k, op in enumerate(["ConvInteger", "MatMulInteger"])
+    )
+    rng = np.random.default_rng(0)
+    constants = {
+        "w0": rng.integers(0, 256, (8, 32, 3, 3), np.uint8),
+        "w1": rng.integers(0, 256, (10, 6), np.uint8),
+        "zero": np.uint8(128),
+        "scale0": np.float32(0.001),
+        "scale1": np.float32([1, 2, 3, 1, 2, 3]) / 500,
+    }
+    save(f"(float[1,32,12,12] x0) => (float[1,8,10,6] x2) {{ {text} }}", 13, **constants)
+    feed = {"x0": normal(1, 32, 12, 12)}
+    np.savez("x.npz", **feed)
+    ort = ("--backend", "onnxruntime", "--python", sys.executable, "--mode", "float16")
+    command("rewrite", "model.onnx", "-i", "x.npz", *ort, "-o", "new.onnx")
+    old, new = (run_onnxruntime(onnx.load(f), feed, True) for f in ("model.onnx", "new.onnx"))
+    assert abs(old["f0"]).max() > 65504 > max(abs(x.astype(float)).max() for x in new.values())
+    assert abs(new["x2"] - old["x2"]).max() < abs(old["x2"]).max() / 200
 
 
 @pytest.mark.parametrize(

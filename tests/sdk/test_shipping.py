@@ -118,7 +118,7 @@ def test_external_weights_are_kept_with_their_model():
     Path("in").mkdir()
     onnx.save(model, "in/m.onnx", save_as_external_data=True, location="w.bin")
     command("verify", "in/m.onnx", "--random", 1, *ORT, "-o", "out")
-    assert "w.bin" in index_of("out")["model"]["data"]
+    assert index_of("out")["model"]["external_data"][0]["file"] == "w.bin"
     results = run_onnxruntime(onnx.load("out/sdk/model.onnx"), dict(np.load("out/inputs/0.npz")))
     assert np.array_equal(results["y"], np.load("out/results/0.npz")["y"])
 

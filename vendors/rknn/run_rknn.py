@@ -139,6 +139,8 @@ def convert(job: Job) -> Model:
             results = rknn.inference(inputs, data_format=["nchw"] * len(inputs))
             if results is None:
                 raise RuntimeError(last_lines(log()) or "the simulator gave no results")
+        if len(results) < len(job.outputs):
+            raise RuntimeError("it has dropped an output, as it does one between two reshapes")
         return dict(zip(job.outputs, results, strict=True))
 
     return run

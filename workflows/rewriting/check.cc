@@ -120,7 +120,13 @@ class Checker {
     const auto gaps = OutputGaps(golden, inputs);
     if (is_example) measures_.outputs = gaps;
     if (AllHold(gaps)) return true;
-    if (const std::vector<std::string> flipped = Flipped(golden, inputs); !flipped.empty()) {
+    std::vector<std::string> flipped = FlippedByStage(inputs);
+    if (flipped.empty()) {
+      flipped = Flipped(golden, inputs);
+    } else if (!AllHold(OutputGaps(old_outputs, inputs))) {
+      flipped = Flipped(old_outputs, inputs);
+    }
+    if (!flipped.empty()) {
       if (is_example) measures_.flipped = flipped;
       return true;
     }
@@ -216,9 +222,8 @@ class Checker {
     return gaps;
   }
 
-  // A last bit can turn a TopK or a quantizer the other way, as it does in any runtime. These are
-  // the results that have turned, provided that the outputs hold with the old ones.
-  std::vector<std::string> Flipped(const TensorMap& golden, const TensorMap& inputs) const {
+  // The results of the stage's nodes that a last bit can change by a whole step.
+  std::vector<std::string> Jumps() const {
     std::vector<std::string> jumps;
     for (const Node& node : old_.model().graph.nodes) {
       const bool truncates = node.op_type == "Cast" &&
@@ -226,6 +231,43 @@ class Checker {
       if (truncates || Is(node, runtime::kStepped) || Is(node, runtime::kQuantizes))
         std::ranges::remove_copy(node.outputs, std::back_inserter(jumps), "");
     }
+    return jumps;
+  }
+
+  // As Flipped, between the original model and a stage whose own steps round. No change measures
+  // those steps, so what each decision reads must hold as well as the outputs.
+  std::vector<std::string> FlippedByStage(const TensorMap& inputs) const {
+    const auto rounds = [](const auto& step) { return step.fidelity != Fidelity::kSameBits; };
+    if (std::ranges::none_of(candidate_.stage->steps, rounds)) return {};
+    const std::set<std::string> known(original_.program().names().begin(),
+                                      original_.program().names().end());
+    std::vector<std::string> jumps = Jumps();
+    std::erase_if(jumps, [&](const std::string& name) { return !known.contains(name); });
+    TensorMap given = Results(original_, inputs, jumps, monitor_);
+    std::vector<std::string> flipped;
+    for (const auto& [name, own] : Results(old_, inputs, jumps, monitor_)) {
+      if (GapOf(given.at(name), own).distance > 0) flipped.push_back(name);
+    }
+    std::set<std::string> checked;
+    for (const std::string& name : original_.OutputNames()) checked.insert(name);
+    for (const Node& node : old_.model().graph.nodes) {
+      if (!given.contains(KeyOf(node))) continue;
+      if (!known.contains(node.inputs[0])) return {};
+      checked.insert(node.inputs[0]);
+    }
+    given.insert(inputs.begin(), inputs.end());
+    const std::vector<std::string> names(checked.begin(), checked.end());
+    const TensorMap golden = Results(original_, inputs, names, monitor_);
+    for (const auto& [name, own] : Results(old_, given, names, monitor_)) {
+      if (!GapOf(golden.at(name), own).Holds()) return {};
+    }
+    return flipped;
+  }
+
+  // A last bit can turn a TopK or a quantizer the other way, as it does in any runtime. These are
+  // the results that have turned, provided that the outputs hold with the old ones.
+  std::vector<std::string> Flipped(const TensorMap& golden, const TensorMap& inputs) const {
+    std::vector<std::string> jumps = Jumps();
     TensorMap new_jumps;
     Succeeds([&] {
       new_jumps = RunParts(candidate_.parts, InputsFor(candidate_, inputs), jumps,

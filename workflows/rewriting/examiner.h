@@ -12,19 +12,25 @@ class PartExaminer {
   PartExaminer(vendors::Backend& backend, const Subject& subject, const Monitor& monitor)
       : backend_(backend), subject_(subject), monitor_(monitor) {}
 
-  // One conversion for each part, with no search and no judgement.
-  bool Converts(const Attempt& attempt) const;
+  using Failures = std::vector<std::pair<const runtime::Model*, Verification>>;
 
   // The parts that fail. `last` is the verification of the first of them, or else of the last part.
-  std::vector<std::pair<const runtime::Model*, const Verification*>> Failures(
-      const Attempt& attempt, std::optional<Verification>& last);
+  // Without `locates`, the first refusal or fallback ends it, and no node is searched for.
+  Failures Examine(const Attempt& attempt, bool locates, std::optional<Verification>& last);
+
+  // Until this is called, only the first sample is run, since a simulator is slow.
+  void TakeAllSamples();
+  // How many were left out, since they have other shapes or settings than the first.
+  size_t unlike_samples() const { return unlike_samples_; }
 
  private:
-  TensorMap TensorsOf(const Attempt& attempt) const;
+  void SaveSamples(const Attempt& attempt, const fs::path& folder);
 
   vendors::Backend& backend_;
   const Subject& subject_;
   const Monitor& monitor_;
+  size_t samples_ = 1;
+  size_t unlike_samples_ = 0;
   std::map<std::vector<size_t>, Verification> verdicts_;
 };
 

@@ -100,6 +100,15 @@ bool Accepts(const runtime::Graph& graph, const TensorMap& inputs, const Subject
 
 }  // namespace
 
+bool IsLikeFirst(const Subject& subject, const TensorMap& inputs) {
+  return std::ranges::all_of(subject.inputs(), [&](const auto& input) {
+    const auto& [name, first] = input;
+    if (!inputs.contains(name)) return false;
+    return subject.settings().contains(name) ? AreSame(first, inputs.at(name))
+                                             : TypeOf(first) == TypeOf(inputs.at(name));
+  });
+}
+
 std::vector<FurtherInput> FurtherInputs(const Subject& subject, const runtime::Graph& graph) {
   std::vector<FurtherInput> further;
   for (size_t i = 1; i < std::min(subject.samples().size(), kMostSamples); ++i) {

@@ -13,6 +13,9 @@ struct FurtherInput {
   std::function<TensorMap(const TensorMap& earlier)> make;
 };
 
+// Whether a sample has the shapes and the settings of the first, for which an SDK converts a model.
+bool IsLikeFirst(const Subject& subject, const TensorMap& inputs);
+
 // `graph` has the inputs that may still vary. It and the subject must outlive the result.
 std::vector<FurtherInput> FurtherInputs(const Subject& subject, const runtime::Graph& graph);
 

@@ -21,7 +21,7 @@ using runtime::rewrites::KeyOf;
 using runtime::rewrites::Limits;
 using runtime::rewrites::Site;
 
-constexpr int kMostRounds = 24;
+constexpr int kMostRounds = 40;
 constexpr size_t kMostChoices = 4;
 // What converters most often stop at.
 constexpr int kUsualOpsets[] = {19, 17, 13, 11};
@@ -116,6 +116,24 @@ class Learner {
     }
     blamed_before_.merge(blamed);
     return has_learned;
+  }
+
+  // An SDK for 16-bit floats has no use for dynamic quantization. The integers' sums overflow
+  // there, and it takes a tensor of bytes for a quantized one with a fixed scale. Whether that is
+  // news.
+  bool LeaveIntegers(const analysis::Diagnosis& failure, const runtime::Graph& graph) {
+    const bool overflows = std::ranges::count(failure.findings, analysis::Mechanism::kOverflow,
+                                              &Finding::mechanism) > 0;
+    Limits& limits = goal_.limits;
+    if (!limits.has_short_floats || (failure.verdict < Verdict::kRefused && !overflows) ||
+        std::ranges::count(graph.nodes, "DynamicQuantizeLinear", &Node::op_type) == 0 ||
+        std::exchange(has_left_integers_, true))
+      return false;
+    for (const char* op_type : {"ConvInteger", "MatMulInteger"})
+      Add({op_type, {}, "float16's range", true});
+    if (limits.without_types.insert(DataType::kUint8).second)
+      limits.only_at_ends.insert(DataType::kUint8);
+    return true;
   }
 
   // After a rewrite has met an obstacle: whether there is a wider limit to try.
@@ -235,6 +253,7 @@ class Learner {
   std::map<std::string, Guesses> guesses_;  // By the key of the old node that was blamed.
   std::set<std::string> blamed_before_;
   bool has_blamed_rank_ = false;
+  bool has_left_integers_ = false;
 };
 
 void GiveUp(const std::set<std::string>& blamed, Learned& learned) {
@@ -282,7 +301,7 @@ Learned LearnFrom(const commands::BackendOptions& sdk, Goal goal, const Subject&
   PartExaminer examiner(backend, subject, monitor);
   std::optional<Limits> known = KnownLimits(backend);
   Learned learned;
-  // The further inputs take many runs, so they wait until the SDK has passed on a model.
+  // Further inputs and samples take many runs, so they wait until the SDK has passed on a model.
   bool has_passed = false;
   while (true) {
     Goal next = learner.goal();
@@ -294,17 +313,27 @@ Learned LearnFrom(const commands::BackendOptions& sdk, Goal goal, const Subject&
     }
     ++learned.rounds;
     // The known limits spare a search for each node that they name.
-    if (const std::optional<Limits> advice = std::exchange(known, std::nullopt);
-        advice && !examiner.Converts(attempt)) {
-      learner.Adopt(*advice);
+    const auto failures = examiner.Examine(attempt, /*locates=*/!known, learned.verification);
+    learned.conversions = backend.runs();
+    if (!failures.empty() &&
+        learner.LeaveIntegers(failures[0].second.diagnosis, attempt.stage->model.graph))
+      continue;
+    if (known && !failures.empty() && failures[0].second.diagnosis.verdict >= Verdict::kRefused) {
+      learner.Adopt(*std::exchange(known, std::nullopt));
       continue;
     }
-    const auto failures = examiner.Failures(attempt, learned.verification);
-    learned.conversions = backend.runs();
-    if (failures.empty()) {
-      if (std::exchange(has_passed, true)) return learned;
-      --learned.rounds;  // The same model comes again, and its verdict is known.
+    if (failures.empty() && !std::exchange(has_passed, true)) {
+      examiner.TakeAllSamples();
+      --learned.rounds;  // The same model comes again.
       continue;
+    }
+    if (failures.empty()) {
+      if (examiner.unlike_samples() > 0)
+        learned.attempt.notes.push_back(
+            fmt::format("The SDK did not run {} of the samples, since their shapes or settings are "
+                        "not the first's.",
+                        examiner.unlike_samples()));
+      return learned;
     }
     const bool can_fix_shapes = attempt.stage->freezing == Freezing::kNothing &&
                                 subject.stages().size() > 1 &&
@@ -313,7 +342,7 @@ Learned LearnFrom(const commands::BackendOptions& sdk, Goal goal, const Subject&
       learned.faults.push_back(findings[0].description);
     bool has_learned = false;
     for (const auto& [model, verdict] : failures)
-      has_learned |= learner.Learn(*verdict, {*model, *attempt.stage}, can_fix_shapes);
+      has_learned |= learner.Learn(verdict, {*model, *attempt.stage}, can_fix_shapes);
     if (learned.rounds == kMostRounds || !has_learned) break;
   }
   GiveUp(learner.blamed(), learned);

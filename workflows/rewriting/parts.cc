@@ -5,6 +5,7 @@
 #include "base/types.h"
 #include "formats/sha256.h"
 #include "runtime/ir/export.h"
+#include "vendors/backends/scripts.h"
 
 namespace assay::workflows {
 namespace {
@@ -62,6 +63,23 @@ TensorMap RunParts(const std::vector<Part>& parts, TensorMap tensors,
   }
   tensors.merge(inner);
   return tensors;
+}
+
+void SaveInputsOfParts(const std::vector<Part>& parts, const TensorMap& tensors,
+                       const fs::path& folder, size_t sample) {
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].is_on_host) continue;
+    vendors::Arrays arrays;
+    for (const runtime::ValueInfo& input : parts[i].model.graph.inputs) {
+      if (tensors.contains(input.name)) arrays.emplace_back(input.name, tensors.at(input.name));
+    }
+    formats::CreateFolders(DatasetOfPart(folder, i));
+    vendors::SaveArrays(DatasetOfPart(folder, i) / fmt::format("{}.npz", sample), arrays);
+  }
+}
+
+fs::path DatasetOfPart(const fs::path& folder, size_t part) {
+  return folder / fmt::format("part-{}", part + 1);
 }
 
 std::string FileOfPart(const std::vector<Part>& parts, size_t index) {

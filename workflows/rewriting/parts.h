@@ -22,6 +22,12 @@ TensorMap RunParts(const std::vector<Part>& parts, TensorMap tensors,
                    const std::vector<std::string>& wanted, const runtime::ExecutorOptions& options,
                    const Monitor& monitor);
 
+// Adds a sample to a data set of each device part's inputs. `tensors` are what RunParts returns.
+void SaveInputsOfParts(const std::vector<Part>& parts, const TensorMap& tensors,
+                       const fs::path& folder, size_t sample);
+// Where in the temporary `folder` that data set is.
+fs::path DatasetOfPart(const fs::path& folder, size_t part);
+
 // "1-device.onnx".
 std::string FileOfPart(const std::vector<Part>& parts, size_t index);
 

@@ -182,13 +182,16 @@ void Subject::FixSettings(const TensorMap& examples) {
 
 StagePointer Subject::Restructured(StagePointer stage,
                                    const runtime::rewrites::Limits& limits) const {
-  // Each round removes a level of subgraphs, a sequence or a selection.
+  // Each round removes a level of subgraphs, a sequence, a selection or integers' sums.
   while (true) {
-    runtime::rewrites::Restructured next = WithoutControlFlow(stage->model, stage->known, limits);
-    if (next.steps.empty()) {
+    runtime::rewrites::Restructured next;
+    for (const auto pass :
+         {runtime::rewrites::WithoutControlFlow, runtime::rewrites::WithoutSelections,
+          runtime::rewrites::WithScalesFirst}) {
       auto declined = std::move(next.declined);
-      next = WithoutSelections(stage->model, stage->known, limits);
+      next = pass(stage->model, stage->known, limits);
       next.declined.merge(declined);
+      if (!next.steps.empty()) break;
     }
     if (next.steps.empty() && next.declined.empty()) return stage;
     Stage changed = *stage;

@@ -26,22 +26,11 @@ Json EncodingsOf(const vendors::Outcome& outcome) {
 }
 
 Json ModelJson(const runtime::Model& model, const commands::ModelOptions& options) {
-  Json json = {{"file", options.path.filename()},
-               {"set", options.set},
-               {"conventions", options.conventions}};
-  if (model.files.empty()) json.update(DescribeModelInMemory(model));
+  Json json = options.loaded ? DescribeModelInMemory(model) : DescribeModel(model);
+  json.update({{"set", options.set}, {"conventions", options.conventions}});
   // Some SDKs rename them, and go by their order.
   for (const runtime::ValueInfo& input : model.graph.inputs) {
     if (!model.graph.initializers.contains(input.name)) json["inputs"].push_back(input.name);
-  }
-  for (const runtime::ValueInfo& output : model.graph.outputs)
-    json["outputs"].push_back(output.name);
-  for (const fs::path& file : model.files) {
-    if (file == model.files[0]) {
-      json["sha256"] = formats::HashOfFile(file);
-    } else {
-      json["data"][file.filename()] = formats::HashOfFile(file);
-    }
   }
   return json;
 }

@@ -25,22 +25,25 @@ Trial SimplestTrial(int opset) {
 class NodeSearch {
  public:
   NodeSearch(vendors::Backend& backend, const Trial& trial, const runtime::ExecutorOptions& options,
-             const Monitor& monitor, Refusals& result)
+             bool stops_early, const Monitor& monitor, Refusals& result)
       : backend_(backend),
         trial_(trial),
         executor_(trial.model, options),
+        stops_early_(stops_early),
         monitor_(monitor),
         result_(result),
         last_effort_(backend.effort() + kMostEffort) {}
 
-  void Run(const Outcome& failure) {
+  // `is_same_model` if the failure was on the very model that is searched.
+  void Run(const Outcome& failure, bool is_same_model) {
     const Nodes data = NodesOf(executor_, true);
     TryNamed(failure.message, data);
-    Search({}, data);
+    Search({}, data, is_same_model && culprits_.empty() ? std::optional(failure) : std::nullopt);
     // Each after those that read it, so that it has a use in the part.
     Nodes constants = NodesOf(executor_, false);
     std::ranges::reverse(constants);
-    if (!constants.empty() && !Ran(Try(Without(data), constants)) && Ran(Try(Without(data), {})))
+    if (!IsDone() && !constants.empty() && !Ran(Try(Without(data), constants)) &&
+        Ran(Try(Without(data), {})))
       Search(Without(data), constants);
     for (const auto& [node, outcome] : culprits_) {
       const bool is_refused = outcome.kind == Outcome::Kind::kRefused;
@@ -57,9 +60,16 @@ class NodeSearch {
   }
 
  private:
+  bool IsDone() const { return stops_early_ && !culprits_.empty(); }
+
   static bool Mentions(const std::string& message, const std::string& name) {
     const std::vector<std::string> words = Split(message, " \n'\"`(),:[]");
     return std::ranges::count(words, name) > 0;
+  }
+
+  // Converters have their own spellings, such as Tensor.slice.
+  static bool MentionsOperator(const std::string& message, const std::string& op_type) {
+    return std::ranges::count(Split(Lowercase(message), " \n'\"`(),:[]."), Lowercase(op_type)) > 0;
   }
 
   // Tries the nodes that the message names alone, or else the first of each operator that it names.
@@ -72,7 +82,7 @@ class NodeSearch {
       for (const Node* node : Without(nodes)) {
         const bool is_named =
             by_label ? Mentions(message, node->Label()) || Mentions(message, node->outputs[0])
-                     : Mentions(message, node->op_type);
+                     : MentionsOperator(message, node->op_type);
         if (is_named && tried.size() < kMostTries && !culprits_.contains(node) &&
             tried.insert(by_label ? node->Label() : node->op_type).second)
           TryAlone(node, nodes);
@@ -192,11 +202,14 @@ class NodeSearch {
   }
 
   // Blames the last node of the shortest run of `nodes` that fails, and goes on behind it.
-  void Search(const Nodes& base, Nodes nodes) {
-    for (nodes = Without(nodes); !nodes.empty(); nodes = Without(nodes)) {
-      Outcome failure = Try(base, nodes);
+  // `known` is the outcome of all of them, if that has been tried, and so have the nodes that it
+  // names.
+  void Search(const Nodes& base, Nodes nodes, std::optional<Outcome> known = {}) {
+    for (nodes = Without(nodes); !nodes.empty() && !IsDone(); nodes = Without(nodes)) {
+      const bool is_known = known.has_value();
+      Outcome failure = is_known ? *std::exchange(known, std::nullopt) : Try(base, nodes);
       if (Ran(failure)) return;
-      if (base.empty() && TryNamed(failure.message, nodes)) continue;
+      if (base.empty() && !is_known && TryNamed(failure.message, nodes)) continue;
       const size_t enough = Bisect(nodes.size(), [&](size_t count) {
         Outcome outcome = Try(base, std::span(nodes).first(count));
         if (Ran(outcome)) return false;
@@ -210,13 +223,17 @@ class NodeSearch {
       accomplices_[culprit] =
           Accomplices({nodes.begin(), nodes.begin() + static_cast<int64_t>(enough)});
       nodes.erase(nodes.begin(), nodes.begin() + static_cast<int64_t>(enough));
-      if (std::ranges::count(nodes, culprit->op_type, &Node::op_type) > 0) TryAlone(culprit, nodes);
+      // One that has accomplices is taken alone.
+      if (accomplices_[culprit].empty() &&
+          std::ranges::count(nodes, culprit->op_type, &Node::op_type) > 0)
+        TryAlone(culprit, nodes);
     }
   }
 
   vendors::Backend& backend_;
   const Trial& trial_;
   runtime::Executor executor_;
+  bool stops_early_;
   const Monitor& monitor_;
   Refusals& result_;
   int64_t last_effort_;
@@ -232,7 +249,8 @@ analysis::Verdict VerdictOf(const Outcome& failure) {
 }
 
 Refusals FindRefusals(vendors::Backend& backend, const Trial& whole, const Outcome& failure,
-                      const runtime::ExecutorOptions& options, const Monitor& monitor) {
+                      const runtime::ExecutorOptions& options, bool stops_early,
+                      const Monitor& monitor) {
   Refusals result;
   const auto blame = [&](const std::string& name, const Outcome& outcome,
                          const std::string& description) {
@@ -243,7 +261,7 @@ Refusals FindRefusals(vendors::Backend& backend, const Trial& whole, const Outco
   };
   const runtime::Graph& graph = whole.model.graph;
   const int opset = whole.model.opsets.contains("") ? whole.model.opsets.at("") : 13;
-  if (!Ran(RunOn(backend, SimplestTrial(opset)))) {
+  if (!backend.HasTaken(opset) && !Ran(RunOn(backend, SimplestTrial(opset)))) {
     // A program that hangs is not kept waiting for again.
     const bool takes_other = failure.kind == Outcome::Kind::kRefused &&
                              Ran(RunOn(backend, SimplestTrial(opset == 11 ? 13 : 11)));
@@ -288,7 +306,11 @@ Refusals FindRefusals(vendors::Backend& backend, const Trial& whole, const Outco
         fmt::format("The SDK takes no {}, such as {}.",
                     is_unused ? "unused inputs" : "inputs with dynamic axes", Quoted(input->name)));
   }
-  NodeSearch(backend, plain, options, monitor, result).Run(failure);
+  const bool is_same_model = stops_early &&
+                             plain.model.graph.inputs.size() == graph.inputs.size() &&
+                             std::ranges::none_of(graph.inputs, &ValueInfo::IsDynamic) &&
+                             std::ranges::none_of(graph.outputs, &ValueInfo::IsDynamic);
+  NodeSearch(backend, plain, options, stops_early, monitor, result).Run(failure, is_same_model);
   if (!result.findings.empty()) return result;
   if (Ran(RunOn(backend, whole))) {
     blame("", failure,

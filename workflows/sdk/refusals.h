@@ -20,10 +20,11 @@ struct Refusals {
   bool is_complete = true;
 };
 
-// `failure` is the outcome of `whole`.
+// `failure` is the outcome of `whole`. With `stops_early` that must be a model that assay has
+// written, and the search ends with the first node that it blames, and others of that operator.
 Refusals FindRefusals(vendors::Backend& backend, const Trial& whole,
                       const vendors::Outcome& failure, const runtime::ExecutorOptions& options,
-                      const Monitor& monitor);
+                      bool stops_early, const Monitor& monitor);
 
 analysis::Verdict VerdictOf(const vendors::Outcome& failure);
 

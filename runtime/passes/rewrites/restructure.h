@@ -25,5 +25,7 @@ struct Restructured {
 Restructured WithoutControlFlow(const Model& model, const Knowledge& known, const Limits& limits);
 // Replaces the selection of rows by NonZero or NonMaxSuppression with a mask of fixed shape.
 Restructured WithoutSelections(const Model& model, const Knowledge& known, const Limits& limits);
+// For short floats, scales the operands of the integer products that the limits rule out.
+Restructured WithScalesFirst(const Model& model, const Knowledge& known, const Limits& limits);
 
 }  // namespace assay::runtime::rewrites

@@ -165,6 +165,12 @@ Term ScaledSums(Formula& f) {
     inputs = {x[0], f[1], x[1], f[2], x[2], f[3], f[4]};
   }
   Need(inputs[2].size() == 1 && inputs[3].rank() <= 1, "its rows have scales of their own");
+  // The integers' sums would overflow float16.
+  if (f.limits().has_short_floats && inputs[2].type() == kFloat32) {
+    return Plus(f.Op("MatMul", {LessZeroPoint(inputs[0], inputs[4], -2) * Reshape(inputs[2], {}),
+                                LessZeroPoint(inputs[1], inputs[5], -1) * inputs[3]}),
+                inputs[6]);
+  }
   const Term sums = f.Op("MatMulInteger", {inputs[0], inputs[1], inputs[4], inputs[5]});
   return Plus(Cast(sums, inputs[2].type()) * (inputs[2] * inputs[3]), inputs[6]);
 }
