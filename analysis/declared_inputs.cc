@@ -14,7 +14,7 @@ Shape ParseShape(const std::string& text) {
     const std::optional<int64_t> length = ParseInteger(Trimmed(part));
     ASSAY_REQUIRE(length.value_or(-1) >= 0, "expected a shape such as 1x3x8x8, got {}",
                   Quoted(text));
-    shape.push_back(*length);
+    shape.push_back(length.value());
   }
   ElementCount(shape);
   return shape;
@@ -47,7 +47,7 @@ DeclaredInputs::DeclaredInputs(const runtime::Graph& graph,
 const runtime::ValueInfo& DeclaredInputs::operator[](const std::string& name) const {
   ASSAY_REQUIRE(Has(name), "the model has no input {}; its inputs are {}{}", Quoted(name),
                 QuotedList(names_), Suggestion(name, names_));
-  return inputs_.at(inputs_.contains(name) ? name : ItemOf(name)->first);
+  return inputs_.at(inputs_.contains(name) ? name : ItemOf(name).value().first);
 }
 
 std::optional<std::pair<std::string, size_t>> DeclaredInputs::ItemOf(

@@ -58,9 +58,9 @@ Tensor ToChannelsLast(const Tensor& x) { return Rotated(x, 2); }
 Tensor FromChannelsLast(const Tensor& x) { return Rotated(x, x.rank() - 1); }
 
 StoredTensor ToChannelsLast(const StoredTensor& stored) {
-  if (stored.type->shape.size() < 3) return stored;
+  if (stored.type.value().shape.size() < 3) return stored;
   StoredTensor moved = stored;
-  moved.type->shape = ChannelsLast(stored.type->shape);
+  moved.type.value().shape = ChannelsLast(stored.type.value().shape);
   moved.open = [stored]() -> ByteReader {
     if (stored.byte_count <= kLargestLoaded)
       return StoredInMemory("", "", ToChannelsLast(stored.Load())).open();

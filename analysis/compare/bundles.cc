@@ -16,8 +16,8 @@ formats::Sample Unstacked(formats::Sample vendor, const std::vector<formats::Bun
     // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it is erased next.
     const formats::StoredTensor stack = *found;
     vendor.tensors.erase(found);
-    const Shape& shape = stack.type->shape;
-    const TensorType item{stack.type->type, {shape.begin() + 1, shape.end()}};
+    const Shape& shape = stack.type.value().shape;
+    const TensorType item{stack.type.value().type, {shape.begin() + 1, shape.end()}};
     // One item too many is enough to tell.
     for (size_t i = 0; i < std::min<size_t>(shape[0], bundle.length + 1); ++i) {
       vendor.tensors.push_back(StoredPart(stack, i * ByteCountOf(item), item));

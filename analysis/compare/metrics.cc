@@ -31,10 +31,12 @@ bool HasElementRule(const Tolerance& tolerance) {
 
 DifferenceRule RuleFor(DataType type, const StoredTensor& actual, const Tolerance& tolerance) {
   for (const std::optional<double>& limit : {tolerance.atol, tolerance.rtol, tolerance.ulp}) {
-    ASSAY_REQUIRE(limit.value_or(0) >= 0, "expected a tolerance of 0 or more, got {}", *limit);
+    ASSAY_REQUIRE(limit.value_or(0) >= 0, "expected a tolerance of 0 or more, got {}",
+                  limit.value());
   }
   ASSAY_REQUIRE(std::abs(tolerance.cosine.value_or(0)) <= 1,
-                "expected a cosine from -1 to 1, such as 0.99 for 99%, got {}", *tolerance.cosine);
+                "expected a cosine from -1 to 1, such as 0.99 for 99%, got {}",
+                tolerance.cosine.value());
   ASSAY_REQUIRE(!std::isnan(tolerance.sqnr.value_or(0)), "expected an SQNR in dB, got nan");
   DifferenceRule rule{
       tolerance.atol.value_or(HasElementRule(tolerance) || IsDefault(tolerance) ? 0 : INFINITY),
@@ -71,11 +73,11 @@ bool IsPrinted(const StoredTensor& stored) { return stored.print_atol + stored.p
 // For --exact. Numbers in a text file have no type, so only integers up to int64 can be the same
 // bits.
 std::string WhyBitsCannotMatch(const StoredTensor& golden, const StoredTensor& actual) {
-  const DataType type = golden.type->type;
-  if (type == actual.type->type) return "";
+  const DataType type = golden.type.value().type;
+  if (type == actual.type.value().type) return "";
   if (!IsPrinted(golden) && !IsPrinted(actual))
-    return fmt::format("expected {}, got {}", NameOf(type), NameOf(actual.type->type));
-  const DataType known = IsPrinted(actual) ? type : actual.type->type;
+    return fmt::format("expected {}, got {}", NameOf(type), NameOf(actual.type.value().type));
+  const DataType known = IsPrinted(actual) ? type : actual.type.value().type;
   if (!IsFloat(known) && known != DataType::kUint64) return "";
   return fmt::format(
       "printed digits do not show the bits of {}; compare a raw dump, or use --ulp 0",
@@ -87,8 +89,8 @@ class Tally {
  public:
   Tally(const StoredTensor& golden, const StoredTensor& actual, const DifferenceRule& rule,
         bool same_bits)
-      : type_(golden.type->type),
-        same_type_(type_ == actual.type->type),
+      : type_(golden.type.value().type),
+        same_type_(type_ == actual.type.value().type),
         same_bits_(same_bits),
         rule_(rule) {
     ForEachBlock(golden, actual, [&](const BlockPair& block) { Add(block); });
@@ -229,9 +231,9 @@ class Tally {
 class BlockReader {
  public:
   explicit BlockReader(const StoredTensor& stored)
-      : type_(stored.type->type),
+      : type_(stored.type.value().type),
         read_(stored.open()),
-        total_(ElementCount(stored.type->shape)),
+        total_(ElementCount(stored.type.value().shape)),
         chunk_(std::min(kChunk, total_) * 8) {}
 
   const std::byte* Next(int64_t first, int count) {
@@ -264,7 +266,7 @@ void ForEachBlock(const StoredTensor& golden, const StoredTensor& actual,
                   const std::function<void(const BlockPair&)>& visit) {
   BlockReader a(golden);
   BlockReader b(actual);
-  const int64_t total = ElementCount(golden.type->shape);
+  const int64_t total = ElementCount(golden.type.value().shape);
   for (int64_t first = 0; first < total; first += kBlock) {
     const auto count = static_cast<int>(std::min<int64_t>(kBlock, total - first));
     visit({first, count, a.values, b.values, a.Next(first, count), b.Next(first, count)});
@@ -274,7 +276,7 @@ void ForEachBlock(const StoredTensor& golden, const StoredTensor& actual,
 Comparison CompareStored(const StoredTensor& golden, const StoredTensor& actual,
                          const Tolerance& tolerance) {
   const kernels::DefaultFloatingPoint modes;
-  const auto& [type, shape] = *golden.type;
+  const auto& [type, shape] = golden.type.value();
   DifferenceRule rule = RuleFor(type, actual, tolerance);
   const Tally tally(golden, actual, rule, tolerance.same_bits);
   // The default tolerance depends on the golden's RMS, which is known only after a pass. If no

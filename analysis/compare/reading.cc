@@ -188,7 +188,7 @@ std::vector<bool> VendorReader::LayoutsThatFit(const Shape& golden,
 
 Reading VendorReader::Read(const StoredTensor& golden, const Partner& partner,
                            const Tolerance& tolerance) {
-  const TensorType& own = *golden.type;
+  const TensorType& own = golden.type.value();
   const StoredTensor stored = partner.stored.Expecting(type_.value_or(own.type));
   const Quantization* quantization = QuantizationOf(golden.name, stored.name);
   const std::vector<DataType> types = TypesThatFit(own, stored, quantization);
@@ -202,7 +202,7 @@ Reading VendorReader::Read(const StoredTensor& golden, const Partner& partner,
   }
   if (layouts.empty())
     return {.problem = fmt::format("expected the shape {}, got {}", ShapeText(own.shape),
-                                   ShapeText(stored.type->shape))};
+                                   ShapeText(stored.type.value().shape))};
 
   std::vector<Reading> readings;
   for (const DataType type : types) {

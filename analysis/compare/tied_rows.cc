@@ -85,7 +85,7 @@ void AllowTiedRows(std::span<TensorReport> tensors, const CompareOptions& option
   Tensors theirs;
   for (size_t k = 0; k < outputs.size(); ++k) {
     own.push_back(golden[k].second);
-    theirs.push_back(vendor.emplace_back("", outputs[k]->reading->Load()).second);
+    theirs.push_back(vendor.emplace_back("", outputs[k]->reading.value().Load()).second);
   }
   const Tolerance& tie = ToleranceOf(golden[ranking->scores.output].first, options);
   if (!Compare(ScoresOf(*ranking, golden), ScoresOf(*ranking, vendor), tie).passed) return;
@@ -95,12 +95,12 @@ void AllowTiedRows(std::span<TensorReport> tensors, const CompareOptions& option
   int64_t cured = 0;
   for (size_t k = 0; k < outputs.size(); ++k) {
     TensorReport& report = aligned.emplace_back(*outputs[k]);
-    formats::StoredTensor& stored = report.reading->vendor;
+    formats::StoredTensor& stored = report.reading.value().vendor;
     const formats::StoredTensor moved = formats::StoredInMemory("", "", theirs[k]);
     std::tie(stored.type, stored.byte_count, stored.open) =
         std::tie(moved.type, moved.byte_count, moved.open);
-    report.reading->channels_last = false;
-    report.reading->notes.emplace_back("rows whose scores tie have changed places");
+    report.reading.value().channels_last = false;
+    report.reading.value().notes.emplace_back("rows whose scores tie have changed places");
     Measure(report, ToleranceOf(golden[k].first, options));
     if (report.Fails() && !outputs[k]->Fails()) return;
     cured += report.comparison.mean_abs_error < outputs[k]->comparison.mean_abs_error ? 1 : 0;

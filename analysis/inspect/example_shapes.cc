@@ -109,7 +109,7 @@ TensorMap WithExampleShapes(const runtime::Graph& graph, const DeclaredInputs& i
     Types types;
     for (const std::string& name : inputs.names()) {
       if (inputs[name].type && inputs[name].dimensions)
-        types[name] = {*inputs[name].type, inputs[name].ExampleShape(length)};
+        types[name] = {inputs[name].type.value(), inputs[name].ExampleShape(length)};
     }
     tensors.merge(InferShapes(graph, types).tensors);
   }

@@ -142,7 +142,7 @@ void DeclareOutputs(Probe& probe) {
 // empty model. So the result is added to an input.
 void AddToAnInput(Probe& probe) {
   runtime::Graph& graph = probe.model.graph;
-  const TensorType type = {DataType::kFloat32, graph.outputs[0].FixedType()->shape};
+  const TensorType type = {DataType::kFloat32, graph.outputs[0].FixedType().value().shape};
   const int opset = probe.model.opsets.at("");
   const std::string input = probe.inputs.empty() || type.shape.size() == 1 ? "addend" : "x0";
   graph.nodes.push_back({"widen", "Cast", "", opset, {"y"}, {"widened"}, {{"to", int64_t{1}}}});

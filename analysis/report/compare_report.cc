@@ -19,10 +19,12 @@ bool IsMeasured(const TensorReport& tensor) {
 }
 
 // Labels are either equal or not, so measures of distance mean nothing for them.
-bool AreLabels(const TensorReport& tensor) { return HoldsLabels(tensor.golden.stored.type->type); }
+bool AreLabels(const TensorReport& tensor) {
+  return HoldsLabels(tensor.golden.stored.type.value().type);
+}
 
 Json ToJson(const TensorReport& tensor) {
-  const TensorType& type = *tensor.golden.stored.type;
+  const TensorType& type = tensor.golden.stored.type.value();
   Json json = {{"name", tensor.golden.stored.name},
                {"role", tensor.golden.role},
                {"dtype", NameOf(type.type)},
@@ -64,7 +66,7 @@ Json ToJson(const TensorReport& tensor) {
 Table::Row RowOf(const TensorReport& tensor, bool is_first_failure) {
   const Comparison& c = tensor.comparison;
   Table::Row row = {(is_first_failure ? "> " : "  ") + tensor.Status(), Label(tensor),
-                    ShapeText(tensor.golden.stored.type->shape)};
+                    ShapeText(tensor.golden.stored.type.value().shape)};
   if (!IsMeasured(tensor) || c.identical) return row;
   const bool are_labels = AreLabels(tensor);
   for (const double error :

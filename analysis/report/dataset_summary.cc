@@ -54,8 +54,8 @@ std::vector<Output> OutputsOf(const CompareReport& report) {
     Output& output =
         found != outputs.end()
             ? *found
-            : outputs.emplace_back(
-                  Output{tensor.golden.stored.name, HoldsLabels(tensor.golden.stored.type->type)});
+            : outputs.emplace_back(Output{tensor.golden.stored.name,
+                                          HoldsLabels(tensor.golden.stored.type.value().type)});
     output.samples.emplace_back(FigureOf(tensor, output.are_labels), &tensor);
     output.in_order.push_back(output.samples.back().first);
     output.passed += tensor.Fails() ? 0 : 1;
@@ -80,7 +80,7 @@ std::vector<std::string> WorstSources(const std::vector<Output>& outputs) {
 std::vector<std::string> MissingSources(const CompareReport& report) {
   std::vector<std::string> missing;
   for (size_t i = 0; i < report.sources.size(); ++i) {
-    if (report.pairing->results[i].empty()) missing.push_back(report.sources[i]);
+    if (report.pairing.value().results[i].empty()) missing.push_back(report.sources[i]);
   }
   return missing;
 }
@@ -89,10 +89,10 @@ std::vector<std::string> MissingSources(const CompareReport& report) {
 
 Json DatasetSummaryJson(const CompareReport& report) {
   const std::vector<Output> outputs = OutputsOf(report);
-  Json json = {{"samples", report.sources.size()},       {"outputs", Json::array()},
-               {"worst_samples", WorstSources(outputs)}, {"stream", report.is_stream},
-               {"paired_by", report.pairing->how},       {"missing", MissingSources(report)},
-               {"strays", report.pairing->strays}};
+  Json json = {{"samples", report.sources.size()},        {"outputs", Json::array()},
+               {"worst_samples", WorstSources(outputs)},  {"stream", report.is_stream},
+               {"paired_by", report.pairing.value().how}, {"missing", MissingSources(report)},
+               {"strays", report.pairing.value().strays}};
   for (const Output& output : outputs) {
     json["outputs"].push_back({{"name", output.name},
                                {"measure", output.are_labels ? "equal_share" : "sqnr"},
@@ -105,7 +105,7 @@ Json DatasetSummaryJson(const CompareReport& report) {
   }
   for (size_t i = 0; i < report.sources.size(); ++i)
     json["pairs"].push_back(
-        {{"source", report.sources[i]}, {"result", report.pairing->results[i]}});
+        {{"source", report.sources[i]}, {"result", report.pairing.value().results[i]}});
   return json;
 }
 
@@ -120,12 +120,13 @@ std::string DatasetSummaryText(const CompareReport& report) {
   }
   std::vector<std::string> pairs;
   for (size_t i = 0; i < report.sources.size() && pairs.size() < 2; ++i) {
-    if (!report.pairing->results[i].empty())
-      pairs.push_back(Quoted(report.sources[i]) + " with " + Quoted(report.pairing->results[i]));
+    if (!report.pairing.value().results[i].empty())
+      pairs.push_back(Quoted(report.sources[i]) + " with " +
+                      Quoted(report.pairing.value().results[i]));
   }
-  std::string text =
-      fmt::format("{}\nResults were paired by {}: {}{}.\n", table.Text(), report.pairing->how,
-                  Join(pairs, ", "), report.sources.size() > 2 ? " and so on" : "");
+  std::string text = fmt::format("{}\nResults were paired by {}: {}{}.\n", table.Text(),
+                                 report.pairing.value().how, Join(pairs, ", "),
+                                 report.sources.size() > 2 ? " and so on" : "");
   for (const Output& output : outputs) {
     if (report.is_stream && !output.are_labels)
       text += fmt::format("{} is the error of {} by frame.\n", ErrorPlot(output.in_order),
@@ -135,9 +136,10 @@ std::string DatasetSummaryText(const CompareReport& report) {
     text += "The table compares rows in place, so boxes that only changed places count there.\n";
   // A task names its own.
   const auto worst = report.task ? std::vector<std::string>() : WorstSources(outputs);
-  for (const auto& [heading, names] : {std::pair{"The worst samples", worst},
-                                       {"Samples without a result", MissingSources(report)},
-                                       {"Files that were not used", report.pairing->strays}}) {
+  for (const auto& [heading, names] :
+       {std::pair{"The worst samples", worst},
+        {"Samples without a result", MissingSources(report)},
+        {"Files that were not used", report.pairing.value().strays}}) {
     if (!names.empty()) text += fmt::format("{}: {}\n", heading, QuotedList(names));
   }
   return text + '\n';

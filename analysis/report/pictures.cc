@@ -21,7 +21,8 @@ constexpr size_t kChannelsShown = 8;
 // than 1. Where a pixel covers several elements, it shows the one with the largest error.
 class Picture {
  public:
-  Picture(const TensorReport& tensor, int64_t side) : shape_(tensor.golden.stored.type->shape) {
+  Picture(const TensorReport& tensor, int64_t side)
+      : shape_(tensor.golden.stored.type.value().shape) {
     const std::vector<int64_t>& worst = tensor.comparison.worst_index;
     // Axes of length 1 would leave a picture of one column, or of one pixel.
     int first = static_cast<int>(shape_.size());
@@ -30,7 +31,7 @@ class Picture {
     }
     for (int axis = 0; axis < std::ssize(shape_); ++axis)
       plane_text_.push_back(axis < first || shape_[axis] == 1 ? std::to_string(worst[axis]) : ":");
-    channels_ = tensor.reading->channels_last ? shape_[1] : 1;
+    channels_ = tensor.reading.value().channels_last ? shape_[1] : 1;
     height_ = std::min(rows_, side);
     width_ = std::min(columns_, side * side / std::max<int64_t>(height_, side / 4));
     pixels_.assign(height_ * width_, {0, 0, -1});
@@ -117,15 +118,15 @@ int BinOf(double error) {
 void AddPictures(const TensorReport& tensor, int64_t side, Json& json) {
   Picture picture(tensor, side);
   std::vector<int64_t> bins(kDecades + 2);
-  const Shape& shape = tensor.golden.stored.type->shape;
+  const Shape& shape = tensor.golden.stored.type.value().shape;
   const std::vector<int> axes = ChannelAxes(shape);
-  const bool channels_last = tensor.reading->channels_last;
+  const bool channels_last = tensor.reading.value().channels_last;
   const int likeliest = axes.empty() ? 0 : axes[0];
   const int axis = channels_last ? 1 : likeliest;
   const bool has_channels = !axes.empty() && shape[axis] > 1 && ElementCount(shape) > shape[axis];
   AxisMoments sums(has_channels ? shape[axis] : 1,
                    has_channels && !channels_last ? RowMajorStrides(shape)[axis] : 1);
-  ForEachBlock(tensor.reading->Aligned(tensor.golden.stored), tensor.reading->vendor,
+  ForEachBlock(tensor.reading.value().Aligned(tensor.golden.stored), tensor.reading.value().vendor,
                [&](const BlockPair& block) {
                  const auto count = static_cast<size_t>(block.count);
                  sums.Add(block.first, {block.golden, count}, {block.actual, count});

@@ -37,8 +37,8 @@ class Product {
       terms_->Rebind(pads_ ? WindowsOf(x, context).tensor : x, context);
     }
     const std::unique_ptr<Tensor, decltype([](Tensor* held) { *held = {}; })> release(
-        &terms_->c.right.tensor);
-    return Contract(*terms_, type_, context).Reshaped(result_);
+        &terms_.value().c.right.tensor);
+    return Contract(terms_.value(), type_, context).Reshaped(result_);
   }
 
  private:

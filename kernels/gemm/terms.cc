@@ -15,7 +15,7 @@
 namespace assay::kernels {
 namespace {
 
-const Contraction& Checked(const Contraction& c) {
+Contraction Checked(const Contraction& c) {
   const int batch = c.left.rank() - 2;
   ASSAY_ASSERT(batch >= 0 && c.right.rank() >= batch + c.depth_axes);
   ASSAY_ASSERT(SubShape(c.left.shape, 0, batch) == SubShape(c.right.shape, 0, batch));

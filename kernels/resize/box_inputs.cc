@@ -74,7 +74,7 @@ Stage BoxInputs::FirstStage(bool of_magnitudes) {
   }
   if (mixed_axis_ == last_) {
     const StoredRows rows{x_.bytes(), offsets_.data(), stage.rows};
-    const AxisTaps& taps = *layout_.taps[last_];
+    const AxisTaps& taps = layout_.taps[last_].value();
     const RowPicks picks{spans_[last_]->picks.data(), spans_[last_]->count, taps.most_taps,
                          taps.vector_reach};
     has_extremes_ |=
@@ -105,7 +105,7 @@ void BoxInputs::Widen(bool of_magnitudes, Stage& stage) const {
 
 // A row that a vector's overrun would take past the tensor's end is read from a copy.
 void BoxInputs::MixPixels(bool of_magnitudes, Stage& stage) {
-  const AxisTaps& taps = *layout_.taps[last_];
+  const AxisTaps& taps = layout_.taps[last_].value();
   const Span& span = *spans_[last_];
   const RowPixels pixels{
       {span.starts.data(), span.positions.data(),
@@ -134,7 +134,7 @@ void BoxInputs::MixPixels(bool of_magnitudes, Stage& stage) {
 
 void BoxInputs::MixAcrossRows(bool of_magnitudes, Stage& stage) const {
   const int axis = mixed_axis_;
-  const AxisTaps& taps = *layout_.taps[axis];
+  const AxisTaps& taps = layout_.taps[axis].value();
   const int64_t inner = ElementCount(stage.shape, axis + 1, last_);
   const int64_t stride = layout_.input_strides[axis];
   Shape offsets;

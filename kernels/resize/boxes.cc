@@ -35,7 +35,7 @@ Span SpanOf(const ResizeLayout& layout, int axis, int64_t first, int64_t count) 
     span.sources = Iota(first, first + count);
     return span;
   }
-  const AxisTaps& taps = *layout.taps[axis];
+  const AxisTaps& taps = layout.taps[axis].value();
   const std::span used(taps.sources.begin() + taps.starts[first],
                        taps.sources.begin() + taps.starts[first + count]);
   const auto [lowest, highest] = std::ranges::minmax(used);
@@ -62,7 +62,7 @@ Shape BoxShape(const ResizeLayout& layout) {
     std::vector<double> extent(box.begin(), box.end());
     for (const int a : layout.passes) {
       if (a == layout.unstaged_axis) continue;
-      const auto taps = static_cast<double>(layout.taps[a]->most_taps);
+      const auto taps = static_cast<double>(layout.taps[a].value().most_taps);
       const double step =
           static_cast<double>(layout.inputs[a]) / static_cast<double>(layout.outputs[a]);
       const double read = (extent[a] - 1) * (a == last ? step : std::min(step, taps)) + taps;

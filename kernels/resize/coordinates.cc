@@ -59,7 +59,7 @@ void FillOutside(const ResizeAxes& axes, const Tensor& fill, Tensor& out, Contex
   ASSAY_ASSERT(std::ssize(axes) == out.rank() && fill.type() == out.type() && fill.size() == 1);
   for (int a = 0; a < out.rank(); ++a) {
     if (!axes[a]) continue;
-    const ResizeAxis& axis = *axes[a];
+    const ResizeAxis& axis = axes[a].value();
     // The outputs inside are those in [begin, end).
     int64_t begin = 0;
     int64_t end = axis.first >= 0 && axis.first <= axis.inputs - 1 ? axis.outputs : 0;

@@ -27,7 +27,7 @@ namespace {
 bool StaysInRange(const ResizeLayout& layout) {
   double range = 1;
   for (const int axis : layout.passes)
-    range *= layout.taps[axis]->gain / layout.taps[axis]->least_weight;
+    range *= layout.taps[axis].value().gain / layout.taps[axis].value().least_weight;
   return range < 0x1p700;
 }
 
@@ -38,7 +38,7 @@ Finishing FinishingOf(const ResizeLayout& layout) {
   Finishing finishing{
       .denominator = 1, .relative_error = 4, .exact_below = 1, .largest_magnitude = 1};
   for (const int axis : layout.passes) {
-    const AxisTaps& taps = *layout.taps[axis];
+    const AxisTaps& taps = layout.taps[axis].value();
     finishing.denominator *= taps.denominator;
     finishing.relative_error += static_cast<double>(taps.most_taps + 3);
     finishing.largest_magnitude *= taps.gain;
@@ -90,7 +90,7 @@ class BoxWorker {
 
  private:
   TapTable TapsAlong(int axis, bool of_magnitudes) const {
-    const AxisTaps& taps = *layout_.taps[axis];
+    const AxisTaps& taps = layout_.taps[axis].value();
     const Span& span = *spans_[axis];
     return {span.starts.data(), span.positions.data(),
             (of_magnitudes ? taps.magnitudes : taps.weights).data() + taps.starts[span.first]};
@@ -280,7 +280,8 @@ Plan PlanInterpolation(const TensorType& x, const ResizeAxes& axes, const Resize
   if (std::ranges::none_of(axes, [](const auto& axis) { return axis.has_value(); }))
     return [](const Tensor& same, Context&) { return same; };
   Shape result = x.shape;
-  for (size_t a = 0; a < result.size(); ++a) result[a] = axes[a] ? axes[a]->outputs : result[a];
+  for (size_t a = 0; a < result.size(); ++a)
+    result[a] = axes[a] ? axes[a].value().outputs : result[a];
   if (ElementCount(result) == 0)
     return [result](const Tensor& given, Context&) { return Tensor(given.type(), result); };
   // A result that is too large is refused before its taps are worked out.

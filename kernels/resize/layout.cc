@@ -23,7 +23,7 @@ Number SumFrom(const ResizeLayout& layout, int axis, int64_t index, int64_t offs
                            read, weight);
   };
   if (!layout.taps[axis]) return inner(output);
-  const AxisTaps& taps = *layout.taps[axis];
+  const AxisTaps& taps = layout.taps[axis].value();
   const AxisTaps::Phase& phase = taps.phases[taps.phase_of[output]];
   Number sum;
   for (size_t t = 0; t < phase.offsets.size(); ++t) {
@@ -44,10 +44,10 @@ ResizeLayout::ResizeLayout(const TensorType& x, const ResizeAxes& axes, const Re
       taps.emplace_back();
     }
     inputs.back() *= shape[a];
-    outputs.back() *= axes[a] ? axes[a]->outputs : shape[a];
+    outputs.back() *= axes[a] ? axes[a].value().outputs : shape[a];
     if (!axes[a]) continue;
     ASSAY_ASSERT(axes[a]->inputs == shape[a]);
-    taps.back().emplace(*axes[a], filter);
+    taps.back().emplace(axes[a].value(), filter);
     passes.push_back(rank() - 1);
   }
   constexpr int64_t kMostChannels = 256;
@@ -61,8 +61,8 @@ ResizeLayout::ResizeLayout(const TensorType& x, const ResizeAxes& axes, const Re
   output_strides = SubShape(RowMajorStrides(Joined(outputs, {channels})), 0, rank());
   const int last = rank() - 1;
   const bool picks = IsReadInPlace(x.type) && taps[last] &&
-                     (channels > 1 || (taps[last]->most_taps <= kMostPicks &&
-                                       taps[last]->vector_reach <= kPickWindow));
+                     (channels > 1 || (taps[last].value().most_taps <= kMostPicks &&
+                                       taps[last].value().vector_reach <= kPickWindow));
   const auto growth = [&](int axis) {
     if (axis == last) return picks ? 0.0 : 1.0;
     return static_cast<double>(outputs[axis]) / static_cast<double>(inputs[axis]);
@@ -79,7 +79,7 @@ void RefineResized(const Tensor& x, const ResizeLayout& layout, int64_t index, T
     auto sum = SumFrom<DoubleDouble>(
         layout, 0, index, 0, [&](int64_t offset) { return DoubleDouble{ReadDouble(x, offset)}; },
         [](const AxisTaps::Phase& phase, size_t t) { return phase.weights[t]; });
-    for (const int axis : layout.passes) sum = sum / layout.taps[axis]->denominator;
+    for (const int axis : layout.passes) sum = sum / layout.taps[axis].value().denominator;
     if (TryRound(sum, target, to)) {
       ++context.counters.second_tier;
       return;

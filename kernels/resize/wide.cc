@@ -47,7 +47,7 @@ class Slab {
 
  private:
   void AlongRows(const double* from, int64_t rows) {
-    const AxisTaps& taps = *layout_.taps.back();
+    const AxisTaps& taps = layout_.taps.back().value();
     const int64_t outputs = layout_.outputs.back();
     const Scratch<WideTap> table(taps.most_taps);
     for (int64_t first = 0; first < outputs; first += kBlock) {
@@ -72,7 +72,7 @@ class Slab {
   }
 
   void AcrossRows(WideArray from, int axis, int64_t outer, int64_t length) {
-    const AxisTaps& taps = *layout_.taps[axis];
+    const AxisTaps& taps = layout_.taps[axis].value();
     const int64_t outputs = layout_.outputs[axis];
     ParallelFor(context_, outer * outputs, Grain(taps, length), [&](int64_t row, int64_t last) {
       for (Balls sums; row < last; ++row) {
@@ -132,8 +132,8 @@ bool TryInterpolateWide(const Tensor& x, const ResizeLayout& layout, Tensor& out
                         Context& context) {
   double denominator = 1;
   for (const int axis : layout.passes) {
-    denominator *= layout.taps[axis]->denominator;
-    if (denominator >= 0x1p53 || layout.taps[axis]->most_taps > kMostTaps) return false;
+    denominator *= layout.taps[axis].value().denominator;
+    if (denominator >= 0x1p53 || layout.taps[axis].value().most_taps > kMostTaps) return false;
   }
   const int64_t slices =
       CeilDiv(kSlabElements, std::max(layout.input_strides[0], layout.output_strides[0]));

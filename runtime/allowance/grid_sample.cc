@@ -129,7 +129,8 @@ struct Axis {
   void TapsAt(double p, Taps& taps) const {
     taps.clear();
     const double nearest = std::rint(p);
-    if (rules.mode == Mode::kNearest) return Add(static_cast<int64_t>(nearest), 1, taps);
+    if (rules.mode == Mode::kNearest)
+      return Add(static_cast<int64_t>(nearest), /*weight=*/1.0, taps);
     double weights[4];
     kernels::TapWeights(rules.mode == Mode::kCubic, std::abs(p - nearest), weights);
     for (int t = 0; t < (rules.mode == Mode::kCubic ? 4 : 2); ++t) {

@@ -81,7 +81,7 @@ class ResizeBounds {
   // A tie falls the other way only where some arithmetic really takes it there. Were every tie
   // free, so would be a shift by a pixel whenever the scale is a half.
   std::array<AxisMap, 2> LowestAndHighestPicks(size_t a) const {
-    const ResizeAxis& axis = *plan_.axes[a];
+    const ResizeAxis& axis = plan_.axes[a].value();
     const auto form = PlainForm(axis);
     const kernels::NearestRule rule = RuleOf(a);
     // A scale such as 1.7 is itself rounded, and the kernel may have been given more digits.
@@ -114,7 +114,7 @@ class ResizeBounds {
     if (word == "round_prefer_ceil") return kPreferCeil;
     if (!word.empty() || TextOf(subject_.node, "coordinate_transformation_mode") != "asymmetric")
       return kPreferFloor;
-    return plan_.axes[a]->step > 1 ? kCeil : kFloor;  // Before opset 11.
+    return plan_.axes[a].value().step > 1 ? kCeil : kFloor;  // Before opset 11.
   }
 
   Tensor Picked(const std::vector<AxisMap>& picks) {
@@ -169,7 +169,7 @@ class ResizeBounds {
 
   // Replaces each element by the largest one that the filter can reach along an axis.
   void SpreadLargest(size_t a, Shape& shape, Reals& largest) const {
-    const ResizeAxis& axis = *plan_.axes[a];
+    const ResizeAxis& axis = plan_.axes[a].value();
     const double reach = (plan_.filter.cubic ? 2 : 1) / axis.filter_scale.get_d();
     const ResizeAxis ends[] = {Shifted(axis, -1), Shifted(axis, 1)};
     const Shape around = AroundAxis(shape, static_cast<int>(a));
@@ -213,7 +213,7 @@ class ResizeBounds {
     Reals moved[2];
     for (const int side : {0, 1}) {
       kernels::ResizeAxes axes = plan_.axes;
-      axes[a] = Shifted(*axes[a], 2 * side - 1);
+      axes[a] = Shifted(axes[a].value(), 2 * side - 1);
       moved[side] = RealsOf(Interpolated(axes));
     }
     for (size_t i = 0; i < centre.size(); ++i) {
@@ -231,7 +231,7 @@ class ResizeBounds {
     double shifts = 0;
     for (size_t a = 0; a < plan_.axes.size(); ++a) {
       if (!plan_.axes[a]) continue;
-      const ResizeAxis& axis = *plan_.axes[a];
+      const ResizeAxis& axis = plan_.axes[a].value();
       const kernels::AxisTaps taps(axis, plan_.filter);
       error += InterpolationError(subject_, plan_.filter.cubic, taps.most_taps);
       gain *= taps.gain / taps.denominator;

@@ -69,7 +69,8 @@ class Planner {
                                         (is_whole || Other("untouched_axis")));
       plan.axes.push_back(untouched ? std::nullopt : std::optional(AxisOf(request)));
       if (plan.nearest && needs_picks)
-        plan.picks.push_back(untouched ? kernels::AxisMap() : Picks(request, *plan.axes.back()));
+        plan.picks.push_back(untouched ? kernels::AxisMap()
+                                       : Picks(request, plan.axes.back().value()));
     }
     return plan;
   }

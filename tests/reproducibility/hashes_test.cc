@@ -12,7 +12,7 @@ namespace {
 std::string HashOfOutput(const Model& model, const Machine& machine) {
   TensorMap inputs;
   for (const TensorInfo& input : model.inputs()) {
-    inputs[input.name] = RandomInput(*input.type, *input.shape, 1, input.name);
+    inputs[input.name] = RandomInput(input.type.value(), input.shape.value(), 1, input.name);
   }
   return Sha256(Executor(model, {.machine = machine}).Run(inputs).begin()->second);
 }

@@ -113,7 +113,7 @@ Tensors RunAlone(const Call& call, const Node& node, const GroupForm& form,
   // Runtimes round these two twice where an operand is not a float32 value.
   const bool is_plain_conversion = IsAmong(node.op_type, "DequantizeLinear QuantizeLinear") &&
                                    call[1].type() == kFloat32 && call[0].type() != kInt32;
-  const bool is_correct = IsAmong(node.op_type, *arithmetic.correct_in_float) &&
+  const bool is_correct = IsAmong(node.op_type, arithmetic.correct_in_float.value()) &&
                           std::ranges::none_of(outputs, [](const Tensor& y) {
                             return y && IsFloat(y.type()) && SizeOf(y.type()) < 4;
                           });

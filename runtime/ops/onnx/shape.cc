@@ -33,7 +33,7 @@ Tensor Size(const Call& call) { return ListTensor({call[0].size()}).Reshaped({})
 Tensor Reshape(const Call& call) {
   const Tensor& x = call[0];
   ASSAY_REQUIRE(call.Has(1) || call.HasAttribute("shape"), "the input shape is missing");
-  const Shape wanted = *call.InputOrInts(1, "shape");
+  const Shape wanted = call.InputOrInts(1, "shape").value();
   const auto require = [&](bool holds) {
     ASSAY_REQUIRE(holds, "cannot reshape {} ({} elements) to {}", ShapeText(x.shape()), x.size(),
                   ListText(wanted));

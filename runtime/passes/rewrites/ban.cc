@@ -96,7 +96,7 @@ std::string CheckedValue(const Operator& op, const Condition& condition, const s
   }
   const AttributeSpec& spec = *op.Find(fact);
   if (spec.is_type && !ParseInteger(text))
-    return word(std::to_string(static_cast<int>(*TypeNamed(TypeCalled(text)))));
+    return word(std::to_string(static_cast<int>(TypeNamed(TypeCalled(text)).value())));
   if (spec.kind == Kind::kString || spec.kind == Kind::kStrings) {
     spec.Check(ParseAttribute(spec.kind, text));
     return word(LatestSpelling(text));

@@ -109,7 +109,7 @@ Names UnrolledScan(const Node& node, const Knowledge& known, Inliner& out) {
       x != known.end() && x->second.fixed_axes
           ? NormalizedAxis(ListItem(node, "scan_input_axes", 0), x->second.example.rank())
           : -1;
-  if (axis < 0 || !x->second.fixed_axes->at(axis))
+  if (axis < 0 || !x->second.fixed_axes.value().at(axis))
     throw Declined{"its number of iterations is not fixed", Declined::kShapes};
   const int64_t length = x->second.example.shape()[axis];
   Need(length > 0, "it never runs");

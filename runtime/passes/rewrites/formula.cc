@@ -51,7 +51,7 @@ Shape Term::shape() const {
 
 int64_t Term::length(int64_t axis) const {
   const int own = NormalizedAxis(axis, rank());
-  NeedFixed(known().fixed_axes->at(own));
+  NeedFixed(known().fixed_axes.value().at(own));
   return known().example.shape()[own];
 }
 

@@ -122,7 +122,7 @@ class Selection {
     const Known& x = KnownOf(name);
     if (RoleOf(name) != Role::kOther)
       return RoleOf(name) == Role::kRows && x.example.rank() == rank;
-    return x.example.rank() < rank || (x.fixed_axes->at(0) && x.example.shape()[0] == 1);
+    return x.example.rank() < rank || (x.fixed_axes.value().at(0) && x.example.shape()[0] == 1);
   }
 
   // Whether each row of the node's result, of that rank, follows from that row of its inputs alone.

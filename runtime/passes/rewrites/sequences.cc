@@ -31,7 +31,7 @@ Names SplitItems(const Node& node, const Knowledge& known, Inliner& out) {
     const auto x = known.find(node.inputs[0]);
     const bool has_rank = x != known.end() && x->second.fixed_axes;
     const int axis = has_rank ? NormalizedAxis(IntOf(node, "axis"), x->second.example.rank()) : 0;
-    if (!has_rank || !x->second.fixed_axes->at(axis))
+    if (!has_rank || !x->second.fixed_axes.value().at(axis))
       throw Declined{"its number of items is not fixed", Declined::kShapes};
     Need(lengths[0] > 0, "its split is not positive");
     lengths.resize(CeilDiv(x->second.example.shape()[axis], static_cast<int64_t>(lengths[0])),

@@ -94,7 +94,7 @@ class Analysis {
     if (!input.IsPlain() || (given == examples_.end() && !(input.type && input.dimensions))) return;
     const Tensor value = given != examples_.end()
                              ? given->second
-                             : Placeholder({*input.type, input.ExampleShape(1)});
+                             : Placeholder({input.type.value(), input.ExampleShape(1)});
     Known& known =
         known_[input.name] = {.example = AsExample(value), .bounds = AssumedBounds(value.type())};
     if (!IsPlaceholder(value)) known.bounds = Hull(known.bounds, BoundsOf(Known::Constant(value)));
