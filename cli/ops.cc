@@ -7,7 +7,7 @@
 namespace assay::cli {
 namespace {
 
-constexpr std::string_view kPreface = R"(# Operators
+constexpr std::string_view kOperatorsPreface = R"(# Operators
 
 `assay ops --markdown` writes this page. [numerics.md](numerics.md) defines the classes.
 
@@ -72,9 +72,10 @@ Report Performed(const Ops& request, const commands::Monitor& /*monitor*/) {
                     {"traits", runtime::NamesOfTraits(op->traits)},
                     {"attributes", AttributesOf(*op)}});
   }
-  return {.passed = true,
-          .text = request.markdown ? std::string(kPreface) + table.Markdown() : table.Text(),
-          .json = formats::JsonText({{"operators", json}})};
+  return {
+      .passed = true,
+      .text = request.markdown ? std::string(kOperatorsPreface) + table.Markdown() : table.Text(),
+      .json = formats::JsonText({{"operators", json}})};
 }
 
 }  // namespace

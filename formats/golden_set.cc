@@ -9,7 +9,7 @@ namespace assay::formats {
 namespace {
 
 constexpr const char* kIndexName = "dataset.json";
-constexpr std::string_view kFormat = "assay-dataset";
+constexpr std::string_view kDatasetFormat = "assay-dataset";
 constexpr std::string_view kSamplePrefix = "sample_";
 // The index of a run that was cut short may point into one, so there are two.
 constexpr const char* kWaitingFolders[] = {".assay-waiting-0", ".assay-waiting-1"};
@@ -24,7 +24,7 @@ struct Index {
 Index ReadIndex(const fs::path& folder) {
   const Json json = ReadJson(folder / kIndexName);
   return InterpretJson(PathText(folder / kIndexName), "the index of a data set", [&] {
-    ASSAY_REQUIRE(json.is_object() && json.value("format", "") == kFormat,
+    ASSAY_REQUIRE(json.is_object() && json.value("format", "") == kDatasetFormat,
                   "it is not the index of an assay data set");
     ASSAY_REQUIRE(json.at("format_version") <= kManifestVersion,
                   "its format is newer than this assay; upgrade assay");
@@ -175,7 +175,7 @@ void DatasetWriter::Commit() {
           {{"folder", (waits ? waiting_.filename().string() + '/' : "") + SampleName(i)},
            {"source", sources_[i]}});
     }
-    return JsonText({{"format", kFormat},
+    return JsonText({{"format", kDatasetFormat},
                      {"format_version", kManifestVersion},
                      {"samples", samples},
                      {"other_files", files}});

@@ -6,7 +6,7 @@
 namespace assay::formats {
 namespace {
 
-DataType TypeOfCode(const std::string& code) {
+DataType TypeOfSafetensorsName(const std::string& code) {
   using enum DataType;
   // The format does not say in which order it packs the bits of float6.
   for (const auto& [name, type] : {std::pair{"F8_E4M3", kFloat8E4M3Fn},
@@ -46,7 +46,8 @@ std::vector<StoredTensor> OpenSafetensors(const fs::path& path) {
       const Json& range = entry.at("data_offsets");
       const uint64_t offsets[] = {static_cast<uint64_t>(IntegerOf(range.at(0))),
                                   static_cast<uint64_t>(IntegerOf(range.at(1)))};
-      const TensorType type{TypeOfCode(entry.at("dtype")), IntegersOf(entry.at("shape"))};
+      const TensorType type{TypeOfSafetensorsName(entry.at("dtype")),
+                            IntegersOf(entry.at("shape"))};
       StoredTensor stored = StoredPackedPart(
           StoredRaw(path), sizeof(length) + length + std::min(offsets[0], file.size()), type);
       ASSAY_REQUIRE(offsets[1] - offsets[0] == PackedByteCountOf(type), "{}: {}", Quoted(name),

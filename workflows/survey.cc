@@ -11,7 +11,7 @@ using analysis::Diagnosis;
 
 constexpr size_t kDiagnosedSamples = 3;
 
-struct Candidate {
+struct ScoredSample {
   double score;
   size_t index;
   TensorMap inputs;
@@ -37,7 +37,7 @@ struct Reset {
 // A harness that does not feed the state back, or a part of it, gets a frame right only from the
 // first state.
 std::optional<Reset> FindReset(const runtime::Executor& executor, const Samples& samples,
-                               const Candidate& frame, analysis::DiagnosisRequest request) {
+                               const ScoredSample& frame, analysis::DiagnosisRequest request) {
   // A tenth of the error, so that a state that hardly matters is not blamed.
   constexpr double kLead = 20;
   if (samples.feed().empty() || frame.index == 0) return std::nullopt;
@@ -135,7 +135,7 @@ Diagnosis SurveySamples(const runtime::Executor& executor, const Samples& sample
   if (task.IsGiven()) judge = JudgeOf(task, samples, monitor);
   const bool is_stream = !samples.feed().empty();
   std::vector<Diagnosis::Sample> rows;
-  std::vector<Candidate> worst;
+  std::vector<ScoredSample> worst;
   std::map<std::string, analysis::PartPool> pools;
   Diagnosis measured;
   request.only_measures = true;
@@ -159,7 +159,7 @@ Diagnosis SurveySamples(const runtime::Executor& executor, const Samples& sample
       step = Diagnose(executor, request).WorstScore();
     }
     rows.push_back({label, measured.WorstScore(), has_state ? step : NAN});
-    worst.insert(std::ranges::upper_bound(worst, step, {}, &Candidate::score),
+    worst.insert(std::ranges::upper_bound(worst, step, {}, &ScoredSample::score),
                  {step, i, request.inputs});
     if (worst.size() > (examine ? 1 : kDiagnosedSamples)) worst.pop_back();
   }
@@ -170,7 +170,7 @@ Diagnosis SurveySamples(const runtime::Executor& executor, const Samples& sample
   if (judge) result = judge->Result(samples.is_bgr());
   if (result && result->Passed()) request.left_to_task = LeftTo(*result, samples);
   Diagnosis diagnosis;
-  for (const Candidate& candidate : worst) {
+  for (const ScoredSample& candidate : worst) {
     const auto& [score, index, inputs] = candidate;
     ShowProgress(monitor, static_cast<int64_t>(index), static_cast<int64_t>(samples.size()),
                  "diagnosing " + samples.Label(index));

@@ -12,7 +12,7 @@ using analysis::Diagnosis;
 using analysis::Verdict;
 using runtime::Node;
 using Names = std::vector<std::string>;
-using Nodes = std::span<const Node* const>;
+using NodeSpan = std::span<const Node* const>;
 
 // An SDK holds all of its outputs in memory at once.
 constexpr int64_t kMostElements = int64_t{1} << 27;
@@ -53,8 +53,8 @@ class Exposer {
     const int64_t first_effort = in_.backend.effort();
     int64_t needed = 0;
     // Each range of nodes is judged from one run, which shows all that they read and write.
-    for (std::vector<Nodes> open = {nodes_}; !open.empty() && (!inside_ || inside_->Passed());) {
-      const Nodes nodes = open.back();
+    for (std::vector<NodeSpan> open = {nodes_}; !open.empty() && (!inside_ || inside_->Passed());) {
+      const NodeSpan nodes = open.back();
       open.pop_back();
       const Names names = TensorsOf(nodes);
       if (names.empty()) continue;
@@ -125,7 +125,7 @@ class Exposer {
   }
 
   // What the nodes read and write, in the graph's order, apart from inputs, outputs and constants.
-  Names TensorsOf(Nodes nodes) const {
+  Names TensorsOf(NodeSpan nodes) const {
     std::set<std::string> touched;
     for (const Node* node : nodes) {
       touched.insert(node->outputs.begin(), node->outputs.end());
@@ -160,7 +160,7 @@ class Exposer {
   }
 
   // False if the SDK does not run the model so.
-  bool Judge(Nodes nodes, const Names& names) {
+  bool Judge(NodeSpan nodes, const Names& names) {
     analysis::DiagnosisRequest request = request_;
     std::set<std::string>& only = request.only.emplace();
     for (const Node* node : nodes) only.insert(node->outputs.begin(), node->outputs.end());

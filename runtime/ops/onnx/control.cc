@@ -232,7 +232,7 @@ Tensors SequenceMap(const Call& call) {
   return results;
 }
 
-constexpr std::string_view kNote = "The nodes of its subgraph.";
+constexpr std::string_view kSubgraphNote = "The nodes of its subgraph.";
 
 }  // namespace
 
@@ -246,8 +246,8 @@ Operators ControlOperators() {
        If,
        kPlain,
        {Of(Kind::kGraph, "else_branch"), Of(Kind::kGraph, "then_branch")},
-       kNote},
-      {"Loop", 1, kComposed, Signature("i?b?v?*", "M cond"), Loop, kPlain, {body}, kNote},
+       kSubgraphNote},
+      {"Loop", 1, kComposed, Signature("i?b?v?*", "M cond"), Loop, kPlain, {body}, kSubgraphNote},
       {"Scan",
        8,
        kComposed,
@@ -257,8 +257,8 @@ Operators ControlOperators() {
        {body, Ints("directions").Until(9), Int("num_scan_inputs"), Ints("scan_input_axes").Since(9),
         Ints("scan_input_directions").Since(9), Ints("scan_output_axes").Since(9),
         Ints("scan_output_directions").Since(9)},
-       kNote},
-      {"SequenceMap", 17, kComposed, "sv?*", SequenceMap, kOnSequences, {body}, kNote},
+       kSubgraphNote},
+      {"SequenceMap", 17, kComposed, "sv?*", SequenceMap, kOnSequences, {body}, kSubgraphNote},
   };
 }
 

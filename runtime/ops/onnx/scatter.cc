@@ -107,7 +107,8 @@ Tensor Scatter(const Call& call) {
   });
 }
 
-constexpr std::string_view kNote = "Of updates to one element, the last wins, or all are combined.";
+constexpr std::string_view kScatterNote =
+    "Of updates to one element, the last wins, or all are combined.";
 
 }  // namespace
 
@@ -130,7 +131,7 @@ Operators ScatterOperators() {
        Scatter<ElementIndexing>,
        kKeepsShape | kIndexes | kKeepsFinite | kAnyIntegerWidth,
        {axis, reduction},
-       kNote},
+       kScatterNote},
       {"ScatterND",
        11,
        kOnce,
@@ -138,7 +139,7 @@ Operators ScatterOperators() {
        Scatter<TupleIndexing>,
        kKeepsShape | kIndexes | kKeepsFinite | kAnyIntegerWidth,
        {reduction},
-       kNote},
+       kScatterNote},
   };
 }
 

@@ -68,7 +68,8 @@ Tensor Stft(const Call& call) {
                      {frames, call[2], length, call.Flag("onesided") ? length / 2 + 1 : length});
 }
 
-constexpr std::string_view kNote = "Takes time in the length times the sum of its prime factors.";
+constexpr std::string_view kTransformNote =
+    "Takes time in the length times the sum of its prime factors.";
 
 }  // namespace
 
@@ -81,7 +82,7 @@ Operators SignalOperators() {
        Dft,
        kKeepsFinite,
        {Int("axis", -2).Before(20, 1).Until(20), Flag("inverse"), Flag("onesided")},
-       kNote},
+       kTransformNote},
       {"STFT",
        17,
        kOnce,
@@ -89,7 +90,7 @@ Operators SignalOperators() {
        Stft,
        kKeepsFinite,
        {Flag("onesided", true)},
-       kNote},
+       kTransformNote},
   };
 }
 
