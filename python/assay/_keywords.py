@@ -34,7 +34,7 @@ from assay._reports import Report
 ModelSource = Path | bytes | ModelProto | Executor
 # A sequence is a list of arrays, and an empty optional is None.
 Inputs = Mapping[str, ArrayLike | Path | None] | Sequence[Path] | Path | ArrayLike
-VendorResults = Mapping[str, ArrayLike] | Path
+VendorResults = Mapping[str, ArrayLike] | Path | ArrayLike
 # From one sample's goldens and the vendor's outputs, by name, to a number from 0 to 1.
 Metric = Path | Callable[[dict[str, Array], dict[str, Array]], float]
 Names = str | Sequence[str]
@@ -135,6 +135,12 @@ def _inputs(value: Any, model: Any) -> _Given:
     )
 
 
+def _vendor_results(value: Any) -> _Given:
+    if _is_path(value):
+        return _Given([value])
+    return _Given(in_memory=to_tensors(value if isinstance(value, Mapping) else {"": value}))
+
+
 _CONVERTERS: dict[str, Callable[[Any], _Given]] = {
     "bool": _switch,
     "int": lambda value: _Given([_integer(value)]),
@@ -158,9 +164,7 @@ _CONVERTERS: dict[str, Callable[[Any], _Given]] = {
     ),
     "Metric": _metric,
     "ModelSource": _model,
-    "VendorResults": lambda value: (
-        _Given(in_memory=to_tensors(value)) if isinstance(value, Mapping) else _Given([value])
-    ),
+    "VendorResults": _vendor_results,
 }
 
 
@@ -191,6 +195,8 @@ def execute(command: str, result: type[_Result], keywords: Mapping[str, Any]) ->
     invocation = _native.Invocation.of(command)
     types = {keyword: python_type for keyword, python_type, _ in invocation.fields()}
     given = _with_defaults(command, keywords)
+    if "model" in keywords and "model" not in given:
+        raise TypeError("model cannot be None")
     if "input" in given and "inputs" in given:
         raise TypeError("expected `inputs` or `input`, not both")
     for keyword, value in given.items():

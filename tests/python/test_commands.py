@@ -127,10 +127,12 @@ def test_every_flag_is_a_keyword():
         assert [names for names in flags if not keywords & set(names)] == [["--json"]]
 
 
-def test_keywords_that_only_the_program_once_had():
+def test_diagnose_and_compare_take_their_flags():
     x = normal(3, 2)
     (y,) = assay.Executor(save(MODEL)).run(None, {"x": x})
     assert assay.diagnose("model.onnx", {"x": x}, {"y": y}, threads=1, max_memory="1G")
+    assert assay.diagnose("model.onnx", x, y).verdict == "identical"
+    assert assay.diagnose("model.onnx", x, 2 * y).verdict != "identical"
     assay.write_golden("g", {}, {"y": y})
     np.savez("v.npz", y=np.nextafter(y, np.float32(9)))
     assert assay.compare_files("g", "v.npz")
