@@ -63,10 +63,12 @@ int Present(const std::function<Report(const commands::Monitor&)>& command, bool
   // One line that rewrites itself, on a terminal only, once the work has lasted a second.
   Clock::time_point next = Clock::now() + std::chrono::seconds(1);
   const auto show = [&](int64_t done, int64_t total, const std::string& what) {
-    if (Clock::now() < next) return;
+    // A stage without a count reports only once, so it is not left out for coming too soon.
+    if (Clock::now() < next && (total > 0 || !shows_progress)) return;
     next = Clock::now() + std::chrono::milliseconds(100);
     if (isatty(STDERR_FILENO) == 0) return;
-    std::fputs(fmt::format("\r\033[K{}/{} {:.60}", done, total, Printable(what)).c_str(), stderr);
+    const std::string count = total > 0 ? fmt::format("{}/{} ", done, total) : "";
+    std::fputs(fmt::format("\r\033[K{}{:.60}", count, Printable(what)).c_str(), stderr);
     shows_progress = true;
   };
   const Report report = command({warn, show, IsInterrupted});

@@ -1,61 +1,19 @@
 #include "workflows/plan.h"
 
-#include "analysis/measure/elements.h"
+#include <algorithm>
+
 #include "analysis/report/compare_report.h"
 #include "base/table.h"
 #include "formats/outputs.h"
-#include "vendors/backends/plan.h"
-#include "vendors/sdk.h"
 #include "workflows/model_file.h"
-#include "workflows/samples.h"
+#include "workflows/porting/planner.h"
 
 namespace assay::workflows {
 namespace {
 
-// Each node costs a run of every sample. --limit asks for more.
+// --limit asks for more. A share of classes or boxes needs more samples than an SQNR does.
 constexpr size_t kDefaultSamples = 16;
 constexpr size_t kRanksShown = 10;
-
-int64_t CountOf(const Tensor& tensor, bool (*holds)(double)) {
-  const analysis::Elements values(tensor);
-  int64_t count = 0;
-  for (int64_t i = 0; i < values.size(); ++i) count += holds(values[i]) ? 1 : 0;
-  return count;
-}
-
-// A NaN matches a NaN, and a zero stays one in any arithmetic, so such goldens would pass any plan.
-void RequireMeasurable(const runtime::Executor& executor,
-                       const analysis::SimulationRequest& simulated) {
-  const auto require_no_nan = [](const TensorMap& tensors, std::string_view role, size_t sample) {
-    for (const auto& [name, tensor] : tensors) {
-      const int64_t count =
-          tensor.is_array() ? CountOf(tensor, [](double x) { return std::isnan(x); }) : 0;
-      ASSAY_REQUIRE(count == 0,
-                    "in sample {} the {} {} has {} NaN among its {} elements, so the harm of "
-                    "rounding cannot be measured; give inputs on which the model works",
-                    sample, role, Quoted(name), count, tensor.size());
-    }
-  };
-  bool has_signal = false;
-  TensorMap results;
-  for (size_t i = 0; i < simulated.samples.size(); ++i) {
-    TensorMap inputs = simulated.samples[i];
-    require_no_nan(inputs, "input", i);
-    for (const auto& [output, input] : simulated.feed) {
-      if (i > 0) inputs[input] = results.at(output);
-    }
-    results = executor.Run(
-        {.inputs = inputs, .wanted = executor.OutputNames(), .cancelled = simulated.cancelled});
-    require_no_nan(results, "output", i);
-    for (const auto& [name, tensor] : results) {
-      has_signal |= tensor.is_array() &&
-                    CountOf(tensor, [](double x) { return std::isfinite(x) && x != 0; }) > 0;
-    }
-  }
-  ASSAY_REQUIRE(has_signal,
-                "on these inputs every output is empty, zero or infinite, so the harm of rounding "
-                "cannot be measured; give real inputs");
-}
 
 // Vendors' tools select nodes by name, so the settings need a model whose nodes have names.
 fs::path WriteNamedModel(const runtime::Model& model, fs::path plan, formats::Outputs& outputs,
@@ -70,93 +28,186 @@ fs::path WriteNamedModel(const runtime::Model& model, fs::path plan, formats::Ou
                              plan.replace_extension(".named.onnx"), outputs);
 }
 
+void NoteRanking(const analysis::Simulation& simulation, const analysis::Ladder& ladder,
+                 PlanReport& report) {
+  for (size_t place = 0; const runtime::Node* node : simulation.nodes())
+    report.ranking.push_back({node->Label(), node->op_type, ladder.SqnrWithOnly(place++)});
+  std::ranges::stable_sort(report.ranking, {}, &PlanReport::Harm::sqnr);
+}
+
+// Without an SDK, the aim is the task, or else an SQNR for which no channel gets any slack.
+analysis::Widths PlanBySimulation(const Planner& planner, const Aim& aim, PlanReport& report) {
+  const analysis::Simulation& simulation = planner.simulation();
+  const auto simulate = [&](const analysis::Widths& widths) {
+    if (aim.task().IsGiven()) return planner.Simulate(widths, aim);
+    const double sqnr = simulation.Run(widths, 0).quality.Score(0);
+    return analysis::Standing{sqnr - report.sqnr, std::min(sqnr, report.sqnr)};
+  };
+  analysis::Ladder ladder = planner.Rank(aim, nullptr);
+  NoteRanking(simulation, ladder, report);
+  const analysis::Climbed climbed = planner.ClimbBySimulation(ladder, simulate, /*is_final=*/true);
+  analysis::Widths widths = ladder.WidthsAt(climbed.rung);
+  report.plan = planner.PlanOf(widths);
+  if (aim.task().IsGiven()) {
+    const std::vector<TensorMap> outputs =
+        simulation.Outputs(widths).value_or(std::vector<TensorMap>(report.samples));
+    report.score = aim.scorer().Of([&](size_t i) { return outputs[i]; });
+  }
+  return widths;
+}
+
+analysis::Widths PlanOnSdk(const Planner& planner, const Aim& aim, const Tried& unplanned,
+                           Trials& trials, PlanReport& report) {
+  const analysis::Ladder ladder = planner.Rank(aim, trials.backend().sdk());
+  NoteRanking(planner.simulation(), ladder, report);
+  if (unplanned.standing.Passes()) return planner.narrowest();
+  const Planner::Confirmed confirmed = planner.ClimbOnSdk(ladder, aim, trials);
+  report.plan = confirmed.plan.Without(confirmed.tried.ignored);
+  return confirmed.widths;
+}
+
+// Vendors' tools get all the wide nodes in float, since few of them can mix 8 and 16 bits.
+void WritePlan(const runtime::Model& model, const fs::path& path, formats::Outputs& outputs,
+               const Monitor& monitor, PlanReport& report) {
+  const std::vector<std::string>& names = report.plan.keep();
+  vendors::Nodes kept;
+  for (const runtime::Node& node : model.graph.nodes) {
+    if (std::ranges::count(names, node.Label()) > 0) kept.push_back(&node);
+  }
+  report.tools = vendors::PlanExports(model.graph, kept);
+  if (std::ranges::any_of(kept, &std::string::empty, &runtime::Node::name))
+    report.named_model = WriteNamedModel(model, path, outputs, monitor);
+  if (!path.empty()) outputs.Write(path, {formats::JsonText(ToJson(report))});
+  outputs.Commit();
+}
+
 }  // namespace
 
 PlanReport Perform(const commands::Plan& request, const Monitor& monitor) {
-  ASSAY_REQUIRE(IsAmong(request.mode, "float16 bfloat16 int8 int16"),
-                "expected --mode float16, bfloat16, int8 or int16, got {}", Quoted(request.mode));
+  commands::BackendOptions sdk = request.backend;
+  WarnOfIdleFlags(monitor, request.task);
+  WarnOfIdleFlags(monitor, sdk);
+  if (!request.mode.empty()) sdk.mode = request.mode;
+  if (sdk.IsGiven()) sdk = WithNarrowMode(sdk);
+  ASSAY_REQUIRE(IsAmong(sdk.mode, "float16 bfloat16 int8 int16"),
+                "expected --mode float16, bfloat16, int8 or int16, got {}", Quoted(sdk.mode));
   ASSAY_REQUIRE(request.weights.empty() || IsAmong(request.weights, "channel tensor"),
                 "expected --weights channel or tensor, got {}", Quoted(request.weights));
   ASSAY_REQUIRE(!std::isnan(request.sqnr), "expected --sqnr to be a number of dB");
   formats::Outputs outputs;
-  PlanReport report{
-      .executor = std::make_shared<runtime::Executor>(
-          Load(request.model), runtime::OptionsOf(request.machine, request.max_loop_iterations)),
-      .mode = runtime::PrecisionNamed(request.mode),
-      .sqnr = request.sqnr};
+  const BudgetScope budget(std::make_shared<MemoryBudget>(request.machine.max_memory));
+  const runtime::Executor executor(
+      Load(request.model), runtime::OptionsOf(request.machine, request.max_loop_iterations));
+  PlanReport report{.mode = runtime::PrecisionNamed(sdk.mode), .sqnr = request.sqnr};
   WarnIfIdle(monitor, !request.weights.empty() && !IsInteger(report.mode), "--weights",
              "on a float mode");
-  const Samples samples(*report.executor, request.inputs, request.dataset, monitor);
-  const bool is_stream = !samples.feed().empty();
-  report.samples = request.dataset.limit || is_stream ? samples.size()
-                                                      : std::min(samples.size(), kDefaultSamples);
-  analysis::SimulationRequest simulated{
-      {}, report.mode, request.weights == "tensor", samples.feed(), monitor.cancelled};
-  for (size_t i = 0; i < report.samples; ++i)
-    simulated.samples.push_back(samples.Inputs(i * samples.size() / report.samples));
+  WarnIfIdle(monitor, !request.weights.empty() && sdk.IsGiven(), "--weights",
+             "on an SDK; give it a --backend-option");
+  const Samples all(executor, request.inputs, request.dataset, monitor);
+  const size_t usual = request.task.IsGiven() ? kSteeringSamples : kDefaultSamples;
+  const DividedSamples samples = ForSearch(all, request.dataset.limit ? all.size() : usual);
+  report.samples = samples.judging.size();
+  const Aim aim(executor, samples.judging, WithPythonOf(request.task, sdk), request.sqnr, monitor);
   outputs.reads().RequireUnread(request.output);
-  RequireMeasurable(*report.executor, simulated);
-  report.plan = analysis::PlanPrecision(
-      {*report.executor, simulated}, request.sqnr,
-      [&](int64_t done, int64_t total) { ShowProgress(monitor, done, total, "simulating"); });
-  ASSAY_REQUIRE(report.plan.after.quality.Score(0) >= request.sqnr,
+
+  Recipe recipe{.parts = {{executor.model()}}, .settings = sdk.settings};
+  analysis::SimulationRequest simulated{
+      .precision = report.mode, .weights_per_tensor = request.weights == "tensor", .fuses = true};
+  std::optional<vendors::Backend> backend;
+  std::optional<Trials> trials;
+  Journal journal({}, "");
+  Tried unplanned;
+  if (sdk.IsGiven()) {
+    ASSAY_REQUIRE(FollowsPlans(backend.emplace(sdk, monitor.cancelled)),
+                  "{} cannot follow a plan in {}; `assay port` tries the cures that need none",
+                  backend->name(), sdk.mode);
+    trials.emplace(*backend, recipe, samples, aim, journal, executor.options(), monitor);
+    unplanned = trials->Try(recipe, "no node wide");
+    ASSAY_REQUIRE(unplanned.failure.empty(), "{}\n`assay port` rewrites the model and then plans.",
+                  unplanned.failure);
+    simulated = SimulationOf(*backend, recipe, unplanned);
+  }
+  const Planner planner(executor, recipe, samples.judging, simulated, monitor);
+  const analysis::Widths widths = trials ? PlanOnSdk(planner, aim, unplanned, *trials, report)
+                                         : PlanBySimulation(planner, aim, report);
+  report.before = planner.simulation().Run(planner.narrowest(), 0);
+  report.after = planner.simulation().Run(widths, 0);
+  recipe.plan = report.plan;
+  if (trials) {
+    report.score = trials->ScoreOf(recipe);
+    report.backend = backend->name();
+    report.conversions = backend->runs();
+  }
+  ASSAY_REQUIRE(report.score || report.after.quality.Score(0) >= request.sqnr,
                 "even with every node that reads the inputs in float32, {} has only {}; lower "
                 "--sqnr, or choose a wider --mode",
-                Quoted(report.plan.after.output), report.plan.after.quality.Text());
-  if (std::ranges::any_of(report.plan.keep, &std::string::empty, &runtime::Node::name))
-    report.named_model =
-        WriteNamedModel(report.executor->model(), request.output, outputs, monitor);
-  if (!request.output.empty()) outputs.Write(request.output, {formats::JsonText(ToJson(report))});
-  outputs.Commit();
+                Quoted(report.after.output), report.after.quality.Text());
+  report.wide_share = WideShare(recipe, executor, samples.judging.Inputs(0));
+  WritePlan(executor.model(), request.output, outputs, monitor, report);
   return report;
 }
 
 std::string ToText(const PlanReport& report) {
-  const analysis::PrecisionPlan& plan = report.plan;
   std::string text =
       fmt::format("In {}, over {} sample{}, the worst output is {}, with {}.\n",
                   NameOf(report.mode), report.samples, report.samples == 1 ? "" : "s",
-                  Quoted(plan.before.output), plan.before.quality.Text());
+                  Quoted(report.before.output), report.before.quality.Text());
   Table table({"node", "operator", "dB with it alone narrowed", "keep"});
-  for (size_t rank = 0; const auto& [node, sqnr] : plan.ranking) {
-    const bool is_kept = std::ranges::count(plan.keep, node) > 0;
-    if (rank++ < kRanksShown || is_kept)
-      table.Add({node->Label(), node->op_type, fmt::format("{:.1f}", sqnr), is_kept ? "yes" : ""});
+  for (size_t rank = 0; const auto& [node, op_type, sqnr] : report.ranking) {
+    std::string kept = std::ranges::count(report.plan.keep(), node) > 0 ? "yes" : "";
+    if (std::ranges::count(report.plan.int16(), node) > 0) kept = "in int16";
+    if (rank++ < kRanksShown || !kept.empty())
+      table.Add({node, op_type, fmt::format("{:.1f}", sqnr), kept});
   }
   text += '\n' + table.Text() + '\n';
-  if (plan.keep.empty())
-    return text +
-           fmt::format("Every output and channel reaches {:g} dB, so no node needs float32.\n",
-                       report.sqnr);
   if (!report.named_model.empty())
     text += fmt::format(
         "Some of these nodes have no names, so give vendors' tools {}, in which they have.\n",
         PathText(report.named_model));
-  return text + fmt::format(
-                    "With {} of {} nodes kept in float32, the worst output or channel goes from "
-                    "{:.1f} to {:.1f} dB; {:g} is needed.\n"
-                    "-o FILE writes the plan for `assay verify --plan`, and in the form that each "
-                    "vendor's tool takes.\n",
-                    plan.keep.size(), plan.ranking.size(), plan.before.quality.Score(0),
-                    plan.after.quality.Score(0), report.sqnr);
+  if (report.plan.size() > 0) {
+    text += fmt::format(
+        "With {} of {} nodes kept wide, which do {:.1f}% of the multiply-adds, the worst output or "
+        "channel goes from {:.1f} to {:.1f} dB{}.\n",
+        report.plan.size(), report.ranking.size(), 100 * report.wide_share,
+        report.before.quality.Score(0), report.after.quality.Score(0),
+        report.score ? " in simulation" : fmt::format("; {:g} is needed", report.sqnr));
+  } else if (!report.score) {
+    text += fmt::format("Every output and channel reaches {:g} dB, so no node needs float32.\n",
+                        report.sqnr);
+  } else if (report.Passed()) {
+    text += "No node needs more bits.\n";
+  }
+  if (!report.backend.empty())
+    text += fmt::format("On {}, after {} conversions:\n", Printable(report.backend),
+                        report.conversions);
+  if (report.score)
+    text += ScoreText(*report.score, report.sqnr) +
+            "\nThese samples chose the plan, so only others can sign it off.\n";
+  if (report.plan.size() > 0)
+    text +=
+        "-o FILE writes the plan for `assay verify --plan`, and in the form that each vendor's "
+        "tool takes.\n";
+  return text;
 }
 
 Json ToJson(const PlanReport& report) {
-  const analysis::PrecisionPlan& plan = report.plan;
-  Json json = {{"keep", Json::array()},
-               {"sqnr_before", analysis::JsonNumber(plan.before.quality.Score(0))},
-               {"sqnr_after", analysis::JsonNumber(plan.after.quality.Score(0))},
+  Json json = report.plan.ToJson();
+  json.update({{"passed", report.Passed()},
+               {"wide_share", report.wide_share},
+               {"sqnr_before", analysis::JsonNumber(report.before.quality.Score(0))},
+               {"sqnr_after", analysis::JsonNumber(report.after.quality.Score(0))},
                {"mode", NameOf(report.mode)},
                {"needed_sqnr", analysis::JsonNumber(report.sqnr)},
                {"samples", report.samples},
                {"ranking", Json::array()},
-               {"tools", vendors::PlanExports(report.executor->model().graph, plan.keep)}};
+               {"tools", report.tools}});
   if (!report.named_model.empty()) json["model"] = report.named_model;
-  for (const runtime::Node* node : plan.keep) json["keep"].push_back(node->Label());
-  for (const auto& [node, sqnr] : plan.ranking)
-    json["ranking"].push_back({{"node", node->Label()},
-                               {"operator", node->op_type},
-                               {"sqnr", analysis::JsonNumber(sqnr)}});
+  if (report.score) json.update(ScoreJson(*report.score));
+  if (!report.backend.empty())
+    json["backend"] = {{"name", report.backend}, {"runs", report.conversions}};
+  for (const auto& [node, op_type, sqnr] : report.ranking)
+    json["ranking"].push_back(
+        {{"node", node}, {"operator", op_type}, {"sqnr", analysis::JsonNumber(sqnr)}});
   return json;
 }
 

@@ -52,16 +52,19 @@ Score Scorer::Of(const std::function<TensorMap(size_t)>& outputs) const {
   std::map<std::string, double> lowest;
   Score score;
   double noise = 0;
+  double whole_noise = 0;
   for (size_t i = 0; i < goldens_.size(); ++i) {
     const TensorMap actual = outputs(i);
     if (judge) AddToTask(executor_, samples_, i, goldens_[i], actual, *judge);
     double worst = INFINITY;
+    double worst_whole = INFINITY;
     for (const auto& [name, golden] : goldens_[i]) {
       double own = -INFINITY;
       if (actual.contains(name)) {
         const analysis::Quality quality =
             analysis::Gauge(executor_, name).Measure(golden, actual.at(name));
         pools[name].Add(quality);
+        worst_whole = std::min(worst_whole, quality.whole);
         own = quality.Score(analysis::kPartSlack);
       }
       double& low = lowest.emplace(name, own).first->second;
@@ -70,8 +73,10 @@ Score Scorer::Of(const std::function<TensorMap(size_t)>& outputs) const {
     }
     score.sqnr = std::min(score.sqnr, worst);
     noise += std::pow(10, -worst / 10);
+    whole_noise += std::pow(10, -worst_whole / 10);
   }
   score.mean_sqnr = -10 * std::log10(noise / static_cast<double>(goldens_.size()));
+  score.mean_whole_sqnr = -10 * std::log10(whole_noise / static_cast<double>(goldens_.size()));
   std::set<std::string> covered;
   if (judge) covered = LeftTo(score.task.emplace(judge->Result(samples_.is_bgr())), samples_);
   score.passed =

@@ -21,6 +21,7 @@ struct Score {
   double sqnr = INFINITY;  // Of the worst output or part in the worst sample.
   // From the mean over the samples of that share of noise. It moves smoothly, so it suits a search.
   double mean_sqnr = INFINITY;
+  double mean_whole_sqnr = INFINITY;  // The same without regard to parts.
   std::optional<analysis::TaskResult> task;
   bool passed = false;  // The task has, and each output that it does not cover reaches the SQNR.
 };

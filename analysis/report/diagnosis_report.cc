@@ -130,7 +130,7 @@ std::string NextStep(const Diagnosis& diagnosis) {
     return "`assay run --arithmetic NAME --all` writes the tensors that were expected.";
   if (!diagnosis.next_command.empty()) return diagnosis.next_command;
   if (first->verdict == Verdict::kDegraded)
-    return "`assay plan` gives the fewest nodes to keep in float32.";
+    return "`assay plan` gives the nodes that need more bits.";
   if (first->op_type.empty() ||
       (first->verdict == Verdict::kUnexplained && std::isnan(first->error_before)))
     return "";

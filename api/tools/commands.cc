@@ -41,6 +41,9 @@ results::BackendList Execute(const Backends& request, const Monitor& monitor) {
 results::Plan Execute(const Plan& request, const Monitor& monitor) {
   return Typed<results::Plan>(Performed(request, monitor));
 }
+results::Port Execute(const Port& request, const Monitor& monitor) {
+  return Typed<results::Port>(Performed(request, monitor));
+}
 results::Rewriting Execute(const Rewrite& request, const Monitor& monitor) {
   return Typed<results::Rewriting>(Performed(request, monitor));
 }

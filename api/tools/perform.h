@@ -11,6 +11,7 @@
 #include "workflows/extract.h"
 #include "workflows/inspect.h"
 #include "workflows/plan.h"
+#include "workflows/port.h"
 #include "workflows/probe.h"
 #include "workflows/reduce.h"
 #include "workflows/rewrite.h"

@@ -94,9 +94,30 @@ void DeclarePlan(Fields& fields, commands::Plan& plan) {
              "Write the plan as JSON, with the settings for vendors' tools");
   DeclareDataset(
       fields, plan.dataset,
-      "Calibrate and measure on a data set: on 16 of its samples, unless --limit is given");
+      "Calibrate and measure on a data set: on 16 of its samples, or 32 for a task, or on --limit");
+  DeclareTask(fields, plan.task);
+  DeclareSdk(fields, plan.backend);
   DeclareInputs(fields, plan.inputs);
   DeclareMachine(fields, plan.machine, plan.max_loop_iterations);
+}
+
+void DeclarePort(Fields& fields, commands::Port& port) {
+  DeclareModel(fields, port.model);
+  fields.Add("-o,--output", "DIR", port.output,
+             "The folder for the file to ship, goldens and the report");
+  fields.Add("--mode", "NAME", port.backend.mode,
+             "What the SDK computes in (default: int8, or else the backend's first)");
+  fields.Add("--sqnr", "DB", port.sqnr,
+             fmt::format("The SQNR that each output needs, unless a task reads it (default: {})",
+                         port.sqnr));
+  fields.Add("--calibrate", "PATH", port.calibrate,
+             "The data set that calibrates and tunes (default: half of --dataset)");
+  DeclareSdk(fields, port.backend);
+  DeclareTask(fields, port.task);
+  DeclareDataset(fields, port.dataset,
+                 "The samples; those that do not calibrate sign the result off");
+  DeclareInputs(fields, port.inputs);
+  DeclareMachine(fields, port.machine, port.max_loop_iterations);
 }
 
 void DeclareRewrite(Fields& fields, commands::Rewrite& rewrite) {
@@ -214,7 +235,9 @@ const std::vector<Command>& AllCommands() {
        Prepare<DeclareVerify>, {{"verify", "model inputs=", "Verification"}}},
       {"rewrite", "Turn a model into one that an SDK takes, and measure the cost",
        Prepare<DeclareRewrite>, {{"rewrite", "model inputs=", "Rewriting"}}},
-      {"plan", "Find the fewest nodes that need float32",
+      {"port", "Rewrite, tune and check a model for an SDK, and keep the file to ship",
+       Prepare<DeclarePort>, {{"port", "model inputs=", "Port"}}},
+      {"plan", "Find the nodes that need more bits",
        Prepare<DeclarePlan>, {{"plan", "model inputs=", "Plan"}}},
       {"reduce", "Shrink a model on which an SDK fails, for a bug report",
        Prepare<DeclareReduce>, {{"reduce", "model inputs=", "Reduction"}}},

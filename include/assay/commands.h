@@ -144,6 +144,21 @@ struct Plan {
   std::filesystem::path output{};
   Machine machine{};
   std::optional<int64_t> max_loop_iterations{};
+  TaskOptions task{};
+  BackendOptions backend{};
+};
+
+struct Port {
+  ModelOptions model{};
+  InputOptions inputs{};
+  DatasetOptions dataset{};
+  std::filesystem::path calibrate{};
+  BackendOptions backend{};
+  TaskOptions task{};
+  double sqnr = DiagnoseOptions().sqnr;
+  std::filesystem::path output{};
+  Machine machine{};
+  std::optional<int64_t> max_loop_iterations{};
 };
 
 struct Rewrite {
@@ -255,6 +270,7 @@ ASSAY_API results::Verification Execute(const Verify& request, const Monitor& mo
 ASSAY_API results::Reduction Execute(const Reduce& request, const Monitor& monitor = {});
 ASSAY_API results::BackendList Execute(const Backends& request, const Monitor& monitor = {});
 ASSAY_API results::Plan Execute(const Plan& request, const Monitor& monitor = {});
+ASSAY_API results::Port Execute(const Port& request, const Monitor& monitor = {});
 ASSAY_API results::Rewriting Execute(const Rewrite& request, const Monitor& monitor = {});
 ASSAY_API results::SupportTable Execute(const ProbeRun& request, const Monitor& monitor = {});
 ASSAY_API results::Inspection Execute(const Inspect& request, const Monitor& monitor = {});

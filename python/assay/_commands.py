@@ -4,7 +4,6 @@ from assay._keywords import (
     Inputs,
     IntegerList,
     Limit,
-    Metric,
     ModelSource,
     NameList,
     Names,
@@ -20,20 +19,7 @@ from assay._keywords import (
     execute,
 )
 from assay.results import (
-    BackendList,
-    Benchmark,
-    CheckedCases,
-    Diagnosis,
-    Extraction,
-    FileComparison,
-    Goldens,
-    Inspection,
-    Plan,
-    ProbeList,
-    Reduction,
-    Rewriting,
-    SupportTable,
-    Verification,
+    Report,
 )
 
 
@@ -71,9 +57,9 @@ def run(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Goldens:
+) -> Report:
     """Run a model and write its golden outputs."""
-    return execute("run", Goldens, locals())
+    return execute("run", Report, locals())
 
 
 @documented("compare")
@@ -89,7 +75,7 @@ def compare_files(
     tolerances: Tolerances | None = None,
     exact: bool = False,
     task: str | None = None,
-    metric: Metric | None = None,
+    metric: Path | None = None,
     metric_python: Path | None = None,
     labels: Path | None = None,
     agree: float | None = None,
@@ -98,7 +84,7 @@ def compare_files(
     min_score: float | None = None,
     box_form: str | None = None,
     head: str | None = None,
-    anchors: Numbers | None = None,
+    anchors: str | None = None,
     layout: str | None = None,
     dtype: str | None = None,
     name_map: Path | None = None,
@@ -109,9 +95,9 @@ def compare_files(
     html: Path | None = None,
     csv: Path | None = None,
     junit: Path | None = None,
-) -> FileComparison:
+) -> Report:
     """Compare goldens with a vendor's files."""
-    return execute("compare", FileComparison, locals())
+    return execute("compare", Report, locals())
 
 
 @documented("diagnose")
@@ -154,9 +140,9 @@ def diagnose(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Diagnosis:
+) -> Report:
     """Say why a vendor's results differ."""
-    return execute("diagnose", Diagnosis, locals())
+    return execute("diagnose", Report, locals())
 
 
 @documented("diagnose")
@@ -199,9 +185,9 @@ def diagnose_dataset(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Diagnosis:
+) -> Report:
     """Say why a vendor's results differ."""
-    return execute("diagnose", Diagnosis, locals())
+    return execute("diagnose", Report, locals())
 
 
 @documented("verify")
@@ -213,12 +199,12 @@ def verify(
     conventions: str | None = None,
     backend: str | None = None,
     backend_command: str | None = None,
-    mode: str | None = None,
     python: Path | None = None,
     timeout: float | None = None,
     backend_option: Pairs | None = None,
-    plan: Path | None = None,
     allow_fallback: bool = False,
+    mode: str | None = None,
+    plan: Path | None = None,
     sqnr: float | None = None,
     budget: float | None = None,
     dataset: Path | None = None,
@@ -242,7 +228,7 @@ def verify(
     max_loop_iterations: int | None = None,
     arithmetic: Path | None = None,
     task: str | None = None,
-    metric: Metric | None = None,
+    metric: Path | None = None,
     metric_python: Path | None = None,
     labels: Path | None = None,
     agree: float | None = None,
@@ -251,13 +237,13 @@ def verify(
     min_score: float | None = None,
     box_form: str | None = None,
     head: str | None = None,
-    anchors: Numbers | None = None,
+    anchors: str | None = None,
     calibrate: Path | None = None,
     output: Path | None = None,
     html: Path | None = None,
-) -> Verification:
+) -> Report:
     """Run a model on an SDK, and say whether the port is good, or why not."""
-    return execute("verify", Verification, locals())
+    return execute("verify", Report, locals())
 
 
 @documented("rewrite")
@@ -276,12 +262,12 @@ def rewrite(
     target: Path | None = None,
     backend: str | None = None,
     backend_command: str | None = None,
-    mode: str | None = None,
     python: Path | None = None,
     timeout: float | None = None,
     backend_option: Pairs | None = None,
-    plan: Path | None = None,
     allow_fallback: bool = False,
+    mode: str | None = None,
+    plan: Path | None = None,
     dataset: Path | None = None,
     limit: int | None = None,
     feed: Pairs | None = None,
@@ -301,9 +287,61 @@ def rewrite(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Rewriting:
+) -> Report:
     """Turn a model into one that an SDK takes, and measure the cost."""
-    return execute("rewrite", Rewriting, locals())
+    return execute("rewrite", Report, locals())
+
+
+@documented("port")
+def port(
+    model: ModelSource,
+    inputs: Inputs | None = None,
+    *,
+    set: Pairs | None = None,
+    conventions: str | None = None,
+    output: Path | None = None,
+    mode: str | None = None,
+    sqnr: float | None = None,
+    calibrate: Path | None = None,
+    backend: str | None = None,
+    backend_command: str | None = None,
+    python: Path | None = None,
+    timeout: float | None = None,
+    backend_option: Pairs | None = None,
+    allow_fallback: bool = False,
+    task: str | None = None,
+    metric: Path | None = None,
+    metric_python: Path | None = None,
+    labels: Path | None = None,
+    agree: float | None = None,
+    role: Pairs | None = None,
+    iou: float | None = None,
+    min_score: float | None = None,
+    box_form: str | None = None,
+    head: str | None = None,
+    anchors: str | None = None,
+    dataset: Path | None = None,
+    limit: int | None = None,
+    feed: Pairs | None = None,
+    input: Inputs | None = None,
+    random: int | None = None,
+    range: Ranges | None = None,
+    shape: Shapes | None = None,
+    file_layout: str | None = None,
+    cast: bool = False,
+    layout: str | None = None,
+    channel_order: str | None = None,
+    scale: Numbers | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    resize: bool = False,
+    threads: int | None = None,
+    isa: str | None = None,
+    max_memory: Size | None = None,
+    max_loop_iterations: int | None = None,
+) -> Report:
+    """Rewrite, tune and check a model for an SDK, and keep the file to ship."""
+    return execute("port", Report, locals())
 
 
 @documented("plan")
@@ -320,6 +358,23 @@ def plan(
     dataset: Path | None = None,
     limit: int | None = None,
     feed: Pairs | None = None,
+    task: str | None = None,
+    metric: Path | None = None,
+    metric_python: Path | None = None,
+    labels: Path | None = None,
+    agree: float | None = None,
+    role: Pairs | None = None,
+    iou: float | None = None,
+    min_score: float | None = None,
+    box_form: str | None = None,
+    head: str | None = None,
+    anchors: str | None = None,
+    backend: str | None = None,
+    backend_command: str | None = None,
+    python: Path | None = None,
+    timeout: float | None = None,
+    backend_option: Pairs | None = None,
+    allow_fallback: bool = False,
     input: Inputs | None = None,
     random: int | None = None,
     range: Ranges | None = None,
@@ -336,9 +391,9 @@ def plan(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Plan:
-    """Find the fewest nodes that need float32."""
-    return execute("plan", Plan, locals())
+) -> Report:
+    """Find the nodes that need more bits."""
+    return execute("plan", Report, locals())
 
 
 @documented("reduce")
@@ -350,12 +405,12 @@ def reduce(
     conventions: str | None = None,
     backend: str | None = None,
     backend_command: str | None = None,
-    mode: str | None = None,
     python: Path | None = None,
     timeout: float | None = None,
     backend_option: Pairs | None = None,
-    plan: Path | None = None,
     allow_fallback: bool = False,
+    mode: str | None = None,
+    plan: Path | None = None,
     sqnr: float | None = None,
     budget: float | None = None,
     dataset: Path | None = None,
@@ -380,17 +435,17 @@ def reduce(
     output: Path | None = None,
     scrub: bool = False,
     allow: Names | None = None,
-) -> Reduction:
+) -> Report:
     """Shrink a model on which an SDK fails, for a bug report."""
-    return execute("reduce", Reduction, locals())
+    return execute("reduce", Report, locals())
 
 
 @documented("backends")
 def backends(
     python: Path | None = None,
-) -> BackendList:
+) -> Report:
     """List the SDKs that assay can run, and which are installed."""
-    return execute("backends", BackendList, locals())
+    return execute("backends", Report, locals())
 
 
 @documented("inspect")
@@ -402,9 +457,9 @@ def inspect(
     shape: Shapes | None = None,
     target: Path | None = None,
     nodes: bool = False,
-) -> Inspection:
+) -> Report:
     """Show a model's shapes, and what may stop a vendor's converter."""
-    return execute("inspect", Inspection, locals())
+    return execute("inspect", Report, locals())
 
 
 @documented("extract")
@@ -435,26 +490,26 @@ def extract(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Extraction:
+) -> Report:
     """Cut out a part of a model, with its inputs and goldens."""
-    return execute("extract", Extraction, locals())
+    return execute("extract", Report, locals())
 
 
 @documented("probe make")
 def probe_make(
     folder: Path,
     operators: bool = False,
-) -> ProbeList:
+) -> Report:
     """Write the probes, with inputs and goldens."""
-    return execute("probe make", ProbeList, locals())
+    return execute("probe make", Report, locals())
 
 
 @documented("probe judge")
 def probe_judge(
     folder: Path,
-) -> SupportTable:
+) -> Report:
     """Turn an SDK's results into a support table."""
-    return execute("probe judge", SupportTable, locals())
+    return execute("probe judge", Report, locals())
 
 
 @documented("probe run")
@@ -463,18 +518,18 @@ def probe_run(
     *,
     backend: str | None = None,
     backend_command: str | None = None,
-    mode: str | None = None,
     python: Path | None = None,
     timeout: float | None = None,
     backend_option: Pairs | None = None,
-    plan: Path | None = None,
     allow_fallback: bool = False,
+    mode: str | None = None,
+    plan: Path | None = None,
     only: Names | None = None,
     operators: bool = False,
     output: Path | None = None,
-) -> SupportTable:
+) -> Report:
     """Run the probes on an SDK, and print its support table."""
-    return execute("probe run", SupportTable, locals())
+    return execute("probe run", Report, locals())
 
 
 @documented("bench")
@@ -499,12 +554,12 @@ def bench(
     html: Path | None = None,
     backend: str | None = None,
     backend_command: str | None = None,
-    backend_mode: str | None = None,
     python: Path | None = None,
     timeout: float | None = None,
     backend_option: Pairs | None = None,
-    plan: Path | None = None,
     allow_fallback: bool = False,
+    backend_mode: str | None = None,
+    plan: Path | None = None,
     input: Inputs | None = None,
     random: int | None = None,
     range: Ranges | None = None,
@@ -517,9 +572,9 @@ def bench(
     mean: Numbers | None = None,
     std: Numbers | None = None,
     resize: bool = False,
-) -> Benchmark:
+) -> Report:
     """Time the variants of Resize or GridSample, or a model's nodes."""
-    return execute("bench", Benchmark, locals())
+    return execute("bench", Report, locals())
 
 
 @documented("check")
@@ -530,6 +585,6 @@ def check(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> CheckedCases:
+) -> Report:
     """Run folders of ONNX test data."""
-    return execute("check", CheckedCases, locals())
+    return execute("check", Report, locals())

@@ -71,7 +71,9 @@ class Job:
         self.must_quantize = self.is_quantized and not self.is_prequantized
         self.options: dict[str, str] = self.task.get("options", {})
         self.keep: list[str] = self.task.get("keep", [])  # The nodes that are to stay wide.
+        self.int16: list[str] = self.task.get("int16", [])  # Those for which 16 bits are enough.
         self.samples: list[list[str]] = self.task.get("samples", [[inputs, results]])
+        self.calibration_files: list[str] = self.task.get("calibration", [self.samples[0][0]])
         arrays = load(inputs)
         # In the model's order, which some SDKs go by.
         self.feed = {
@@ -140,7 +142,7 @@ class Job:
             self.report.setdefault("ranges", {})[tensor] = ends
 
     def calibration(self) -> Iterator[Arrays]:
-        return map(load, self.task.get("calibration", [self.samples[0][0]]))
+        return map(load, self.calibration_files)
 
     def option(self, name: str, default: str, allowed: str = ".*") -> str:
         """`allowed` is a regular expression. The report shows the value, even the default."""

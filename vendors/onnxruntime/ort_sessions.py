@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from protocol import Arrays, Job, Model
+from protocol import Arrays, Job, Model, load
 
 CPU = "CPUExecutionProvider"
 
@@ -120,8 +120,30 @@ def follow_plan(job: Job, path: str, kept: dict[str, list[str]]) -> None:
 def calibration_reader(job: Job) -> Any:
     from onnxruntime.quantization import CalibrationDataReader
 
-    feeds = job.calibration()
-    return type("Reader", (CalibrationDataReader,), {"get_next": lambda _: next(feeds, None)})()
+    class Reader(CalibrationDataReader):  # type: ignore[misc]
+        feeds = job.calibration()
+
+        def __len__(self) -> int:
+            return len(job.calibration_files)
+
+        def get_next(self) -> Arrays | None:
+            return next(self.feeds, None)
+
+        def set_range(self, start_index: int, end_index: int) -> None:
+            self.feeds = map(load, job.calibration_files[start_index:end_index])
+
+    return Reader()
+
+
+def calibration_method(job: Job) -> tuple[Any, dict[str, Any]]:
+    """The quantizer's method, and the extra options that go with it."""
+    from onnxruntime.quantization import CalibrationMethod
+
+    name = job.option("calibration", "minmax", "minmax|mean|percentile|entropy")
+    if name in ("minmax", "mean"):
+        return CalibrationMethod.MinMax, {"CalibMovingAverage": name == "mean"}
+    # With a stride it holds the tensors of one sample at a time, and not those of all.
+    return CalibrationMethod[name.capitalize()], {"CalibStridedMinMax": 1}
 
 
 def note_encodings(job: Job, path: str) -> None:
@@ -150,15 +172,17 @@ def quantized(job: Job) -> str:
     unshare_constants(model, kept)
     per_channel = is_per_channel(job)
     kinds = quantization.QuantType
+    method, extras = calibration_method(job)
     quantization.quantize_static(
         model,
         path := str(job.folder / "quantized.onnx"),
         calibration_reader(job),
         per_channel=per_channel,
+        calibrate_method=method,
         # Without VNNI, unsigned tensors times signed weights saturate in 16 bits.
         activation_type=kinds.QInt8 if job.mode == "int8" else kinds.QUInt16,
         nodes_to_exclude=[name for names in kept.values() for name in names],
-        extra_options={"UseQDQContribOps": needs_own_operators(job, model, per_channel)},
+        extra_options={"UseQDQContribOps": needs_own_operators(job, model, per_channel), **extras},
     )
     follow_plan(job, path, kept)
     note_encodings(job, path)

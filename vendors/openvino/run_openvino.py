@@ -60,6 +60,7 @@ def note_encodings(job: Job, model: Any) -> None:
 
 def quantized(job: Job, model: Any, inputs: list[str], kept: set[str]) -> Any:
     import nncf
+    from nncf.quantization.range_estimator import RangeEstimatorParametersSet
     from nncf_recipes import biases_of, recipes_of
 
     # Without this NNCF quantizes inside attention and normalization, which ruins a transformer.
@@ -67,10 +68,24 @@ def quantized(job: Job, model: Any, inputs: list[str], kept: set[str]) -> Any:
         "model_type", "transformer" if has_attention(model) else "none", "transformer|none"
     )
     biases = biases_of(model)
+    preset = job.option(
+        "preset", "mixed" if kind == "transformer" else "performance", "performance|mixed"
+    )
+    advanced = nncf.AdvancedQuantizationParameters()
+    # By default it takes the mean of the samples' extremes for a tensor, but not for a channel.
+    method = job.option(
+        "calibration", "default", "default|minmax|mean_minmax|mean_quantile|histogram"
+    )
+    if method != "default":
+        advanced.activations_range_estimator_params = getattr(
+            RangeEstimatorParametersSet, method.upper()
+        )
     model = nncf.quantize(
         model,
         nncf.Dataset([[feed[name] for name in inputs] for feed in job.calibration()]),
         model_type=nncf.ModelType.TRANSFORMER if kind == "transformer" else None,
+        preset=nncf.QuantizationPreset(preset),
+        advanced_parameters=advanced,
         # Its graph leaves out some operations, such as those on shapes.
         ignored_scope=nncf.IgnoredScope(names=sorted(kept), validate=False),
     )

@@ -3,6 +3,7 @@
 from typing import Any
 
 import ort_sessions
+from narrowing import float32_tensors
 from protocol import Job, Model, main, version_of
 
 # The provider ignores an option that it lacks, and a value that it does not know. These are the
@@ -31,6 +32,31 @@ OPTIONS = {
 }
 
 
+def int16_overrides(model: Any, nodes: set[str]) -> dict[str, list[dict[str, Any]]]:
+    """Gives these nodes 16-bit operands and results, with a conversion for each other node."""
+    import onnx
+    from onnxruntime.quantization import QuantType
+
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    makers = {name: node.name for node in graph.node for name in node.output}
+    readers: dict[str, set[str]] = {}
+    for node in graph.node:
+        for name in node.input:
+            readers.setdefault(name, set()).add(node.name)
+    constants = {tensor.name for tensor in graph.initializer}
+    overrides = {}
+    for name in set(float32_tensors(graph)) - constants:
+        own = readers.get(name, set())
+        is_wide = makers[name] in nodes if name in makers else not own.isdisjoint(nodes)
+        kinds = [QuantType.QUInt8, QuantType.QUInt16]
+        entry: dict[str, Any] = {"quant_type": kinds[is_wide]}
+        if others := own - nodes if is_wide else own & nodes:
+            entry["convert"] = {"quant_type": kinds[not is_wide], "recv_nodes": others}
+        if is_wide or others:
+            overrides[name] = [entry]
+    return overrides
+
+
 def quantized(job: Job) -> str:
     from onnxruntime.quantization import QuantType, quantize
     from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
@@ -38,6 +64,10 @@ def quantized(job: Job) -> str:
     model = ort_sessions.prepared(job)
     kept = ort_sessions.kept_nodes(job, model)
     ort_sessions.unshare_constants(model, kept)
+    in_int16 = {x for name in job.int16 if job.mode == "int8" for x in kept.pop(name, [])}
+    in_int16 -= {name for names in kept.values() for name in names}
+    overrides = int16_overrides(model, in_int16) if in_int16 else None
+    method, extras = ort_sessions.calibration_method(job)
     per_channel = ort_sessions.is_per_channel(job)
     config = get_qnn_qdq_config(
         model,
@@ -46,12 +76,18 @@ def quantized(job: Job) -> str:
         # The HTP takes a scale per channel only for signed, symmetric weights.
         weight_type=QuantType.QInt8 if per_channel else QuantType.QUInt8,
         per_channel=per_channel,
+        calibrate_method=method,
+        init_overrides=overrides,
+        add_qtype_converts=False,
         nodes_to_exclude=[name for names in kept.values() for name in names],
     )
+    config.extra_options |= extras
     if ort_sessions.needs_own_operators(job, model, per_channel):
         config.extra_options["UseQDQContribOps"] = True
     quantize(model, path := str(job.folder / "quantized.onnx"), config)
     ort_sessions.follow_plan(job, path, kept)
+    if overrides:
+        job.report["plan_settings"]["int16_nodes"] = sorted(in_int16)
     ort_sessions.note_encodings(job, path)
     return path
 

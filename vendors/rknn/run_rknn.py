@@ -28,12 +28,23 @@ def call(function: Callable[..., int], *arguments: Any, **keywords: Any) -> str:
         return log()
 
 
-def loaded(job: Job, platform: str) -> Any:
+def configuration(job: Job) -> dict[str, str]:
+    config = {"target_platform": job.option("platform", "rk3588")}
+    if job.must_quantize:
+        is_per_channel = job.option("weights", "channel", "channel|tensor") == "channel"
+        config["quantized_method"] = "channel" if is_per_channel else "layer"
+        config["quantized_algorithm"] = job.option(
+            "calibration", "normal", "normal|mmse|kl_divergence"
+        )
+    return config
+
+
+def loaded(job: Job, config: dict[str, str]) -> Any:
     from rknn.api import RKNN
 
     rknn = RKNN(verbose=True)
     try:
-        call(rknn.config, target_platform=platform)
+        call(rknn.config, **config)
     except RuntimeError as error:
         raise Unusable(str(error)) from error
     call(rknn.load_onnx, job.static_model())
@@ -71,11 +82,11 @@ def is_derived(name: str, source: str) -> bool:
     return name.startswith(source) and not name[len(source) :][:1].isalnum()
 
 
-def build_hybrid(job: Job, platform: str, rknn: Any) -> str:
+def build_hybrid(job: Job, config: dict[str, str], rknn: Any) -> str:
     """The NPU has no float32, so the kept nodes get float16. `rknn` must hold no model yet."""
     import onnx
 
-    parameters = read_encodings(job, loaded(job, platform))["quantize_parameters"]
+    parameters = read_encodings(job, loaded(job, config))["quantize_parameters"]
     nodes = onnx.load(job.static_model()).graph.node
     tensors = {name for node in nodes for name in node.output}
     labels = sorted({*tensors, *job.feed, *(node.name for node in nodes)}, key=len, reverse=True)
@@ -110,15 +121,14 @@ def build_hybrid(job: Job, platform: str, rknn: Any) -> str:
 def convert(job: Job) -> Model:
     from rknn.api import RKNN
 
-    platform = job.option("platform", "rk3588")
-    if job.must_quantize and job.keep:
-        log = build_hybrid(job, platform, rknn := RKNN(verbose=True))
+    config = configuration(job)
+    # Only the hybrid steps tell the encodings.
+    if job.must_quantize and (job.keep or job.task.get("wants_encodings")):
+        log = build_hybrid(job, config, rknn := RKNN(verbose=True))
     else:
-        rknn = loaded(job, platform)
+        rknn = loaded(job, config)
         dataset = write_dataset(job) if job.must_quantize else None
         log = call(rknn.build, do_quantization=job.must_quantize, dataset=dataset)
-        if job.must_quantize and job.task.get("wants_encodings"):
-            read_encodings(job, loaded(job, platform))
     # The build still succeeds, and the simulator runs such a node, but the chip's runtime cannot.
     if missing := re.findall("No lowering found.*", log):
         raise RuntimeError(last_lines("\n".join(missing)))

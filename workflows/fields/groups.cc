@@ -133,25 +133,29 @@ void DeclareTask(Fields& command, commands::TaskOptions& task) {
       .InPython("Numbers");
 }
 
-void DeclareBackend(Fields& command, commands::BackendOptions& backend,
-                    const std::string& mode_name) {
+void DeclareSdk(Fields& command, commands::BackendOptions& backend) {
   Fields fields = command.Section("Backend flags");
   fields.Add("--backend", "NAME", backend.name, "The SDK to run; `assay backends` lists them");
   fields.Add(
       "--backend-command", "CMD", backend.command,
       "Run any program in place of --backend; it is started as CMD MODEL.onnx INPUTS.npz OUT.npz");
-  fields.Add(mode_name, "NAME", backend.mode,
-             "What the SDK computes in: float32, float16, bfloat16, int8 or int16 (default: the "
-             "backend's first)");
   fields.Add("--python", "PATH", backend.python, "The interpreter that has the SDK");
   fields.Add("--timeout", "S", backend.timeout,
              fmt::format("Stop a run of the SDK after this long (default: {}; 0 for no limit)",
                          backend.timeout));
   fields.Add("--backend-option", "NAME=VALUE", backend.settings, "A setting of the SDK");
-  fields.Add("--plan", "FILE", backend.plan,
-             "Keep in float32 the nodes that `assay plan -o` has listed");
   fields.Switch("--allow-fallback", backend.allow_fallback,
                 "Accept nodes that the SDK leaves to a CPU");
+}
+
+void DeclareBackend(Fields& command, commands::BackendOptions& backend,
+                    const std::string& mode_name) {
+  DeclareSdk(command, backend);
+  Fields fields = command.Section("Backend flags");
+  fields.Add(mode_name, "NAME", backend.mode,
+             "What the SDK computes in: float32, float16, bfloat16, int8 or int16 (default: the "
+             "backend's first)");
+  fields.Add("--plan", "FILE", backend.plan, "Keep wide the nodes that `assay plan -o` has listed");
 }
 
 void DeclareVendor(Fields& command, VendorOptions& vendor, const std::string& layout_names) {

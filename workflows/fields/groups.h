@@ -12,6 +12,8 @@ void DeclareInputs(Fields& command, commands::InputOptions& inputs);
 void DeclareMachine(Fields& command, Machine& machine, std::optional<int64_t>& max_loop_iterations);
 void DeclareDataset(Fields& command, commands::DatasetOptions& dataset, const std::string& help);
 void DeclareTask(Fields& command, commands::TaskOptions& task);
+// A backend's flags but for --mode and --plan.
+void DeclareSdk(Fields& command, commands::BackendOptions& backend);
 // `mode_name` differs where --mode is an operator's.
 void DeclareBackend(Fields& command, commands::BackendOptions& backend,
                     const std::string& mode_name = "--mode");

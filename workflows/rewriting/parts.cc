@@ -86,6 +86,13 @@ std::string FileOfPart(const std::vector<Part>& parts, size_t index) {
   return fmt::format("{}-{}.onnx", index + 1, parts[index].is_on_host ? "host" : "device");
 }
 
+Json ToJson(const std::vector<EndChange>& changes) {
+  Json json = Json::array();
+  for (const auto& [name, before, after] : changes)
+    json.push_back({{"name", name}, {"before", JsonOf(before)}, {"after", JsonOf(after)}});
+  return json;
+}
+
 void WriteParts(const std::vector<Part>& parts, const Differences& differences,
                 bool has_external_data, const fs::path& folder, formats::Outputs& outputs) {
   formats::FolderWriter& writer = outputs.Folder(folder, ListParts);
@@ -106,9 +113,7 @@ void WriteParts(const std::vector<Part>& parts, const Differences& differences,
       json["parts"].push_back(
           {{"file", file}, {"runs_on", parts[i].is_on_host ? "host" : "device"}});
     }
-    for (const auto& [name, before, after] : differences.changed)
-      json["changed"].push_back(
-          {{"name", name}, {"before", JsonOf(before)}, {"after", JsonOf(after)}});
+    if (!differences.changed.empty()) json["changed"] = ToJson(differences.changed);
     if (!differences.dropped_inputs.empty()) json["dropped_inputs"] = differences.dropped_inputs;
     if (!files.empty()) json["other_files"] = files;
     return formats::JsonText(json);

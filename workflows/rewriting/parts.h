@@ -37,6 +37,8 @@ struct Differences {
   std::vector<std::string> dropped_inputs;
 };
 
+Json ToJson(const std::vector<EndChange>& changes);
+
 void WriteParts(const std::vector<Part>& parts, const Differences& differences,
                 bool has_external_data, const fs::path& folder, formats::Outputs& outputs);
 

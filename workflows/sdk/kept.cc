@@ -8,8 +8,8 @@
 namespace assay::workflows {
 namespace {
 
-constexpr std::string_view kIndex = "verified.json";
-constexpr std::string_view kFormat = "assay-verified";
+constexpr HashedIndex kIndex = {"verified.json", "assay-verified", "verify -o"};
+constexpr const char* kBeside = "kept-beside";
 // Enough for a test on the board, without a second copy of a large data set.
 constexpr size_t kMostInputs = 100;
 
@@ -37,8 +37,7 @@ Json ModelJson(const runtime::Model& model, const commands::ModelOptions& option
 
 }  // namespace
 
-KeptFiles Keep(const vendors::Outcome& outcome, const SavedSamples& saved, const Samples& judging,
-               const Samples* calibrating) {
+KeptFiles KeepSdkFiles(const vendors::Outcome& outcome) {
   ASSAY_REQUIRE(!outcome.have_files_changed,
                 "the backend changed its files in ASSAY_FILES from one sample to the next, so no "
                 "one of them gave all the results; have it convert only if they are not there yet");
@@ -49,11 +48,18 @@ KeptFiles Keep(const vendors::Outcome& outcome, const SavedSamples& saved, const
                  .storage = outcome.folder};
   for (const auto& [name, hash] : outcome.files)
     kept.files["sdk/" + name] = outcome.KeptFolder() / name;
-  const fs::path own = outcome.folder->path() / "kept-beside";
+  const fs::path own = outcome.folder->path() / kBeside;
   formats::CreateFolders(own);
   if (const Json encodings = EncodingsOf(outcome); !encodings.empty())
     formats::WriteNewFile(kept.files["encodings.json"] = own / "encodings.json",
                           {formats::JsonText(encodings)});
+  return kept;
+}
+
+KeptFiles Keep(const vendors::Outcome& outcome, const SavedSamples& saved, const Samples& judging,
+               const Samples* calibrating) {
+  KeptFiles kept = KeepSdkFiles(outcome);
+  const fs::path own = outcome.folder->path() / kBeside;
   for (size_t i = 0; calibrating != nullptr && i < calibrating->size(); ++i)
     kept.samples["calibrating"].push_back(calibrating->Label(i));
   for (size_t i = 0; i < judging.size() && outcome.kind == vendors::Outcome::Kind::kRan; ++i) {
@@ -84,12 +90,14 @@ Json StageKept(const KeptFiles& kept, formats::FolderWriter& folder, const std::
   return hashes;
 }
 
-formats::Listing ListVerified(const fs::path& folder) {
-  formats::Listing listing{std::string(kIndex)};
-  if (!fs::exists(fs::symlink_status(folder / kIndex))) return listing;
-  const Json json = formats::ReadJson(folder / kIndex);
-  formats::InterpretJson(PathText(folder / kIndex), "what `verify -o` writes", [&] {
-    ASSAY_REQUIRE(json.at("format") == kFormat, "it is not what `verify -o` writes");
+formats::Listing ListHashed(const fs::path& folder, const HashedIndex& index) {
+  formats::Listing listing{std::string(index.file)};
+  const fs::path file = folder / index.file;
+  if (!fs::exists(fs::symlink_status(file))) return listing;
+  const Json json = formats::ReadJson(file);
+  const std::string expected = fmt::format("what `{}` writes", index.command);
+  formats::InterpretJson(PathText(file), expected, [&] {
+    ASSAY_REQUIRE(json.at("format") == index.format, "it is not {}", expected);
     for (const auto& [name, hash] : json.at("files").items()) {
       // A file that the user has changed since is theirs, and is neither replaced nor removed.
       const fs::path path = formats::InsideFolder(folder, name);
@@ -101,6 +109,20 @@ formats::Listing ListVerified(const fs::path& folder) {
   return listing;
 }
 
+std::string IndexText(const HashedIndex& index, const Json& contents, const Json& hashes,
+                      const std::string& prefix, formats::FileNames others) {
+  Json json = {{"format", index.format}, {"format_version", 1}};
+  json.update(contents);
+  for (const auto& [name, hash] : hashes.items()) {
+    json["files"][prefix + name] = hash;
+    others.erase(prefix + name);
+  }
+  if (!others.empty()) json["other_files"] = others;
+  return formats::JsonText(json);
+}
+
+formats::Listing ListVerified(const fs::path& folder) { return ListHashed(folder, kIndex); }
+
 void WriteVerified(const KeptFiles& kept, const runtime::Model& model,
                    const commands::ModelOptions& options, const Json& report,
                    formats::FolderWriter& folder) {
@@ -108,14 +130,14 @@ void WriteVerified(const KeptFiles& kept, const runtime::Model& model,
   const std::string text = formats::JsonText(report);
   formats::WriteNewFile(folder.Stage("report.json"), {text}, folder.folder() / "report.json");
   hashes["report.json"] = formats::HashOf(text);
-  Json index = {{"format", kFormat}, {"format_version", 1}, {"artifact", nullptr}};
+  Json index = {{"artifact", nullptr}};
   for (const char* key : {"passed", "verdict", "backend", "plan", "calibration"}) {
     if (report.contains(key)) index[key] = report.at(key);
   }
   if (!kept.load_with.is_null()) index["load_with"] = kept.load_with;
   index["backend"].erase("runs");
   index["model"] = ModelJson(model, options);
-  folder.Prepare([&](const std::string& prefix, formats::FileNames others) {
+  folder.Prepare([&](const std::string& prefix, const formats::FileNames& others) {
     Json json = index;
     if (!kept.artifact.empty()) json["artifact"] = prefix + kept.artifact;
     json["samples"] = kept.samples;
@@ -124,12 +146,7 @@ void WriteVerified(const KeptFiles& kept, const runtime::Model& model,
         if (sample.contains(key)) sample[key] = prefix + sample[key].get<std::string>();
       }
     }
-    for (const auto& [name, hash] : hashes.items()) {
-      json["files"][prefix + name] = hash;
-      others.erase(prefix + name);
-    }
-    if (!others.empty()) json["other_files"] = others;
-    return formats::JsonText(json);
+    return IndexText(kIndex, json, hashes, prefix, others);
   });
 }
 

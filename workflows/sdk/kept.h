@@ -17,6 +17,8 @@ struct KeptFiles {
   std::shared_ptr<vendors::TemporaryFolder> storage;
 };
 
+// Only the SDK's own files and its encodings.
+KeptFiles KeepSdkFiles(const vendors::Outcome& outcome);
 // `calibrating` is null if the SDK calibrated nothing.
 KeptFiles Keep(const vendors::Outcome& outcome, const SavedSamples& saved, const Samples& judging,
                const Samples* calibrating);
@@ -24,6 +26,18 @@ KeptFiles Keep(const vendors::Outcome& outcome, const SavedSamples& saved, const
 // Stages each file as `prefix` and its name, and returns their hashes by those names.
 Json StageKept(const KeptFiles& kept, formats::FolderWriter& folder,
                const std::string& prefix = "");
+
+// A folder's index that has the hash of each file.
+struct HashedIndex {
+  std::string_view file;
+  std::string_view format;
+  std::string_view command;  // That writes it.
+};
+
+formats::Listing ListHashed(const fs::path& folder, const HashedIndex& index);
+// `prefix` and `others` are those that FolderWriter::Prepare gives.
+std::string IndexText(const HashedIndex& index, const Json& contents, const Json& hashes,
+                      const std::string& prefix, formats::FileNames others);
 
 formats::Listing ListVerified(const fs::path& folder);
 // Prepares a folder that was opened with that lister. `report` is the JSON of `verify`.

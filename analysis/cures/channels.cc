@@ -1,0 +1,136 @@
+// A tensor has one scale, so a channel with small values gets few of its levels. This raises such
+// channels, and lowers the weights that read them. The factors are powers of two, so every bit of
+// the results stays, short of float32's own overflow and underflow.
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/cures/channel_flow.h"
+#include "analysis/simulation.h"
+#include "runtime/ir/patch.h"
+
+namespace assay::analysis {
+namespace {
+
+using Use = ChannelFlow::Use;
+
+// Each round halves the distance from the balance in bits, so this many settle the largest factor.
+constexpr int kRounds = 6;
+constexpr double kLargestFactor = 0x1p16;
+// A channel that was zero in all samples may still wake up. It is taken to fill this much.
+constexpr double kDeadShare = 0.25;
+
+// Calls `visit` with the index of each element, its output's index, and its channel's number.
+template <class Visit>
+void ForEachWeight(const Use& use, const Visit& visit) {
+  const Shape& view = use.view;
+  for (int64_t row = 0, i = 0; row < view[0] * view[1]; ++row) {
+    for (int64_t channel = 0; channel < view[2]; ++channel) {
+      const size_t number = use.numbers[row / view[1] * view[2] + channel];
+      for (int64_t column = 0; column < view[3]; ++column)
+        visit(i++, use.kind == Use::Kind::kReadsInColumns ? column : row, number);
+    }
+  }
+}
+
+// By number: the most that the channel fills of any tensor's range.
+std::vector<double> SharesOfRanges(const Patient& patient, const ChannelFlow& flow) {
+  const runtime::Graph& graph = patient.model().graph;
+  const runtime::GraphIndex index(graph);
+  std::map<std::string, int> axes;
+  for (const auto& [name, channels] : flow.tensors) {
+    const auto is_free = [&](size_t number) { return flow.limits[number] >= 2; };
+    if (std::ranges::any_of(channels.numbers, is_free) && !IsInsideLayer(name, graph, index))
+      axes[name] = channels.axis;
+  }
+  std::vector<double> shares(flow.limits.size());
+  for (const auto& [name, ranges] : patient.RangesOf(axes)) {
+    const double low = std::ranges::min(ranges, {}, &runtime::Range::low).low;
+    const double high = std::ranges::max(ranges, {}, &runtime::Range::high).high;
+    // The shorter side may grow to a quarter of the longer, which costs at most a third of a bit.
+    const double least = std::max(-low, high) / 4;
+    for (size_t c = 0; c < ranges.size() && least > 0; ++c) {
+      double& share = shares[flow.tensors.at(name).numbers[c]];
+      share = std::max(
+          {share, ranges[c].high / std::max(high, least), -ranges[c].low / std::max(-low, least)});
+    }
+  }
+  for (double& share : shares) share = share > 0 ? share : kDeadShare;
+  return shares;
+}
+
+// By number: the most that the weights which read the channel fill of any output's range.
+std::vector<double> SharesOfWeights(const Patient& patient, const ChannelFlow& flow,
+                                    const std::vector<double>& factors) {
+  std::vector<double> shares(factors.size());
+  for (const Use& use : flow.uses) {
+    const auto is_free = [&](size_t number) { return flow.limits[number] >= 2; };
+    if (use.kind == Use::Kind::kMakes || std::ranges::none_of(use.numbers, is_free)) continue;
+    const std::span<const float> w = patient.ConstantOf(use.node->inputs[1])->values<float>();
+    std::vector<double> peaks(std::max(use.view[0] * use.view[1], use.view[3]), 0x1p-200);
+    ForEachWeight(use, [&](int64_t i, int64_t output, size_t number) {
+      peaks[output] = std::max(peaks[output], std::abs(w[i]) / factors[number]);
+    });
+    ForEachWeight(use, [&](int64_t i, int64_t output, size_t number) {
+      shares[number] = std::max(shares[number], std::abs(w[i]) / factors[number] / peaks[output]);
+    });
+  }
+  return shares;
+}
+
+// A channel that fills the share r of its range, and is read by weights that fill w of theirs, adds
+// an error of about w / s through its own rounding and of r s through theirs. The sum of the
+// squares is least where the two are equal. No channel is raised beyond its tensor's range.
+std::vector<double> ChooseFactors(const Patient& patient, const ChannelFlow& flow) {
+  const std::vector<double> ranges = SharesOfRanges(patient, flow);
+  std::vector<double> most(ranges.size());
+  for (size_t i = 0; i < most.size(); ++i)
+    most[i] = std::max(std::min({flow.limits[i], 1 / ranges[i], kLargestFactor}), 1.0);
+  std::vector<double> factors(ranges.size(), 1);
+  for (int round = 0; round < kRounds; ++round) {
+    const std::vector<double> weights = SharesOfWeights(patient, flow, factors);
+    for (size_t i = 0; i < factors.size(); ++i) {
+      const double balanced = std::sqrt(factors[i] * weights[i] / ranges[i]);
+      factors[i] = std::isfinite(balanced) ? std::clamp(balanced, 1.0, most[i]) : 1;
+    }
+  }
+  for (size_t i = 0; i < factors.size(); ++i)
+    factors[i] =
+        std::exp2(std::min<double>(std::round(std::log2(factors[i])), std::ilogb(most[i])));
+  return factors;
+}
+
+}  // namespace
+
+std::optional<Cured> EvenOutChannels(const Patient& patient) {
+  const ChannelFlow flow = TraceChannels(patient);
+  const std::vector<double> factors = ChooseFactors(patient, flow);
+  const auto is_raised = [&](size_t number) { return factors[number] > 1; };
+  std::map<std::pair<const runtime::Node*, size_t>, Tensor> constants;
+  std::set<const runtime::Node*> makers;
+  std::set<size_t> raised;
+  for (const Use& use : flow.uses) {
+    if (std::ranges::none_of(use.numbers, is_raised)) continue;
+    Tensor& constant = constants[{use.node, use.input}];
+    if (!constant) constant = patient.ConstantOf(use.node->inputs[use.input])->Clone();
+    const std::span<float> values = constant.mutable_values<float>();
+    const bool makes = use.kind == Use::Kind::kMakes;
+    ForEachWeight(use, [&](int64_t i, int64_t, size_t number) {
+      values[i] *= static_cast<float>(makes ? factors[number] : 1 / factors[number]);
+    });
+    if (makes) makers.insert(use.node);
+    std::ranges::copy_if(use.numbers, std::inserter(raised, raised.end()), is_raised);
+  }
+  if (raised.empty()) return std::nullopt;
+  runtime::Patch patch(patient.model(), patient.prefix + "evened");
+  for (const auto& [place, constant] : constants)
+    patch.Edit(*place.first).inputs[place.second] = patch.Constant(constant);
+  double largest = 1;
+  for (const size_t number : raised) largest = std::max(largest, factors[number]);
+  return Cured{patch.Apply(),
+               fmt::format("Evened out the ranges of {} channels behind {} nodes, by powers of two "
+                           "up to {:g}.",
+                           raised.size(), makers.size(), largest)};
+}
+
+}  // namespace assay::analysis

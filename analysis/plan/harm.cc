@@ -1,0 +1,242 @@
+#include "analysis/plan/harm.h"
+
+#include "analysis/plan/gradient.h"
+#include "base/attempt.h"
+#include "runtime/exec/lone_node.h"
+#include "runtime/ops/family.h"
+#include "runtime/passes/rewrites/cost.h"
+
+namespace assay::analysis {
+namespace {
+
+using runtime::Node;
+
+// A harm is a sum of a square for each channel and pass. With 16 channels, 8 passes give it within
+// an eighth, while the harms of a model's nodes span several powers of ten.
+constexpr size_t kMostSamples = 8;
+constexpr size_t kLeastPasses = 4;
+// An overflow counts as this much, which outweighs any rounding that leaves an output usable.
+constexpr double kRuin = 1e6;
+// Channels with units of their own come few to a tensor. More are classes or features.
+constexpr int64_t kFewChannels = 16;
+
+// Calls `visit` with the channel and the index of each element.
+template <class Visit>
+void ForEachElement(const Shape& around, const Visit& visit) {
+  for (int64_t outer = 0, i = 0; outer < around[0]; ++outer) {
+    for (int64_t channel = 0; channel < around[1]; ++channel) {
+      for (const int64_t end = i + around[2]; i < end; ++i) visit(channel, i);
+    }
+  }
+}
+
+// Random weights for a tensor's elements, with which each kind of channel has a power of 1. Scores
+// are one kind, and other channels are alike if their sizes are within a factor of 16.
+Tensor SeedFor(const Tensor& y, bool weighs_parts, uint64_t seed, const std::string& name) {
+  Shape around = {1, 1, y.size()};
+  for (const int axis : weighs_parts ? ChannelAxes(y.shape()) : std::vector<int>()) {
+    if (around[1] == 1 || y.shape()[axis] < around[1])
+      around = runtime::AroundAxis(y.shape(), axis);
+  }
+  const std::span<const float> values = y.values<float>();
+  std::vector<double> powers(around[1]);
+  std::vector<bool> are_scores(around[1], true);
+  ForEachElement(around, [&](int64_t channel, int64_t i) {
+    if (std::isfinite(values[i])) powers[channel] += static_cast<double>(values[i]) * values[i];
+    if (values[i] < 0 || values[i] > 1) are_scores[channel] = false;
+  });
+  const double largest = std::ranges::max(powers);
+  const bool are_small = around[0] * around[2] < kSmallPart;
+  std::vector<int64_t> kinds;
+  std::map<int64_t, double> kind_powers;
+  for (int64_t channel = 0; channel < around[1]; ++channel) {
+    // A few values may be near zero by chance, and do not prove a unit below that of scores.
+    const double power = are_small ? std::max(powers[channel], 1.0) : powers[channel];
+    if (power <= 0x1p-40 * largest) {
+      kinds.push_back(0);
+    } else if (are_scores[channel] && !are_small) {
+      kinds.push_back(-1);
+    } else if (around[1] <= kFewChannels && !are_small) {
+      kinds.push_back(-2 - channel);
+    } else {
+      kinds.push_back(static_cast<int64_t>(std::log2(largest / power) / 8));
+    }
+    kind_powers[kinds.back()] += power;
+  }
+  std::vector<float> factors;
+  for (const int64_t kind : kinds) {
+    const double power = std::max(kind_powers[kind], kind == 0 ? largest : 0);
+    factors.push_back(power > 0 ? static_cast<float>(1 / std::sqrt(power)) : 0);
+  }
+  Tensor weights = UnitNoise(y.shape(), seed, name);
+  const std::span<float> out = weights.mutable_values<float>();
+  ForEachElement(around, [&](int64_t channel, int64_t i) { out[i] *= factors[channel]; });
+  return weights;
+}
+
+// The errors of two channels are independent, so each channel's g . e is squared on its own. That
+// has the same mean as the square of their sum, and far less variance.
+double HarmOf(const Tensor& exact, const Tensor& rounded, const Tensor& gradient,
+              bool has_channels_first, bool drops_mean) {
+  if (exact.size() == 0 || rounded.shape() != exact.shape()) return 0;
+  const int axis = has_channels_first || exact.rank() > 3 ? 1 : exact.rank() - 1;
+  const Shape around =
+      exact.rank() > 1 ? runtime::AroundAxis(exact.shape(), axis) : Shape{1, exact.size(), 1};
+  const std::span<const float> x = exact.values<float>();
+  const std::span<const float> r = rounded.values<float>();
+  const std::span<const float> g = gradient.values<float>();
+  std::vector<double> dots(around[1]);
+  bool overflows = false;
+  ForEachElement(around, [&](int64_t channel, int64_t i) {
+    const float error = r[i] - x[i];
+    if (std::isfinite(error)) {
+      dots[channel] += error * g[i];
+    } else {
+      overflows = overflows || std::isfinite(x[i]);
+    }
+  });
+  if (const auto count = static_cast<double>(around[0] * around[2]); drops_mean && count > 1) {
+    std::vector<double> errors(around[1]);
+    std::vector<double> gradients(around[1]);
+    ForEachElement(around, [&](int64_t channel, int64_t i) {
+      errors[channel] += r[i] - x[i];
+      gradients[channel] += g[i];
+    });
+    for (size_t c = 0; c < dots.size(); ++c) dots[c] -= errors[c] * gradients[c] / count;
+  }
+  const double harm = std::inner_product(dots.begin(), dots.end(), dots.begin(), 0.0);
+  return overflows || !(harm < kRuin) ? kRuin : harm;
+}
+
+// One sample's exact run, and the passes back through it.
+class Tape {
+ public:
+  Tape(const Simulation& simulation, const HarmRequest& request, size_t sample)
+      : simulation_(simulation), request_(request), values_(simulation.InputsOf(sample)) {
+    const runtime::Executor& executor = simulation.executor();
+    const runtime::Graph& graph = executor.model().graph;
+    for (const auto& [name, value] : values_) {
+      if (IsFloatArray(value)) data_.insert(name);
+    }
+    const auto record = [&](const runtime::NodeRun& run) {
+      const bool reads_data = simulation.PlaceOf(&run.node).has_value();
+      for (size_t i = 0; i < run.inputs.size(); ++i) values_[run.node.inputs[i]] = run.inputs[i];
+      for (size_t i = 0; i < std::min(run.outputs.size(), run.node.outputs.size()); ++i) {
+        values_[run.node.outputs[i]] = run.outputs[i];
+        if (reads_data && IsFloatArray(run.outputs[i])) data_.insert(run.node.outputs[i]);
+      }
+    };
+    std::vector<std::string> outputs;
+    for (const runtime::ValueInfo& output : graph.outputs) {
+      if (output.IsPlain()) outputs.push_back(output.name);
+    }
+    executor.Run({.inputs = simulation.InputsOf(sample),
+                  .wanted = outputs,
+                  .on_node = record,
+                  .cancelled = simulation.request().cancelled});
+    values_.erase("");
+    data_.erase("");
+    ends_.insert(outputs.begin(), outputs.end());
+    // No gradient comes back from an index or a comparison, so what they read counts as an output.
+    for (const Node* node : simulation.nodes()) {
+      const auto is_discrete = [&](const std::string& name) {
+        return values_.contains(name) && !data_.contains(name) &&
+               (!simulation.index().ReadersOf(name).empty() || simulation.index().IsOutput(name));
+      };
+      if (std::ranges::any_of(node->outputs, is_discrete))
+        ends_.insert(node->inputs.begin(), node->inputs.end());
+    }
+    std::erase_if(ends_, [&](const std::string& name) {
+      return !data_.contains(name) || values_.at(name).size() == 0;
+    });
+  }
+
+  void CountWork(Harms& harms) const {
+    for (const Node* node : simulation_.nodes()) {
+      harms.multiply_adds.push_back(
+          static_cast<double>(runtime::rewrites::MultiplyAddsOf(*node, values_)));
+      double& elements = harms.elements.emplace_back();
+      for (const Tensor& y : ValuesOf(node->outputs, values_))
+        elements += static_cast<double>(y.size());
+    }
+  }
+
+  void PassBackwards(uint64_t seed, double weight, Harms& harms) const {
+    TensorMap gradients;
+    for (const std::string& name : ends_)
+      AddGradient(name, SeedFor(values_.at(name), request_.weighs_parts, seed, name), gradients);
+    const auto note_tensor = [&](const std::string& name, bool has_channels_first) {
+      if (!gradients.contains(name) || !simulation_.IsRounded(name)) return;
+      const Tensor& value = values_.at(name);
+      const Tensor rounded = simulation_.Rounded(name, value, simulation_.request().precision);
+      harms.of_tensors[name] +=
+          weight * HarmOf(value, rounded, gradients.at(name), has_channels_first, false);
+    };
+    kernels::Context context;
+    context.cancelled = simulation_.request().cancelled;
+    for (size_t place = simulation_.nodes().size(); place-- > 0;) {
+      context.ThrowIfCancelled();
+      const Node& node = *simulation_.nodes()[place];
+      if (gradients.contains(node.outputs[0]))
+        harms.of_constants[place] += weight * HarmWithin(place, gradients.at(node.outputs[0]));
+      std::vector<std::string> sources = node.Reads();
+      std::erase_if(sources, [&](const std::string& name) { return !data_.contains(name); });
+      PassBack(node, sources, values_, seed, gradients);
+      for (const std::string& name : node.outputs) {
+        note_tensor(name, Is(node, runtime::kLayoutSensitive));
+        gradients.erase(name);
+      }
+    }
+    for (const auto& [name, gradient] : gradients) note_tensor(name, false);
+  }
+
+ private:
+  double HarmWithin(size_t place, const Tensor& gradient) const {
+    const Node& node = *simulation_.nodes()[place];
+    const Tensor& exact = values_.at(node.outputs[0]);
+    Tensor rounded;
+    if (!node.Subgraphs().empty()) {
+      // What its own nodes add is taken to be like one more rounding of its result.
+      rounded = simulation_.Rounded(node.outputs[0], exact, simulation_.request().precision);
+    } else if (!simulation_.RoundedConstants(place).empty()) {
+      Tensors inputs = ValuesOf(node.inputs, values_);
+      for (const auto& [input, value] : simulation_.RoundedConstants(place)) inputs[input] = value;
+      if (!Succeeds([&] { rounded = runtime::RunNode(node, inputs).at(0); })) return kRuin;
+    }
+    if (!rounded) return 0;
+    return HarmOf(exact, rounded, gradient, Is(node, runtime::kLayoutSensitive),
+                  request_.corrects_biases && Is(node, runtime::kMultiplies));
+  }
+
+  const Simulation& simulation_;
+  const HarmRequest& request_;
+  TensorMap values_;
+  std::set<std::string> data_;  // The float32 tensors that depend on the inputs.
+  std::set<std::string> ends_;  // Those whose error counts.
+};
+
+}  // namespace
+
+Harms MeasureHarms(const Simulation& simulation, const HarmRequest& request) {
+  const size_t available = simulation.request().samples.size();
+  const size_t samples = std::min(available, kMostSamples);
+  const size_t repeats = (kLeastPasses + samples - 1) / samples;
+  const size_t passes = samples * repeats;
+  Harms harms{.of_constants = std::vector<double>(simulation.nodes().size())};
+  const kernels::ThreadPool pool(simulation.executor().options().threads);
+  const std::shared_ptr<MemoryBudget> budget = BudgetScope::Current();
+  for (size_t i = 0; i < samples; ++i) {
+    if (request.on_progress)
+      request.on_progress(static_cast<int64_t>(i), static_cast<int64_t>(samples));
+    const Tape tape(simulation, request, i * available / samples);
+    if (i == 0) tape.CountWork(harms);
+    pool.Execute([&] {
+      const BudgetScope scope(budget);
+      for (size_t k = 0; k < repeats; ++k)
+        tape.PassBackwards(i * repeats + k, 1 / static_cast<double>(passes), harms);
+    });
+  }
+  return harms;
+}
+
+}  // namespace assay::analysis

@@ -1,0 +1,32 @@
+#pragma once
+
+// How much each rounding adds to the error of the outputs, for all of them in a few passes.
+//
+// To first order, an error e in a tensor moves the outputs by Je. For random weights v of variance
+// 1, (v . Je)^2 has the mean |Je|^2, and v . Je = g . e, where g is the gradient of v . outputs.
+// So one pass backwards gives every tensor's harm. It takes the real e of each rounding, and so
+// sees clipping, and the shifts that rounded weights cause.
+
+#include "analysis/simulation.h"
+
+namespace assay::analysis {
+
+struct HarmRequest {
+  // Whether an output's channels of unlike size each count against their own size.
+  bool weighs_parts = true;
+  bool corrects_biases = false;  // The SDK takes the mean out of the error of each channel.
+  std::function<void(int64_t done, int64_t total)> on_progress;
+};
+
+// Each harm is a share of the outputs' power. They add up, as the errors are independent.
+struct Harms {
+  std::map<std::string, double> of_tensors;  // Of each tensor that is rounded.
+  // By the node's place in the simulation:
+  std::vector<double> of_constants;  // With those of anything in its subgraphs.
+  std::vector<double> multiply_adds;
+  std::vector<double> elements;  // Of its results.
+};
+
+Harms MeasureHarms(const Simulation& simulation, const HarmRequest& request);
+
+}  // namespace assay::analysis

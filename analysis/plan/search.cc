@@ -1,0 +1,83 @@
+#include "analysis/plan/search.h"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+namespace assay::analysis {
+namespace {
+
+// A ruined or a perfect result says little about how far away the aim is.
+constexpr double kLongestStride = 20;
+
+size_t FirstRungWith(const Ladder& ladder, double sqnr) {
+  size_t rung = 0;
+  while (rung < ladder.top() && ladder.SqnrAt(rung) < sqnr) ++rung;
+  return rung;
+}
+
+}  // namespace
+
+Climbed Climb(const Ladder& ladder, const Try& attempt, const ClimbLimits& limits) {
+  // The answer lies from `low` to `high`. All that was tried below failed, and `high` has passed.
+  size_t low = 0;
+  size_t high = ladder.top() + 1;
+  std::optional<Climbed> best;
+  int streak = 0;  // Of tries on the same side of the aim.
+  bool has_just_passed = false;
+  size_t rung = std::min(limits.start, ladder.top());
+  for (int tries = 1;; ++tries) {
+    const Standing standing = attempt(ladder.WidthsAt(rung));
+    streak =
+        std::exchange(has_just_passed, standing.Passes()) == standing.Passes() ? streak + 1 : 1;
+    if (standing.Passes()) {
+      high = rung;
+    } else {
+      low = rung + 1;
+    }
+    const bool has_passed = high <= ladder.top();
+    if (standing.Passes() || !best || (!has_passed && standing.margin > best->standing.margin))
+      best = {rung, standing};
+    if (low == high) return *best;
+    if (has_passed && (tries >= limits.tries || best->standing.margin < limits.margin ||
+                       ladder.CostAt(high) - ladder.CostAt(low) < limits.cost))
+      return *best;
+
+    // The ladder predicts how the error changes. Each miss on the same side lengthens the stride.
+    double stride =
+        std::clamp(limits.margin / 2 - standing.margin, -kLongestStride, kLongestStride);
+    if (!standing.Passes()) stride = std::max(stride, 1.0);
+    rung = FirstRungWith(ladder, ladder.SqnrAt(rung) + stride * std::pow(1.5, streak - 1));
+    if (has_passed && low > 0 && (streak > 1 || rung < low || rung >= high))
+      rung = (low + high) / 2;
+    if (!has_passed && tries >= limits.tries) rung = ladder.top();
+    rung = std::clamp(rung, low, high - 1);
+  }
+}
+
+Climbed Prune(Ladder& ladder, Climbed climbed, const Try& attempt, int tries, double most_loss) {
+  if (!climbed.standing.Passes() || climbed.rung < 2) return climbed;
+  const double least_sqnr = climbed.standing.sqnr - most_loss;
+  // Runs of steps, the largest first. The last step is needed, or the rung below would have passed.
+  std::deque<std::pair<size_t, size_t>> runs = {{0, climbed.rung - 1}};
+  while (!runs.empty() && tries-- > 0) {
+    const auto [first, last] = runs.front();
+    runs.pop_front();
+    const size_t count = last - first;
+    Ladder without = ladder.WithPostponed(first, last, climbed.rung);
+    const Standing standing = attempt(without.WidthsAt(climbed.rung - count));
+    if (standing.Passes() && (std::isinf(most_loss) || standing.sqnr >= least_sqnr)) {
+      ladder = std::move(without);
+      climbed = {climbed.rung - count, standing};
+      for (auto& run : runs) {
+        if (run.first >= last) run = {run.first - count, run.second - count};
+      }
+    } else if (count > 1) {
+      runs.emplace_back(first + count / 2, last);
+      runs.emplace_back(first, first + count / 2);
+    }
+  }
+  return climbed;
+}
+
+}  // namespace assay::analysis

@@ -1,0 +1,318 @@
+#include "workflows/port.h"
+
+#include <algorithm>
+
+#include "analysis/cures/cures.h"
+#include "formats/sha256.h"
+#include "runtime/arithmetic/integer/integer_arithmetic.h"
+#include "runtime/ir/patch.h"
+#include "runtime/passes/tidy.h"
+#include "workflows/porting/delivery.h"
+#include "workflows/porting/planner.h"
+#include "workflows/rewrite.h"
+#include "workflows/suggestions.h"
+
+namespace assay::workflows {
+namespace {
+
+using runtime::Precision;
+
+// In dB. A smaller gain on a few dozen samples may be chance.
+constexpr double kLeastGain = 0.25;
+// An SDK with four times the simulation's noise may compute some node wrongly.
+constexpr double kSuspiciousLoss = 6;
+
+// Converters fix the inputs' shapes, and the cures need them too.
+runtime::Model WithFixedShapes(const runtime::Model& model, const TensorMap& inputs) {
+  runtime::Patch patch(model);
+  for (const auto& [name, tensor] : InputsOf(model.graph, inputs)) {
+    if (model.graph.initializers.contains(name)) return model;  // Tidying would freeze it.
+    if (tensor.is_array()) patch.Redeclare(runtime::Declared(name, TypeOf(tensor)));
+  }
+  return vendors::WithNamedNodes(runtime::Tidied(patch.Apply()));
+}
+
+// Improves one recipe step by step. It is given no sample that will sign the result off.
+class Search {
+ public:
+  Search(const commands::Port& request, const runtime::Executor& executor, const Samples& samples,
+         vendors::Backend& backend, Journal& journal, PortReport& report, const Monitor& monitor)
+      : request_(request),
+        executor_(executor),
+        samples_(ForSearch(samples, kSteeringSamples)),
+        aim_(executor, samples_.judging, request.task, request.sqnr, monitor),
+        backend_(backend),
+        journal_(journal),
+        report_(report),
+        monitor_(monitor) {}
+
+  Recipe Run() {
+    Start({.parts = {{executor_.model()}}, .settings = request_.backend.settings}, "as_given",
+          "The model as it is.");
+    // In floats a fault shows plainly at its node, so the look inside is always worth its runs.
+    if (!IsInteger(backend_.mode()) || !tried_.failure.empty() || IsSuspicious()) Rewrite();
+    if (!tried_.failure.empty()) return best_;
+    TryCures();
+    TrySettings();
+    if (!tried_.standing.Passes() && FollowsPlans(backend_)) Plan();
+    return best_;
+  }
+
+  const Tried& tried() const { return tried_; }
+
+ private:
+  void Start(Recipe recipe, const std::string& name, const std::string& description) {
+    best_ = std::move(recipe);
+    trials_.emplace(backend_, best_, samples_, aim_, journal_, executor_.options(), monitor_);
+    Note(name, description, tried_ = trials_->Try(best_, name), true);
+  }
+
+  void Note(const std::string& name, const std::string& description, const Tried& tried,
+            bool is_kept) {
+    report_.steps.push_back({name, description, std::nullopt, is_kept});
+    if (tried.failure.empty()) report_.steps.back().sqnr = tried.standing.sqnr;
+  }
+
+  void Consider(const Recipe& recipe, const std::string& name, const std::string& description,
+                double least_gain) {
+    const Tried tried = trials_->Try(recipe, name);
+    const double gain = tried.standing.sqnr - tried_.standing.sqnr;
+    // One class that flips by chance does not outweigh a clear gain.
+    const bool loses_aim = tried_.standing.Passes() && !tried.standing.Passes() && gain < 3;
+    const bool is_kept = tried.failure.empty() && gain >= least_gain && !loses_aim;
+    Note(name, description, tried, is_kept);
+    if (!is_kept) return;
+    best_ = recipe;
+    tried_ = tried;
+  }
+
+  Planner PlannerOn(const Samples& samples) const {
+    return {executor_, best_, samples, SimulationOf(backend_, best_, tried_), monitor_};
+  }
+
+  bool IsSuspicious() const {
+    if (tried_.standing.Passes()) return false;
+    const Planner planner = PlannerOn(samples_.judging);
+    return planner.Simulate(planner.narrowest(), aim_).sqnr >
+           tried_.standing.sqnr + kSuspiciousLoss;
+  }
+
+  // `rewrite` writes only what passes `verify`, which integers may not before they have a plan. So
+  // a float mode of the SDK goes first.
+  void Rewrite() {
+    std::vector<std::string> modes = {request_.backend.mode};
+    if (IsInteger(backend_.mode())) {
+      const std::string first =
+          backend_.sdk() != nullptr ? Split(backend_.sdk()->driver.modes, " ")[0] : "float32";
+      if (first != modes[0]) modes.insert(modes.begin(), first);
+    }
+    const std::string key = trials_->KeyOf(best_);
+    for (const std::string& mode : modes) {
+      const Json result = RewrittenIn(mode, key + mode);
+      if (result.at("is_new")) {
+        const fs::path folder = journal_.PlaceFor(key + mode);
+        const formats::ReadLog unnoted;
+        Start({ReadParts({.path = folder}), ReadDifferences(folder).changed, best_.settings},
+              "rewrite", result.at("text"));
+      } else if (result.at("is_at_fault") && mode == modes.back()) {
+        tried_.failure = result.at("text");
+      }
+      if (tried_.failure.empty() && result.at("passed")) return;
+    }
+  }
+
+  Json RewrittenIn(const std::string& mode, const std::string& key) {
+    return journal_.Remembered(key, [&]() -> Json {
+      commands::Rewrite rewrite{.model = request_.model,
+                                .inputs = {.tensors = samples_.calibrating.Inputs(0)},
+                                .output = journal_.PlaceFor(key),
+                                .backend = request_.backend,
+                                .machine = request_.machine,
+                                .max_loop_iterations = request_.max_loop_iterations,
+                                .split = true};
+      rewrite.backend.mode = mode;
+      // The quantizer's options are unknown in a float mode.
+      if (mode != request_.backend.mode)
+        std::erase_if(rewrite.backend.settings, [&](const std::string& setting) {
+          return backend_.sdk() != nullptr &&
+                 IsAmong(Split(setting, "=").at(0), backend_.sdk()->tuning.quantizer_options);
+        });
+      const Rewriting done =
+          Perform(rewrite, {.on_progress = monitor_.on_progress, .cancelled = monitor_.cancelled});
+      report_.conversions += done.conversions;
+      const bool is_new = done.Passed() && (!done.steps.empty() || done.parts.size() > 1 ||
+                                            !done.ends.empty() || !tried_.failure.empty());
+      const bool is_at_fault =
+          !done.Passed() && (!done.verification ||
+                             done.verification->diagnosis.verdict > analysis::Verdict::kDegraded);
+      return {{"passed", done.Passed()},
+              {"is_new", is_new},
+              {"is_at_fault", is_at_fault},
+              {"text", done.Passed() ? SummaryOf(done) : ToText(done)}};
+    });
+  }
+
+  static std::string SummaryOf(const Rewriting& done) {
+    std::set<std::string> types;
+    for (const Rewriting::Step& step : done.steps) types.insert(step.op_type);
+    std::string text = fmt::format("Rewrote {} nodes for the SDK", done.steps.size());
+    if (!types.empty()) text += fmt::format(" ({})", Join({types.begin(), types.end()}, ", "));
+    if (done.parts.size() > 1) text += fmt::format(", in {} parts", done.parts.size());
+    return text + '.';
+  }
+
+  void TryCures() {
+    std::vector<TensorMap> samples;
+    for (const analysis::Cure& cure : analysis::AllCures()) {
+      if (!IsAmong(NameOf(backend_.mode()), cure.modes)) continue;
+      if (samples.empty())
+        ForEachSample(best_, samples_.judging, executor_.options(), monitor_,
+                      [&](const TensorMap& tensors) { samples.push_back(tensors); });
+      ShowProgress(monitor_, 0, 0, std::string(cure.name));
+      Recipe cured = best_;
+      std::vector<std::string> descriptions;
+      for (size_t i = 0; i < cured.parts.size(); ++i) {
+        runtime::Model& model = cured.parts[i].model;
+        if (cured.parts[i].is_on_host) continue;
+        const runtime::Executor part(WithFixedShapes(model, samples[0]), executor_.options());
+        std::vector<TensorMap> inputs;
+        for (const TensorMap& tensors : samples) inputs.push_back(InputsOf(model.graph, tensors));
+        const std::string prefix = cured.parts.size() > 1 ? fmt::format("part{}_", i + 1) : "";
+        if (auto result = ApplyChecked(cure, {part, inputs, monitor_.cancelled, prefix})) {
+          model = std::move(result->model);
+          descriptions.push_back(result->description);
+        }
+      }
+      // While the aim is missed, a larger error that a plan will take away may hide the gain.
+      if (!descriptions.empty())
+        Consider(cured, std::string(cure.name), Join(descriptions, " "),
+                 tried_.standing.Passes() ? kLeastGain : -kLeastGain);
+    }
+  }
+
+  void TrySettings() {
+    if (backend_.sdk() == nullptr || !IsInteger(backend_.mode())) return;
+    for (const std::string& setting : Split(backend_.sdk()->tuning.alternatives, " ")) {
+      const auto is_rival = [&](const std::string& other) {
+        return other.starts_with(setting.substr(0, setting.find('=') + 1));
+      };
+      if (setting.empty() || std::ranges::any_of(request_.backend.settings, is_rival)) continue;
+      Recipe recipe = best_;
+      std::erase_if(recipe.settings, is_rival);
+      recipe.settings.push_back(setting);
+      Consider(recipe, setting, fmt::format("The SDK's setting {}.", setting), kLeastGain);
+    }
+  }
+
+  void Plan() {
+    const Planner planner = PlannerOn(samples_.judging);
+    const Planner::Confirmed confirmed =
+        planner.ClimbOnSdk(planner.Rank(aim_, backend_.sdk()), aim_, *trials_);
+    const vendors::Plan& plan = confirmed.plan;
+    const bool is_kept = confirmed.tried.standing.margin > tried_.standing.margin;
+    Note("plan",
+         fmt::format(
+             "Kept {} of {} nodes wide{}.", plan.size(), planner.simulation().nodes().size(),
+             plan.int16().empty() ? "" : fmt::format(", {} of them in int16", plan.int16().size())),
+         confirmed.tried, is_kept);
+    if (is_kept) best_.plan = plan;
+  }
+
+  const commands::Port& request_;
+  const runtime::Executor& executor_;
+  DividedSamples samples_;
+  Aim aim_;
+  vendors::Backend& backend_;
+  Journal& journal_;
+  PortReport& report_;
+  const Monitor& monitor_;
+  std::optional<Trials> trials_;
+  Recipe best_;
+  Tried tried_;  // Of that recipe.
+};
+
+// All that a try depends on, beside the recipe and the samples.
+std::string ContextOf(const commands::Port& request, const vendors::Backend& backend) {
+  const commands::TaskOptions& task = request.task;
+  // A function cannot be told from another, so its runs never resume.
+  const std::string metric =
+      task.metric_function
+          ? std::to_string(fs::file_time_type::clock::now().time_since_epoch().count())
+          : "";
+  return fmt::format("{} {} {} {} {}", FlagsOf(request.backend), backend.version(), FlagsOf(task),
+                     request.sqnr, task.metric.empty() ? metric : formats::HashOfFile(task.metric));
+}
+
+std::vector<std::string> LabelsOf(const Samples& samples) {
+  std::vector<std::string> labels;
+  for (size_t i = 0; i < samples.size(); ++i) labels.push_back(samples.Label(i));
+  return labels;
+}
+
+}  // namespace
+
+PortReport Perform(const commands::Port& given, const Monitor& monitor) {
+  ASSAY_REQUIRE(!given.output.empty(), "the results need a folder; give one with -o DIR");
+  ASSAY_REQUIRE(!std::isnan(given.sqnr), "expected --sqnr to be a number of dB");
+  commands::Port request = given;
+  request.backend = WithNarrowMode(given.backend);
+  request.task = WithPythonOf(given.task, given.backend);
+  WarnOfIdleFlags(monitor, given.task);
+  WarnOfIdleFlags(monitor, given.backend);
+  formats::Outputs outputs;
+  const BudgetScope budget(std::make_shared<MemoryBudget>(request.machine.max_memory));
+  const runtime::Executor executor(
+      Load(request.model), runtime::OptionsOf(request.machine, request.max_loop_iterations));
+  ASSAY_REQUIRE(!IsQuantized(executor.model()),
+                "the model is already quantized; port the float model, or check and keep this one "
+                "with `assay verify -o`");
+  const Samples all(executor, request.inputs, request.dataset, monitor);
+  const DividedSamples samples = Divide(all, request.calibrate, monitor);
+  vendors::Backend backend(request.backend, monitor.cancelled);
+  Delivery delivery(request.output, outputs);
+  Journal journal(request.output, ContextOf(request, backend));
+  PortReport report{.folder = request.output,
+                    .sqnr = request.sqnr,
+                    .calibrating = LabelsOf(samples.calibrating),
+                    .judging = LabelsOf(samples.judging)};
+
+  Search search(request, executor, samples.calibrating, backend, journal, report, monitor);
+  Recipe recipe = search.Run();
+  report.failure = search.tried().failure;
+  // Floats need no calibration, so the samples are used up only if they have chosen something. A
+  // rewrite holds for all inputs.
+  const auto is_tuning = [](const PortReport::Step& step) {
+    return step.is_kept && !IsAmong(step.name, "as_given rewrite");
+  };
+  report.is_held_out = samples.is_held_out || (!IsInteger(backend.mode()) &&
+                                               std::ranges::none_of(report.steps, is_tuning));
+
+  // The files that are kept come from the very conversion that is judged.
+  if (report.failure.empty() || search.tried().is_unchecked) {
+    const Converter converter(backend, recipe, samples, executor.options(), monitor);
+    ShowProgress(monitor, 0, 0, "the final conversion");
+    const Conversion conversion = converter.Run(recipe, /*keeps_files=*/true);
+    report.failure = conversion.failure;
+    report.plan = recipe.plan = recipe.plan.Without(IgnoredBy(conversion, recipe));
+    report.wide_share = WideShare(recipe, executor, samples.judging.Inputs(0));
+    delivery.AddConversion(recipe, conversion, report);
+    if (conversion.outputs) {
+      const Scorer scorer(executor, samples.judging, request.task, request.sqnr, monitor);
+      report.score = scorer.Of(conversion.outputs);
+      delivery.AddGoldens(request, samples.judging, scorer, conversion, monitor);
+    }
+  }
+  report.backend = {{"name", backend.name()},
+                    {"version", backend.version()},
+                    {"mode", NameOf(backend.mode())},
+                    {"options", backend.settings()},
+                    {"simulator", backend.is_simulator()}};
+  report.conversions += backend.runs();
+  report.resumed = journal.resumed();
+  delivery.Prepare(report);
+  outputs.Commit();
+  journal.Clear();
+  return report;
+}
+
+}  // namespace assay::workflows
