@@ -18,6 +18,10 @@ int RankOf(const BitCheck& check) {
   return check.first ? 2 : 1;
 }
 
+std::string ArithmeticsText(const analysis::BitMatch& match) {
+  return Printable(Join(match.arithmetics, " and of "));
+}
+
 // A sort key that puts the arithmetic that fits best first.
 std::pair<int, int64_t> OrderOf(const BitCheck& check) {
   // An arithmetic that predicts none of the tensors cannot be said to match.
@@ -102,52 +106,60 @@ Diagnosis BitJudge::Conclude(const std::function<Diagnosis(const runtime::Execut
     if (order(candidate) == order(*best) && !check.first)
       match.arithmetics.push_back(candidate.arithmetic->name);
   }
-  const std::string names = Printable(Join(match.arithmetics, " and of "));
-  if (check.is_identical) {
-    Diagnosis diagnosis = judge(*best->fused);
-    // Fusing has left DequantizeLinear nodes without readers, which must not count as unchecked.
-    analysis::Coverage& checked = diagnosis.checked;
-    checked.nodes = std::ssize(checked.alone) + std::ssize(checked.in_stretches);
-    match.decides = diagnosis.verdict == Verdict::kIdentical;
-    if (match.decides) {
-      diagnosis.headline = fmt::format("the vendor's results have the very bits of {}.", names);
-      // If nobody expected this arithmetic, the verdict is the one against the model's own goldens.
-      analysis::DiagnosisRequest plain = best->request;
-      plain.only_measures = true;
-      if (!is_expected_) diagnosis.verdict = Diagnose(executor_, plain).verdict;
-      if (!is_stated_ && match.arithmetics.size() == 1) NoteSaturation(*best, diagnosis);
-    }
-    diagnosis.bits = match;
-    return diagnosis;
-  }
+  if (check.is_identical) return ConcludeIdentical(*best, match, judge(*best->fused));
 
   if (is_expected_ && locate) locate(best->arithmetic, *best->fused, best->request.inputs, check);
   Diagnosis diagnosis = judge(executor_);
-  if (!check.first) {
-    match.text = fmt::format(
-        "{} tensors have the very bits of {}, and none that it predicts "
-        "differs. The rest were judged by their rounding",
-        check.matches, names);
-    match.text += check.doubt.empty() ? "." : ", as it does not predict " + check.doubt + '.';
-    if (check.matches == 0) match.arithmetics.clear();
-    diagnosis.bits = match;
+  if (check.first) {
+    NoteDifference(*best, diagnosis);
     return diagnosis;
   }
+  match.text = fmt::format(
+      "{} tensors have the very bits of {}, and none that it predicts differs. The rest were "
+      "judged by their rounding",
+      check.matches, ArithmeticsText(match));
+  match.text += check.doubt.empty() ? "." : ", as it does not predict " + check.doubt + '.';
+  if (check.matches == 0) match.arithmetics.clear();
+  diagnosis.bits = match;
+  return diagnosis;
+}
 
-  Finding finding = FindingOf(*check.first, best->fused->model().graph, best->arithmetic->name);
-  if (checked_ > 1) finding.description += fmt::format(" That is in sample {}.", best->sample);
+Diagnosis BitJudge::ConcludeIdentical(const Candidate& best, analysis::BitMatch match,
+                                      Diagnosis diagnosis) const {
+  // Fusing has left DequantizeLinear nodes without readers, which must not count as unchecked.
+  analysis::Coverage& checked = diagnosis.checked;
+  checked.nodes = std::ssize(checked.alone) + std::ssize(checked.in_stretches);
+  match.decides = diagnosis.verdict == Verdict::kIdentical;
+  if (match.decides) {
+    diagnosis.headline =
+        fmt::format("the vendor's results have the very bits of {}.", ArithmeticsText(match));
+    // If nobody expected this arithmetic, the verdict is the one against the model's own goldens.
+    analysis::DiagnosisRequest plain = best.request;
+    plain.only_measures = true;
+    if (!is_expected_) diagnosis.verdict = Diagnose(executor_, plain).verdict;
+    if (!is_stated_ && match.arithmetics.size() == 1) NoteSaturation(best, diagnosis);
+  }
+  diagnosis.bits = match;
+  return diagnosis;
+}
+
+void BitJudge::NoteDifference(const Candidate& best, Diagnosis& diagnosis) const {
+  const BitCheck& check = best.check;
+  const analysis::BitDifference& first = check.first.value();
+  Finding finding = FindingOf(first, best.fused->model().graph, best.arithmetic->name);
+  if (checked_ > 1) finding.description += fmt::format(" That is in sample {}.", best.sample);
   if (check.mismatches > 1)
     finding.description += fmt::format(" Of the {} other tensors that it predicts, {} differ too.",
                                        check.matches + check.mismatches - 1, check.mismatches - 1);
-  match = {.node = finding.node};
+  analysis::BitMatch match{.node = finding.node};
   // Another version of a known SDK may round in another way, which moves a result by one step.
-  const bool is_past_rounding = is_expected_ && check.first->suspects.empty() &&
-                                check.first->is_integer && check.first->largest > 1;
+  const bool is_past_rounding =
+      is_expected_ && first.suspects.empty() && first.is_integer && first.largest > 1;
   if ((is_stated_ || is_past_rounding) && diagnosis.verdict != Verdict::kHarness) {
     match.decides = true;
     ReportDeviation(finding, diagnosis);
     diagnosis.headline = fmt::format("the vendor's results do not have the bits of {}.",
-                                     Printable(best->arithmetic->name));
+                                     Printable(best.arithmetic->name));
   } else if (is_expected_) {
     match.text = finding.description;
   } else {
@@ -156,7 +168,6 @@ Diagnosis BitJudge::Conclude(const std::function<Diagnosis(const runtime::Execut
   }
   if (!is_expected_ && check.matches <= check.mismatches) match.node.clear();
   diagnosis.bits = match;
-  return diagnosis;
 }
 
 // Matching a known runtime is no pass if that runtime's sums saturate and ruin the result.

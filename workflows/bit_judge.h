@@ -48,6 +48,11 @@ class BitJudge {
     size_t sample = 0;
   };
 
+  // The bits of all of the vendor's tensors are those of `best`.
+  analysis::Diagnosis ConcludeIdentical(const Candidate& best, analysis::BitMatch match,
+                                        analysis::Diagnosis diagnosis) const;
+  // A tensor whose bits `best` predicts has other bits.
+  void NoteDifference(const Candidate& best, analysis::Diagnosis& diagnosis) const;
   void NoteSaturation(const Candidate& best, analysis::Diagnosis& diagnosis) const;
   static void ReportDeviation(const analysis::Finding& finding, analysis::Diagnosis& diagnosis);
 

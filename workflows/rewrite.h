@@ -1,5 +1,8 @@
 #pragma once
 
+// `assay rewrite`: changes a model so that it keeps within an SDK's limits, checks the result
+// against the original, and reports each replacement with its cost. The work is done in rewriting/.
+
 #include "workflows/rewriting/learning.h"
 
 namespace assay::workflows {

@@ -1,6 +1,7 @@
 #pragma once
 
-// Holds a vendor's tensors against the very bits of one integer arithmetic.
+// Compares a vendor's tensors, bit for bit, with what one integer arithmetic (such as LiteRT's)
+// computes for a quantized model.
 
 #include "analysis/diagnose/diagnose.h"
 #include "runtime/ir/index.h"
@@ -9,7 +10,8 @@ namespace assay::analysis {
 
 struct BitDifference {
   std::string tensor;
-  int64_t count = 0;  // Of the elements that differ. Zero if the shape does.
+  //
+  int64_t count = 0;
   int64_t size = 0;
   double largest = 0;  // In steps, if it holds integers.
   bool is_integer = false;

@@ -1,3 +1,7 @@
+// The order of a diagnosis: measure the outputs, settle the arithmetic, look for slips in the
+// harness, judge each stretch, and then ask whether the results are usable and the input gave any
+// evidence.
+
 #include "analysis/diagnose/diagnose.h"
 
 #include <algorithm>
@@ -18,7 +22,7 @@
 namespace assay::analysis {
 namespace {
 
-// Its float tensors backwards, which keeps their values and their smoothness.
+// Makes other plausible inputs: reversing a float tensor keeps its values and its smoothness.
 TensorMap Reversed(TensorMap inputs) {
   for (auto& [name, x] : inputs) {
     kernels::Context context;
@@ -50,13 +54,13 @@ class Diagnoser {
     }
     MeasureOutputs();
     diagnosis_.results = outputs_;
-    // One number proves nothing if it is the one that an idle buffer holds.
+    // A single zero proves nothing either, since a buffer that was never written holds that too.
     diagnosis_.is_blank = std::ranges::all_of(dump_.goldens, [](const auto& entry) {
       return IsBlank(entry.second) || (entry.second.size() == 1 && Elements(entry.second)[0] == 0);
     });
     if (request_.only_measures) return diagnosis_;
 
-    if (!CarriesOver()) JudgeAll();
+    if (!AdoptExposedRun()) JudgeAll();
     if (request_.inside != nullptr) diagnosis_.checked.Merge(request_.inside->checked);
     if (!request_.only) {
       const bool has_all = outputs_.size() == dump_.goldens.size();
@@ -96,7 +100,8 @@ class Diagnoser {
       diagnosis_.outputs.emplace_back((output++)->first, quality);
   }
 
-  // Whether they account for every output that is far off.
+  // Reports slips in reading the outputs, and returns true, if they explain every output that is
+  // far off.
   bool FindOutputSlips() {
     std::vector<Finding> slips;
     for (const auto& [name, quality] : diagnosis_.outputs) {
@@ -109,10 +114,10 @@ class Diagnoser {
     return !slips.empty();
   }
 
-  // Whether the judgements of a look inside hold for this run too. Its faults always do. Its passes
-  // do if it judged every node and the outputs agree: each node of that run was honest, so it shows
-  // how large honest errors are.
-  bool CarriesOver() {
+  // Takes over the findings of the run with exposed tensors, if there was one and they hold for
+  // this run too. Its faults always hold. Its pass holds if it judged every node and its outputs
+  // agree with these: each node of that run was honest, so it shows how large honest errors are.
+  bool AdoptExposedRun() {
     const Diagnosis* inside = request_.inside;
     if (inside == nullptr) return false;
     if (inside->Passed() && (inside->checked.Unchecked() > 0 || !AgreesWith(inside->results)))
@@ -133,30 +138,31 @@ class Diagnoser {
     Tensors goldens;
     Tensors own;
     Tensors theirs;
-    int64_t fewest = INT64_MAX;
+    int64_t smallest_size = INT64_MAX;
     for (const auto& [name, golden] : dump_.goldens) {
       if (!outputs_.contains(name) || !others.contains(name)) return false;
       goldens.push_back(golden);
       own.push_back(outputs_.at(name));
       theirs.push_back(others.at(name));
-      fewest = std::clamp<int64_t>(golden.size(), 1, fewest);
+      smallest_size = std::clamp<int64_t>(golden.size(), 1, smallest_size);
     }
     const auto are_same = [](const Tensor& a, const Tensor& b) { return Compare(a, b).identical; };
     if (std::ranges::equal(own, theirs, are_same)) return true;
     Envelope envelope(goldens, dump_.counts);
-    // Two honest runs that fuse differently lie within a few dB, and this is 12. One run's errors
-    // say little about their usual size if they are few.
-    envelope.Include(theirs, 4 * (1 + 2 / static_cast<double>(fewest)));
-    const Ruling ruling = envelope.Judge(own);
-    if (ruling.Holds()) diagnosis_.checked.leeway = ruling.leeway;
-    return ruling.Holds();
+    // Two honest runs that fuse differently lie within a few dB of each other, and a factor of 4
+    // allows 12 dB. A small output gets more, since a few errors say little about their usual size.
+    envelope.Include(theirs, 4 * (1 + 2 / static_cast<double>(smallest_size)));
+    const StretchCheck check = envelope.Judge(own);
+    if (check.Holds()) diagnosis_.checked.could_hide = check.could_hide;
+    return check.Holds();
   }
 
   void JudgeAll() {
-    const std::vector<Span> spans = SplitIntoSpans(executor_, dump_.names);
-    for (const Span& span : spans) diagnosis_.checked.nodes += std::ssize(span.steps);
-    fit_ = diagnosis_.fit =
-        request_.inside != nullptr ? request_.inside->fit : FitArithmetic(dump_, spans, request_);
+    const std::vector<StretchOutline> outlines = SplitIntoStretches(executor_, dump_.names);
+    for (const StretchOutline& outline : outlines)
+      diagnosis_.checked.nodes += std::ssize(outline.steps);
+    fit_ = diagnosis_.fit = request_.inside != nullptr ? request_.inside->fit
+                                                       : FitArithmetic(dump_, outlines, request_);
     if (FindOutputSlips()) return;
     budget_.deadline =
         std::chrono::steady_clock::now() +
@@ -164,12 +170,12 @@ class Diagnoser {
     for (const std::string& name : dump_.inputs) {
       const Stretch stretch = dump_.StretchOfInput(name);
       const Fit fit = FitFor({name});
-      const Ruling ruling = JudgeUnit(stretch, stretch.model, fit);
-      if (!ruling.Holds()) diagnosis_.Add(ExplainInput({stretch, fit, ruling, true}, budget_));
+      const StretchCheck check = JudgeUnit(stretch, stretch.model, fit);
+      if (!check.Holds()) diagnosis_.Add(ExplainInput({stretch, fit, check, true}, budget_));
     }
-    for (const Span& span : spans) {
+    for (const StretchOutline& outline : outlines) {
       const auto is_wanted = [&](const std::string& name) { return request_.only->contains(name); };
-      if (!request_.only || std::ranges::any_of(span.outputs, is_wanted)) Judge(span);
+      if (!request_.only || std::ranges::any_of(outline.outputs, is_wanted)) Judge(outline);
     }
     diagnosis_.guesses_tried = budget_.tried;
     diagnosis_.guesses_skipped = budget_.skipped;
@@ -192,39 +198,44 @@ class Diagnoser {
   // In 16-bit floats, a product's bound covers the worst rounding of every operand, and the nodes
   // behind it widen that. So such a unit must pass a simulation too, unless its mean error is
   // no more than the result's own rounding can make it.
-  static bool IsLooselyBound(const Span& span, const Fit& fit, const Ruling& ruling) {
+  static bool IsLooselyBound(const StretchOutline& outline, const Fit& fit,
+                             const StretchCheck& check) {
     const DataType storage = fit.StorageOf(DataType::kFloat32);
     const auto multiplies = [](const runtime::Step* step) {
       return Is(*step->node, runtime::kMultiplies);
     };
-    return !fit.IsInteger() && SizeOf(storage) == 2 && span.steps.size() > 1 &&
-           std::ranges::any_of(span.steps, multiplies) && ruling.error > runtime::UnitOf(storage);
+    return !fit.IsInteger() && SizeOf(storage) == 2 && outline.steps.size() > 1 &&
+           std::ranges::any_of(outline.steps, multiplies) && check.error > runtime::UnitOf(storage);
   }
 
-  void Judge(const Span& span) {
-    bool is_unit = IsUnit(span);
-    if (diagnosis_.verdict == Verdict::kIdentical) return Count(span, is_unit, {});
-    const Stretch stretch = dump_.StretchOf(span);
-    // SDKs owe nothing on a NaN. The node that made it has been judged.
+  void Judge(const StretchOutline& outline) {
+    bool is_unit = IsUnit(outline);
+    if (diagnosis_.verdict == Verdict::kIdentical) {
+      RecordCoverage(outline, is_unit, {});
+      return;
+    }
+    const Stretch stretch = dump_.StretchOf(outline);
+    // No result is required of a node that reads a NaN, and the node that made it has been judged.
     const auto has_nan = [&](const auto& input) { return dump_.with_nan.contains(input.first); };
     if (std::ranges::any_of(stretch.inputs, has_nan)) return;
-    const Fit fit = FitFor(span.outputs);
-    Ruling ruling = is_unit ? JudgeUnit(stretch, stretch.model, fit) : Ruling();
-    // No bound on single elements covers the order of near-ties.
-    if (is_unit && !ruling.Holds()) {
-      const runtime::Node& last = *span.steps.back()->node;
+    const Fit fit = FitFor(outline.outputs);
+    StretchCheck check = is_unit ? JudgeUnit(stretch, stretch.model, fit) : StretchCheck();
+    // A bound on single elements cannot allow for near-ties that change places, as in TopK. Such a
+    // unit gets a second chance, in a simulation.
+    if (is_unit && !check.Holds()) {
+      const runtime::Node& last = *outline.steps.back()->node;
       is_unit = !Is(last, runtime::kStepped) || Is(last, runtime::kElementwise);
     }
-    if (!is_unit) ruling = JudgeBySimulation(stretch, stretch.model, fit);
-    if (is_unit && ruling.Holds() && IsLooselyBound(span, fit, ruling)) {
-      Ruling replayed = JudgeBySimulation(stretch, stretch.model, fit);
+    if (!is_unit) check = JudgeBySimulation(stretch, stretch.model, fit);
+    if (is_unit && check.Holds() && IsLooselyBound(outline, fit, check)) {
+      StretchCheck replayed = JudgeBySimulation(stretch, stretch.model, fit);
       is_unit = replayed.Holds();
-      if (!is_unit) ruling = std::move(replayed);
+      if (!is_unit) check = std::move(replayed);
     }
-    Count(span, is_unit, ruling);
-    if (ruling.Holds() || IsRuinedByRange(span, stretch, ruling)) return;
+    RecordCoverage(outline, is_unit, check);
+    if (check.Holds() || IsRuinedByRange(outline, stretch, check)) return;
 
-    std::vector<Finding> findings = Explain({stretch, fit, ruling, is_unit}, graph_, budget_);
+    std::vector<Finding> findings = Explain({stretch, fit, check, is_unit}, graph_, budget_);
     // A slip in an input shows in each stretch that reads it.
     const Settings& first = findings[0].settings;
     if (first.empty() || !stretch.fed.contains(first[0].target) ||
@@ -232,13 +243,13 @@ class Diagnoser {
       diagnosis_.AddAll(findings);
   }
 
-  void Count(const Span& span, bool is_unit, const Ruling& ruling) {
+  void RecordCoverage(const StretchOutline& outline, bool is_unit, const StretchCheck& check) {
     Coverage& checked = diagnosis_.checked;
-    for (const runtime::Step* step : span.steps)
-      (is_unit ? checked.alone : checked.in_stretches).insert(step->node->Label());
-    checked.leeway = std::max(checked.leeway, ruling.leeway);
-    checked.has_unknown_weights |= is_unit && ruling.leeway > 0;
-    for (const std::string& name : span.outputs) diagnosis_.new_errors[name] = ruling.error;
+    std::set<std::string>& labels = is_unit ? checked.alone : checked.in_stretches;
+    for (const runtime::Step* step : outline.steps) labels.insert(step->node->Label());
+    checked.could_hide = std::max(checked.could_hide, check.could_hide);
+    checked.has_unknown_weights |= is_unit && check.could_hide > 0;
+    for (const std::string& name : outline.outputs) diagnosis_.new_errors[name] = check.error;
     ++diagnosis_.stretches;
   }
 
@@ -249,31 +260,32 @@ class Diagnoser {
     return ruin_;
   }
 
-  // What follows from an overflow or an underflow is no noise, and differs from one SDK to the
-  // next. The results fail either way, and that is the cause to report.
-  bool IsRuinedByRange(const Span& span, const Stretch& stretch, const Ruling& ruling) {
+  // Whether the stretch fails only because float16 overflows or underflows, which is then reported
+  // as the cause. SDKs differ in what they compute after that, so no bound on rounding applies.
+  bool IsRuinedByRange(const StretchOutline& outline, const Stretch& stretch,
+                       const StretchCheck& check) {
     if (fit_.arithmetic.precision != runtime::Precision::kFloat16 || diagnosis_.IsUsable())
       return false;
     const std::optional<Finding>& ruin = SimulatedRuin();
     if (!ruin ||
         (ruin->mechanism != Mechanism::kOverflow && ruin->mechanism != Mechanism::kUnderflow))
       return false;
-    runtime::Range range{0, std::abs(ruling.judgement.worst_golden)};
+    runtime::Range range{0, std::abs(check.judgement.worst_golden)};
     for (const auto& [name, input] : stretch.inputs) range.Include(input);
     const auto starts_it = [&](const runtime::Step* step) {
       return step->node->Label() == ruin->node;
     };
     if (std::max(range.high, -range.low) <= kLargestHalf &&
-        std::ranges::none_of(span.steps, starts_it))
+        std::ranges::none_of(outline.steps, starts_it))
       return false;
     if (std::ranges::count(diagnosis_.findings, Verdict::kDegraded, &Finding::verdict) == 0)
       ExplainRuin();
     return true;
   }
 
-  // An SDK that saturates may still have usable outputs, but only until an input is a little
-  // larger. An overflow that does no harm in true float16 either does not count. Nor does a mask's
-  // -1e9 or lowest float: outputs that survive the loss of all but 2^-13 of a value ignore its
+  // Whether the SDK saturated a value that overflows float16 and matters. The outputs may still be
+  // usable, but only until an input is a little larger. A mask's -1e9 or lowest float does not
+  // count: if the outputs survive the loss of all but 2^-13 of a value, they do not depend on its
   // size.
   bool HasHarmfulOverflow() {
     const auto is_saturated = [](const TensorReport& tensor) {
@@ -306,13 +318,15 @@ class Diagnoser {
   // A pass needs outputs that a backend could not give without computing them.
   void RequireEvidence() {
     if (diagnosis_.is_blank && !request_.may_be_blank && !dump_.goldens.empty()) {
-      return ReportNoEvidence(dump_.goldens.begin()->first,
-                              "Each output's golden is blank, constant or not finite, so a backend "
-                              "that ignores its input would give the same.");
+      ReportNoEvidence(dump_.goldens.begin()->first,
+                       "Each output's golden is blank, constant or not finite, so a backend "
+                       "that ignores its input would give the same.");
+      return;
     }
-    // A wide envelope, or a model that barely heeds its input, would let any results pass. Where
-    // most nodes were judged alone, nothing rests on the outputs.
-    constexpr double kAsGoodAsExact = 100;  // dB, which float32's own rounding stays above.
+    // A wide envelope, or a model that barely depends on its input, would let any results pass. So
+    // the outputs must be nearer to the golden than those of another input are. That is not needed
+    // if most nodes were judged alone.
+    constexpr double kAsGoodAsExact = 100;
     const Coverage& checked = diagnosis_.checked;
     if (outputs_.empty() || diagnosis_.is_blank || diagnosis_.WorstScore() > kAsGoodAsExact ||
         2 * std::ssize(checked.alone) > checked.nodes)
@@ -324,8 +338,7 @@ class Diagnoser {
     std::optional<size_t> doubt;
     for (size_t k = 0; k < others.size(); ++k) {
       if (others[k].whole > kAsGoodAsExact) continue;  // It is as good as a constant.
-      // Another input's results lie as far from the golden as any two do. A pass needs half of
-      // that.
+      // The vendor's error must be at most half (6 dB) of the distance to another input's results.
       if (diagnosis_.outputs[k].second.whole >= others[k].whole + 6) return;
       doubt = k;
     }
@@ -361,7 +374,7 @@ class Diagnoser {
   TensorMap outputs_;
   Fit fit_;
   runtime::Budget budget_;
-  std::set<std::string> slips_;
+  std::set<std::string> slips_;  // Those in inputs that have been reported, as INPUT.SETTING.
   bool has_simulated_ = false;
   std::optional<Finding> ruin_;
   Diagnosis diagnosis_;
@@ -373,7 +386,7 @@ void Coverage::Merge(const Coverage& other) {
   alone.insert(other.alone.begin(), other.alone.end());
   in_stretches.insert(other.in_stretches.begin(), other.in_stretches.end());
   std::erase_if(in_stretches, [&](const std::string& node) { return alone.contains(node); });
-  leeway = std::max(leeway, other.leeway);
+  could_hide = std::max(could_hide, other.could_hide);
   has_unknown_weights |= other.has_unknown_weights;
 }
 

@@ -10,14 +10,17 @@
 
 namespace assay::analysis {
 
-// How the nodes were judged.
+// How many of the nodes were judged, and how strictly.
 struct Coverage {
-  std::set<std::string> alone;  // By label: against a bound of their own, on the SDK's own inputs.
+  // The labels of the nodes that were held to a bound of their own, on the SDK's own inputs.
+  std::set<std::string> alone;
+  // The labels of the nodes that were only judged together with others, by a simulation.
   std::set<std::string> in_stretches;
-  int64_t nodes = 0;  // That lead from the model's inputs to a tensor of the vendor's.
-  // The largest error that could hide in a stretch, in a fusion that exposure undid, or among
-  // unknown weights, over the signal.
-  double leeway = 0;
+  // The number of nodes that lead from the model's inputs to a tensor of the vendor's.
+  int64_t nodes = 0;
+  // The largest error that would have passed, relative to the signal. Errors can hide in a long
+  // stretch, in a fusion that exposing its tensors undid, and among weights that the SDK adjusted.
+  double could_hide = 0;
   bool has_unknown_weights = false;
 
   int64_t Unchecked() const { return nodes - std::ssize(alone) - std::ssize(in_stretches); }
@@ -26,9 +29,9 @@ struct Coverage {
 
 // What the bits of a quantized model's results show.
 struct BitMatch {
-  std::vector<std::string> arithmetics;  // From which no predicted tensor differs.
-  std::string node;                      // The first that differs from the nearest arithmetic.
-  std::string text;                      // What the headline and the findings leave unsaid.
+  std::vector<std::string> arithmetics;  // The arithmetics whose bits the vendor has.
+  std::string node;                      // The first node that differs from the nearest one.
+  std::string text;                      // Further sentences for the report.
   bool decides = false;  // Whether the verdict rests on the bits, and not on bounds for rounding.
 };
 
@@ -43,9 +46,10 @@ struct Diagnosis {
   std::vector<std::pair<std::string, Quality>> outputs;
   double sqnr = kDefaultSqnr;
   std::set<std::string> left_to_task;  // Outputs that need no SQNR, since a task has passed them.
-  bool is_blank = false;               // No golden tells one input from another.
+  bool is_blank = false;               // Every golden is constant or not finite.
 
-  // Against the goldens of the whole model. Only faults count as failures.
+  // Each dumped tensor against the golden of the whole model. A tensor counts as failed only if a
+  // finding names it.
   CompareReport comparison;
   // For each dumped tensor, the error that arose in its own stretch, over its size.
   std::map<std::string, double> new_errors;
@@ -53,7 +57,7 @@ struct Diagnosis {
   TensorMap goldens;  // Of the outputs.
   TensorMap results;  // The vendor's values of those.
 
-  // Of a data set or a stream.
+  // One sample of a data set, or one frame of a stream.
   struct Sample {
     std::string label;
     double sqnr;       // The worst output's, or that of one of its parts plus their slack.
@@ -61,7 +65,7 @@ struct Diagnosis {
   };
   std::vector<Sample> samples;
   bool is_stream = false;
-  size_t sample = 0;  // The one that all else is about.
+  size_t sample = 0;  // The index of the sample that the other members describe.
   std::optional<TaskResult> task;
 
   std::vector<std::shared_ptr<const void>> storage;  // Keeps the files that `comparison` reads.
@@ -74,11 +78,12 @@ struct Diagnosis {
   bool Passed() const { return verdict <= Verdict::kRounding; }
   bool IsUsable() const { return WorstScore() >= sqnr; }
   double WorstScore() const;
-  // Null if there is none but those that are left to a task.
+  // The output with the lowest score, among those that are not left to a task. Null if there is
+  // none.
   const std::pair<std::string, Quality>* WorstOutput() const;
-  // As a new fault, or as another cause of the last one.
+  // Adds the finding as a new fault, or as another possible cause of the last one.
   void Add(Finding finding, bool is_alternative = false);
-  // Keeps which of them are alternatives.
+  // Adds findings whose numbers in `fault` say which are alternatives.
   void AddAll(const std::vector<Finding>& more);
 };
 
@@ -91,16 +96,16 @@ struct DiagnosisRequest {
   double sqnr = kDefaultSqnr;
   std::optional<runtime::Precision> mode;  // What the SDK was asked to compute in.
   const runtime::Profile* profile = nullptr;
-  // What it has reported of its quantizers, by tensor.
+  // What the SDK has reported of its quantizers, by tensor.
   std::map<std::string, double> steps;
   std::map<std::string, std::vector<runtime::Range>> ranges;
   runtime::Recipes recipes;
-  bool is_calibrated_here = false;  // On this input, and on no other.
-  bool keeps_goldens = false;       // In the comparison, for pictures.
-  bool only_measures = false;       // Then there is no verdict.
+  bool is_calibrated_here = false;  // The SDK was calibrated on this input alone.
+  bool keeps_goldens = false;       // The comparison keeps all goldens, for pictures.
+  bool only_measures = false;       // Outputs are measured, but no node is judged.
 
   std::set<std::string> left_to_task;
-  bool may_be_blank = false;  // Other samples have goldens that tell something.
+  bool may_be_blank = false;  // Blank goldens may pass, since other samples give evidence.
 
   // For a run that was made only to look inside. Its outputs need not be usable, and only the
   // stretches that end in these tensors are judged.
@@ -112,7 +117,7 @@ struct DiagnosisRequest {
 
 Diagnosis Diagnose(const runtime::Executor& executor, const DiagnosisRequest& request);
 
-// What the main graph computes from its inputs. Vendors fold all else away.
+// The tensors of the main graph that depend on its inputs. SDKs fold all others into constants.
 std::vector<std::string> DataTensors(const runtime::Executor& executor);
 
 }  // namespace assay::analysis

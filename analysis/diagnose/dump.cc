@@ -28,7 +28,8 @@ Dump::Dump(const runtime::Executor& executor, const DiagnosisRequest& request)
                 QuotedList(pairing_.left_over), QuotedList(outputs_));
   if (request.only_measures) return;
   SettleDoubtfulGrids();
-  // An exposed tensor is what its name says, though a quantizer may give it a later Relu's range.
+  // A tensor that was exposed as an output holds what its name says, so it needs no search for
+  // fusions. The exception is a quantizer that gives it the range of a later Relu.
   if (!request.is_exposed || (may_be_integer_ && request.ranges.empty())) RenameFused();
 }
 
@@ -92,22 +93,21 @@ void Dump::RunGoldens() {
 
 void Dump::Read(const std::string& name, const Tensor& golden, bool is_output) {
   const Partner& partner = pairing_.partners.at(name);
-  const char* role = request_.inputs.contains(name) ? "input"
-                     : is_output                    ? "output"
-                                                    : "intermediate";
+  const char* role = is_output ? "output" : "intermediate";
+  if (request_.inputs.contains(name)) role = "input";
   TensorReport report{"", {formats::StoredInMemory(name, "", golden), role}};
   report.vendor_name = partner.stored.name;
   report.reading = reader_.Read(report.golden.stored, partner, {});
-  // It is read once for all that is done with it here, and does not stay in memory.
+  // The tensor is loaded once for all the steps below, and dropped again at the end.
   const formats::StoredTensor on_disk = report.reading->vendor;
   const bool needs_grid = IsFloat(golden.type()) && !request_.only_measures &&
                           (may_be_integer_ || report.reading->step > 0);
   const bool is_loaded = needs_grid && report.reading->problem.empty();
   if (is_loaded) report.reading->vendor.open = formats::StoredInMemory("", "", on_disk.Load()).open;
-  // Only the verdict of a node's own bound counts, so no tolerance needs a second pass.
+  // The nodes' own bounds decide the verdict. An infinite tolerance spares Measure its second pass.
   Measure(report, {.atol = INFINITY});
   const Comparison& measured = report.comparison;
-  // What was only printed with fewer digits is no difference.
+  // A text file may hold fewer digits than the SDK computed, which does not count as a difference.
   const bool is_printed = partner.stored.print_atol + partner.stored.print_rtol > 0;
   if (measured.identical && is_printed) {
     report.reading->vendor = report.golden.stored;
@@ -137,11 +137,11 @@ void Dump::ReadGrid(const std::string& name, const Tensor& golden, double step) 
     step = quantizer.step;
   }
   const std::optional<Grid> grid = GridOf(vendor, golden, step);
-  if (grid && !grid->is_telling) {
+  if (grid && !grid->is_conclusive) {
     if (grid->step > 0) doubtful_[name] = *grid;
     return;
   }
-  // A stated mode binds, except where an encoding says otherwise.
+  // The values cannot overrule a stated mode. Only an encoding can.
   if (!request_.mode || (step > 0 && !IsInteger(*request_.mode)))
     precisions[name] = grid ? grid->precision : Precision::kFloat32;
   if (!grid || grid->step == 0) return;
@@ -149,12 +149,14 @@ void Dump::ReadGrid(const std::string& name, const Tensor& golden, double step) 
   quantizer.is_applied = true;
 }
 
-// Integers whose scales are powers of two are floats as well. The other tensors decide.
+// Integers whose scale is a power of two are also valid float16 values. They count as integers
+// unless other tensors show that the SDK computes in 16-bit floats.
 void Dump::SettleDoubtfulGrids() {
   const bool has_halves = std::ranges::any_of(precisions, [](const auto& entry) {
     return entry.second == Precision::kFloat16 || entry.second == Precision::kBfloat16;
   });
-  for (const auto& [name, grid] : has_halves ? std::map<std::string, Grid>() : doubtful_) {
+  if (has_halves) return;
+  for (const auto& [name, grid] : doubtful_) {
     if (!request_.mode) precisions[name] = grid.precision;
     quantizers[name].step = grid.step;
     quantizers[name].is_applied = true;
@@ -194,16 +196,16 @@ Tensor Dump::Load(const std::string& name) const {
   return recent_.emplace_back(name, Cast(read, report.golden.stored.type->type, context)).second;
 }
 
-int64_t Dump::SizeOf(const Span& span) const {
-  return comparison.tensors[entries_.at(span.outputs[0]).report].comparison.count;
+int64_t Dump::SizeOf(const StretchOutline& outline) const {
+  return comparison.tensors[entries_.at(outline.outputs[0]).report].comparison.count;
 }
 
-Stretch Dump::StretchOf(const Span& span) const {
+Stretch Dump::StretchOf(const StretchOutline& outline) const {
   const auto is_start = [&](const std::string& name) {
     return request_.inputs.contains(name) ||
-           (names.contains(name) && std::ranges::count(span.outputs, name) == 0);
+           (names.contains(name) && std::ranges::count(outline.outputs, name) == 0);
   };
-  Stretch stretch{Cut(executor_.model(), index_, is_start, span.outputs)};
+  Stretch stretch{Cut(executor_.model(), index_, is_start, outline.outputs)};
   for (const runtime::ValueInfo& input : stretch.model.graph.inputs) {
     const std::string& name = input.name;
     const auto given = request_.inputs.find(name);
@@ -217,7 +219,7 @@ Stretch Dump::StretchOf(const Span& span) const {
     }
     stretch.reads_infinity |= with_infinity.contains(name);
   }
-  Complete(stretch, span.outputs);
+  Complete(stretch, outline.outputs);
   return stretch;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// A vendor's tensors, paired with the model's and measured against their goldens in one run. Only
-// outputs stay in memory.
+// A dump is the set of tensors that a vendor's run has left. This class pairs them with the model's
+// tensors, measures them against their goldens in one run, and notes which number format their
+// values show. Only the outputs stay in memory.
 
 #include <deque>
 
@@ -18,22 +19,22 @@ class Dump {
 
   // The vendor's value of one of `names` or `inputs`, in the golden's type.
   Tensor Load(const std::string& name) const;
-  // The number of elements of its first output.
-  int64_t SizeOf(const Span& span) const;
-  // With the vendor's own inputs and outputs.
-  Stretch StretchOf(const Span& span) const;
+  // The number of elements in the stretch's first output.
+  int64_t SizeOf(const StretchOutline& outline) const;
+  // Cuts the stretch out of the model, and loads the vendor's values of its inputs and outputs.
+  Stretch StretchOf(const StretchOutline& outline) const;
   // A stretch of one Identity, from an input as it was given to its value in the dump.
   Stretch StretchOfInput(const std::string& name) const;
 
   CompareReport comparison;
-  std::set<std::string> names;   // Of the computed tensors that it has.
-  std::set<std::string> inputs;  // The model's inputs that it has.
-  TensorMap goldens;             // Of all outputs.
+  std::set<std::string> names;   // The computed tensors that were dumped.
+  std::set<std::string> inputs;  // The model's inputs that were dumped.
+  TensorMap goldens;             // The goldens of all outputs.
   RowCounts counts;
   // The format that each float tensor's values show, or that its encoding states.
   std::map<std::string, runtime::Precision> precisions;
   std::map<std::string, Quantizer> quantizers;
-  // With a NaN, and with an infinity, that the golden lacks.
+  // The tensors that have a NaN, or an infinity, where the golden has none.
   std::set<std::string> with_nan;
   std::set<std::string> with_infinity;
 
@@ -60,7 +61,7 @@ class Dump {
   std::vector<std::string> outputs_;
   std::map<std::string, Entry> entries_;
   std::map<std::string, Grid> doubtful_;  // Even grids that floats could lie on too.
-  // A tensor is most often read right after the stretch that makes it.
+  // The last tensors that were loaded. Most are read again at once, by the next stretch.
   mutable std::deque<std::pair<std::string, Tensor>> recent_;
 };
 

@@ -14,12 +14,13 @@ namespace {
 using runtime::Reals;
 using runtime::RealsOf;
 
-// The errors of a deep network have few degrees of freedom, so one channel's or one element's may
-// be a single normal value. That passes twice the largest of 8 replays at three times its deviation
-// once in 500,000 times, and so rarely in an output with thousands of them.
-constexpr int kMostReplays = 8;
+// The errors of a deep network have few degrees of freedom, so the error of a channel or an element
+// may behave like a single draw from a normal distribution. Each replay has three times its
+// deviation. The draw exceeds twice the largest of 8 replays once in 500,000 times, which is rare
+// enough for an output with thousands of parts.
+constexpr int kMaxReplays = 8;
 constexpr double kPartMargin = 2;
-// In a smaller channel, the test of single elements does as well.
+// Channels with fewer elements are not tested as channels. The test of single elements covers them.
 constexpr int64_t kSmallestChannel = 8;
 
 // Labels are equal or not. An error is infinite where only one side is finite.
@@ -65,11 +66,11 @@ Envelope::Sizes Envelope::SizesOf(size_t output, const Tensor& other, bool skips
   const double count =
       std::max(1.0, static_cast<double>(other.size()) / static_cast<double>(channels));
   for (int64_t c = 0; c < channels; ++c) {
-    sizes.whole += sizes.channels[c] / count / static_cast<double>(channels);
+    sizes.rms += sizes.channels[c] / count / static_cast<double>(channels);
     sizes.channels[c] = std::sqrt(sizes.channels[c] / count);
     sizes.offsets += std::pow(sums[c] / count, 2) / static_cast<double>(channels);
   }
-  sizes.whole = std::sqrt(sizes.whole);
+  sizes.rms = std::sqrt(sizes.rms);
   sizes.offsets = std::sqrt(sizes.offsets);
   return sizes;
 }
@@ -82,7 +83,7 @@ void Envelope::Include(const Tensors& honest, double margin) {
   for (size_t k = 0; k < exact_.size(); ++k) {
     const Sizes own = SizesOf(k, aligned.tensors[k], /*skips_infinite=*/true);
     Sizes& limit = limits_[k];
-    limit.whole = std::max(limit.whole, margin * own.whole);
+    limit.rms = std::max(limit.rms, margin * own.rms);
     limit.peak = std::max(limit.peak, kPartMargin * margin * own.peak);
     limit.offsets = std::max(limit.offsets, kPartMargin * margin * own.offsets);
     limit.channels.resize(own.channels.size());
@@ -94,16 +95,16 @@ void Envelope::Include(const Tensors& honest, double margin) {
   }
 }
 
-Ruling Envelope::Judge(const Tensors& results) const {
+StretchCheck Envelope::Judge(const Tensors& results) const {
   Alignment aligned = AlignRows(exact_, results, counts_);
   if (aligned.surplus > 2 * moves_.surplus || aligned.farthest > 4 * moves_.farthest)
     aligned.tensors = results;
-  Ruling ruling;
-  for (size_t k = 0; k < exact_.size() && ruling.Holds(); ++k) {
+  StretchCheck check;
+  for (size_t k = 0; k < exact_.size() && check.Holds(); ++k) {
     const Tensor& theirs = aligned.tensors[k];
-    ruling.output = k;
+    check.output = k;
     if (theirs.shape() != exact_[k].shape()) {
-      ruling.judgement.problem = fmt::format(
+      check.judgement.problem = fmt::format(
           "expected the shape {}, got {}", ShapeText(exact_[k].shape()), ShapeText(theirs.shape()));
       break;
     }
@@ -113,27 +114,28 @@ Ruling Envelope::Judge(const Tensors& results) const {
     // Any float32 result may be off in its last bit.
     const double floor = floors_[k] + (IsFloat(theirs.type()) ? 0x1p-23 * signal : 0);
     if (signal > 0) {
-      ruling.error = std::max(ruling.error, own.whole / signal);
-      ruling.leeway = std::max(ruling.leeway, (limit.whole + floor) / signal);
+      check.error = std::max(check.error, own.rms / signal);
+      check.could_hide = std::max(check.could_hide, (limit.rms + floor) / signal);
     }
-    bool holds = own.whole <= limit.whole + floor && own.peak <= limit.peak + 8 * floor &&
-                 own.offsets <= std::max(limit.offsets, limit.whole / 4) + floor;
+    bool holds = own.rms <= limit.rms + floor && own.peak <= limit.peak + 8 * floor &&
+                 own.offsets <= std::max(limit.offsets, limit.rms / 4) + floor;
     for (size_t c = 0; c < own.channels.size(); ++c)
       holds &= own.channels[c] <= (limit.channels.empty() ? 0 : limit.channels[c]) + 2 * floor;
     if (holds) continue;
-    const double plain = std::min(limit.peak, 3 * limit.whole) + floor;
+    const double limit_of_element = std::min(limit.peak, 3 * limit.rms) + floor;
     for (int64_t i = 0; const double error : ErrorsOf(exact_[k], theirs)) {
-      if (std::abs(error) > plain) ruling.judgement.wrong.push_back(i);
+      if (std::abs(error) > limit_of_element) check.judgement.wrong.push_back(i);
       ++i;
     }
-    if (ruling.Holds())
-      ruling.judgement.problem =
+    if (check.Holds())
+      check.judgement.problem =
           "no element stands out, but together they are further off than rounding puts them";
   }
-  return ruling;
+  return check;
 }
 
-Ruling JudgeBySimulation(const Stretch& stretch, const runtime::Model& model, const Fit& fit) {
+StretchCheck JudgeBySimulation(const Stretch& stretch, const runtime::Model& model,
+                               const Fit& fit) {
   RowCounts counts;
   runtime::RunRequest hooks = WithKnownWeights(stretch, fit);
   hooks.on_node = [&](const runtime::NodeRun& run) { NoteRowCount(run, counts); };
@@ -145,12 +147,12 @@ Ruling JudgeBySimulation(const Stretch& stretch, const runtime::Model& model, co
 
   // More replays only widen the envelope, so the first that suffice settle it.
   Envelope envelope(exact, counts, stretch.resolutions);
-  Ruling ruling = envelope.Judge(results);
-  for (int number = 0; number < kMostReplays && !ruling.Holds(); ++number) {
+  StretchCheck check = envelope.Judge(results);
+  for (int number = 0; number < kMaxReplays && !check.Holds(); ++number) {
     envelope.Include(NoisyReplay(stretch, model, fit, number), 1);
-    ruling = envelope.Judge(results);
+    check = envelope.Judge(results);
   }
-  return ruling;
+  return check;
 }
 
 }  // namespace assay::analysis

@@ -1,7 +1,9 @@
 #pragma once
 
-// Holds the outputs of a long stretch to the errors that honest runs of it have. That is weaker
-// evidence than a unit's bound, since a small fault can hide under the noise of later nodes.
+// Judges a long stretch, for which no bound on single elements is known. The envelope is the
+// largest error that honest runs of the stretch have, and the vendor's error must stay within it.
+// That is weaker evidence than a unit's bound, since a small fault can hide under the noise of
+// later nodes.
 
 #include "analysis/diagnose/stretch.h"
 #include "analysis/measure/rows.h"
@@ -13,14 +15,14 @@ class Envelope {
   // `floors` has an error for each output that any of its elements may have, or is empty.
   Envelope(Tensors exact, RowCounts counts, std::vector<double> floors = {});
 
-  // Allows `margin` times the errors of one more honest run.
+  // Widens the envelope to `margin` times the errors of one more honest run.
   void Include(const Tensors& honest, double margin);
-  Ruling Judge(const Tensors& results) const;
+  StretchCheck Judge(const Tensors& results) const;
 
  private:
-  // The sizes of one output's errors. Each can only grow with them.
+  // Several measures of one output's errors. None shrinks when an error grows.
   struct Sizes {
-    double whole = 0;  // The root mean square.
+    double rms = 0;  // The root mean square.
     double peak = 0;
     std::vector<double> channels;  // The root mean square of each.
     double offsets = 0;            // The root mean square of the channels' mean errors.
@@ -36,6 +38,6 @@ class Envelope {
 };
 
 // `model` is the stretch's own, or an edit of it.
-Ruling JudgeBySimulation(const Stretch& stretch, const runtime::Model& model, const Fit& fit);
+StretchCheck JudgeBySimulation(const Stretch& stretch, const runtime::Model& model, const Fit& fit);
 
 }  // namespace assay::analysis

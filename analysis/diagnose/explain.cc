@@ -47,10 +47,10 @@ runtime::Explanation Search(const Failure& failure, unsigned places, runtime::Bu
 
 // What is wrong with the output, in words.
 std::string Symptoms(const Failure& failure) {
-  const runtime::Judgement& judgement = failure.ruling.judgement;
+  const runtime::Judgement& judgement = failure.check.judgement;
   if (!judgement.problem.empty()) return judgement.problem;
   if (judgement.bias != 0) return judgement.BiasText();
-  const Tensor& theirs = failure.stretch.vendor[failure.ruling.output];
+  const Tensor& theirs = failure.stretch.vendor[failure.check.output];
   const std::string pattern = DescribePattern(theirs, judgement.wrong);
   if (!failure.is_unit) return pattern;
   return fmt::format("{}; the worst should be {:.6g} within {:.2g}, and is {:.6g}", pattern,
@@ -58,7 +58,8 @@ std::string Symptoms(const Failure& failure) {
                      kernels::ReadDouble(theirs, judgement.worst));
 }
 
-// The user may know of an SDK or a mode that the dump does not show.
+// A sentence for a failure that another SDK's profile, or a coarser mode, would excuse. The dump
+// does not show either, but the user may know.
 std::string Hint(const Failure& failure) {
   for (const vendors::Sdk* sdk : vendors::AllBackends()) {
     Fit other = failure.fit;
@@ -79,8 +80,7 @@ std::string Hint(const Failure& failure) {
         Holds(failure, failure.stretch.model, other))
       return fmt::format(
           " That is no more than {0} rounding could do, but nothing shows that the SDK computes "
-          "so; "
-          "if it does, give --mode {0}.",
+          "so; if it does, give --mode {0}.",
           NameOf(precision));
   }
   return "";
@@ -99,7 +99,7 @@ std::vector<std::string> InnerTensors(const Stretch& stretch) {
   return inner;
 }
 
-// The settings of each target, in order.
+// Groups the settings by the node or input that they change, and keeps their order.
 std::vector<Settings> ByTarget(const Settings& settings) {
   std::vector<Settings> groups;
   for (const runtime::Setting& setting : settings) {
@@ -116,7 +116,7 @@ std::vector<Settings> ByTarget(const Settings& settings) {
 
 Finding Unexplained(const Failure& failure, const runtime::Graph& graph,
                     const runtime::Explanation& explanation, size_t others, bool is_cut_short) {
-  const std::string& tensor = failure.stretch.model.graph.outputs[failure.ruling.output].name;
+  const std::string& tensor = failure.stretch.model.graph.outputs[failure.check.output].name;
   // An operator between quantizers is one kernel, which goes by the operator's name.
   const runtime::GraphIndex index(failure.stretch.model.graph);
   std::string own = tensor;
@@ -166,7 +166,7 @@ std::vector<Finding> Explain(const Failure& failure, const runtime::Graph& graph
   if (findings.empty())
     findings = {Unexplained(failure, graph, explanation, inner.size(), budget.skipped > skipped)};
   for (Finding& finding : findings) {
-    finding.tensor = failure.stretch.model.graph.outputs[failure.ruling.output].name;
+    finding.tensor = failure.stretch.model.graph.outputs[failure.check.output].name;
     finding.error_before = explanation.error_before;
     finding.error_after =
         finding.settings.empty() ? explanation.error_before : explanation.error_after;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Turns a stretch that has failed into findings.
+// Turns a stretch that has failed into findings: searches for settings that reproduce the vendor's
+// values, and describes the symptoms if none does.
 
 #include "analysis/diagnose/finding.h"
 
@@ -9,12 +10,12 @@ namespace assay::analysis {
 struct Failure {
   const Stretch& stretch;
   const Fit& fit;
-  const Ruling& ruling;
+  const StretchCheck& check;
   bool is_unit;
 };
 
-// One for each fault, followed by its alternatives, which have the same number in `fault`. `graph`
-// is the whole model's.
+// One finding for each fault, followed by its alternatives, which have the same number in `fault`.
+// `graph` is the whole model's.
 std::vector<Finding> Explain(const Failure& failure, const runtime::Graph& graph,
                              runtime::Budget& budget);
 

@@ -18,7 +18,7 @@ std::string SettingsText(const Settings& settings) {
   return Join(parts, " and ");
 }
 
-// The slip that a setting of that name stands for, and its cure.
+// The slip that a setting of that name stands for, and the advice that goes with it.
 std::pair<Slip, const char*> SlipOf(const std::string& name, bool is_input) {
   const bool reorders = name == "channel_order" || name == "last_axis_order";
   if (name == "layout" && is_input)
@@ -61,7 +61,7 @@ Finding FindingOf(const Settings& settings, const runtime::Graph& graph) {
                   settings};
   const std::string subject = by_type ? "Every " + target.op_type + " node" : target.Description();
   if (first.origin == runtime::Origin::kSlip) {
-    const auto [slip, cure] = SlipOf(first.name, targets.empty());
+    const auto [slip, advice] = SlipOf(first.name, targets.empty());
     const bool is_end = targets.empty() || std::ranges::count(graph.outputs, target.outputs[0],
                                                               &runtime::ValueInfo::name) > 0;
     if (slip == Slip::kNone || !is_end) {
@@ -74,20 +74,23 @@ Finding FindingOf(const Settings& settings, const runtime::Graph& graph) {
     finding.description = fmt::format(
         "{} was handled with {}. {}",
         targets.empty() ? "The input " + Quoted(first.target) : "The output of " + subject,
-        SettingsText(settings), cure);
+        SettingsText(settings), advice);
     return finding;
   }
   std::vector<std::string> own;
   for (const runtime::Setting& setting : settings)
     own.push_back(runtime::AttributeText(ValueOf(target, setting.name).value_or("the default")));
   const runtime::AttributeSpec* spec = SpecOf(target, first.name);
-  const bool is_other = spec != nullptr && spec->sources != 0 &&
-                        spec->words.ends_with(' ' + runtime::AttributeText(first.value));
+  const bool is_known_reading = spec != nullptr && spec->sources != 0 &&
+                                spec->words.ends_with(' ' + runtime::AttributeText(first.value));
+  std::string contrast;
+  if (is_known_reading) {
+    contrast = ", the reading of " + runtime::SourcesText(spec->sources);
+  } else if (!by_type) {
+    contrast = " where the model has " + Printable(Join(own, " and "));
+  }
   finding.description =
-      fmt::format("{} was computed with {}{}.", subject, SettingsText(settings),
-                  is_other  ? ", the reading of " + runtime::SourcesText(spec->sources)
-                  : by_type ? ""
-                            : " where the model has " + Printable(Join(own, " and ")));
+      fmt::format("{} was computed with {}{}.", subject, SettingsText(settings), contrast);
   return finding;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// What a diagnosis, or a run of an SDK, has found.
+// A finding is one numbered item of a report: a fault or a loss of accuracy, where it lies, and
+// what would reproduce it.
 
 #include <cmath>
 
@@ -31,14 +32,14 @@ struct Finding {
   std::string message;                // An SDK's own words.
   // Whether its settings bring a unit within its bound. Over a longer stretch they only suggest.
   bool is_confirmed = false;
-  int fault = 0;  // Findings with one number are alternatives.
+  int fault = 0;  // Findings with the same number are alternative causes of one fault.
 };
 
-// About a tensor, and the node that makes it.
+// A finding about a tensor and the node that computes it.
 Finding FindingAt(Verdict verdict, const runtime::Graph& graph, const std::string& tensor,
                   std::string description);
 
-// Settings that fit a stretch of `graph`, in words.
+// Describes settings that reproduce the vendor's values of a stretch of `graph`.
 Finding FindingOf(const Settings& settings, const runtime::Graph& graph);
 
 }  // namespace assay::analysis

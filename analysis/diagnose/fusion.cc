@@ -13,10 +13,10 @@ namespace {
 
 using runtime::Node;
 
-// A normalization's two steps, and a Gelu written out in five nodes.
+// The most nodes that may be fused onto one: a normalization's two steps, and a Gelu in five nodes.
 constexpr int kLongestFusion = 7;
-// A tensor that is not the one in the dump lies further from it than the right one, not nearer.
-constexpr double kLead = 3;
+// A later tensor is taken for the dumped one only if it is this many times closer to it.
+constexpr double kMinCloser = 3;
 
 bool CanFuse(const Node& node) {
   return node.outputs.size() == 1 &&
@@ -43,12 +43,12 @@ bool IsFarCloser(const Tensor& later, const Tensor& earlier, const Tensor& vendo
     own += std::abs(a[i] - theirs[i]);
     other += std::abs(b[i] - theirs[i]);
   }
-  return kLead * own < other;
+  return kMinCloser * own < other;
 }
 
 // Which dumped tensors each node could have been fused into.
-struct Chains {
-  Chains(const runtime::Graph& graph, const std::set<std::string>& dumped) {
+struct FusionChains {
+  FusionChains(const runtime::Graph& graph, const std::set<std::string>& dumped) {
     std::map<std::string, std::map<std::string, int>> lengths;
     for (const Node& node : graph.nodes) {
       if (node.outputs.empty()) continue;
@@ -77,7 +77,9 @@ struct Chains {
     }
   }
 
+  // For each tensor, the dumped tensors that may hold its values.
   std::map<std::string, std::vector<std::string>> firsts;
+  // For each of those dumped tensors, the last tensor whose values it may hold.
   std::map<std::string, std::string> lasts;
 };
 
@@ -87,7 +89,7 @@ struct Chains {
 std::map<std::string, std::string> FindFusions(
     const runtime::Executor& executor, const TensorMap& inputs, const std::set<std::string>& dumped,
     const std::function<Tensor(const std::string&)>& load, const std::function<bool()>& cancelled) {
-  Chains chains(executor.model().graph, dumped);
+  FusionChains chains(executor.model().graph, dumped);
   std::map<std::string, std::string> held;
   if (chains.lasts.empty()) return held;
   TensorMap closest;

@@ -1,6 +1,7 @@
 #pragma once
 
-// An SDK dumps a fused Conv under the name of its first node, with the value of its last.
+// Finds tensors that were dumped under a misleading name. An SDK that fuses a Conv with the nodes
+// after it dumps the result under the name of the first node, but with the value of the last.
 
 #include <set>
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// How a tensor's values give away the format that they were stored in.
+// Recognises the number format that a tensor was stored in from its values. Dequantized integers
+// are evenly spaced, and widened float16 values have their last bits zero.
 
 #include "runtime/arithmetic/arithmetic.h"
 
@@ -8,8 +9,8 @@ namespace assay::analysis {
 
 struct Grid {
   runtime::Precision precision;
-  double step = 0;         // Of an integer precision.
-  bool is_telling = true;  // False if the values would fit other grids too.
+  double step = 0;            // Of an integer precision.
+  bool is_conclusive = true;  // False if the values would fit other grids too.
 };
 
 // Whether the values are whole steps apart.

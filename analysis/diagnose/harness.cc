@@ -14,15 +14,16 @@ namespace assay::analysis {
 namespace {
 
 // A slip is confirmed if undoing it leaves a hundredth of the variance. Unrelated data leave all.
-constexpr double kLeftOver = 0.01;
-constexpr int64_t kMostPairs = 1 << 20;  // This only bounds the work.
+constexpr double kMaxResidual = 0.01;
+constexpr int64_t kMaxPairs = 1 << 20;  // This only bounds the work.
 
-// Sums over pairs of an expected value and a found one.
-class Pairs {
+// Accumulates pairs of an expected value and a found one, to test whether they are equal or lie on
+// a line.
+class Regression {
  public:
-  Pairs() = default;
-  Pairs(const Tensor& own, const Tensor& theirs, int64_t first = 0, int64_t other = 0,
-        int64_t count = -1) {
+  Regression() = default;
+  Regression(const Tensor& own, const Tensor& theirs, int64_t first = 0, int64_t other = 0,
+             int64_t count = -1) {
     const Elements a(own);
     const Elements b(theirs);
     for (int64_t i = 0; i < (count < 0 ? a.size() : count); ++i) Add(a[first + i], b[other + i]);
@@ -39,11 +40,12 @@ class Pairs {
     errors_ += (x - y) * (x - y);
   }
 
-  bool AreEqual() const { return count_ >= 2 && errors_ < kLeftOver * Variance(); }
+  bool AreEqual() const { return count_ >= 2 && errors_ < kMaxResidual * Variance(); }
   // A line fits any two points, and four by chance.
   bool LieOnALine() const {
     return count_ >= 6 &&
-           Covariance() * Covariance() > (1 - kLeftOver) * Variance() * (yy_ - y_ * y_ / count_) &&
+           Covariance() * Covariance() >
+               (1 - kMaxResidual) * Variance() * (yy_ - y_ * y_ / count_) &&
            Slope() > 0;
   }
   double Slope() const { return Covariance() / Variance(); }
@@ -62,9 +64,10 @@ class Pairs {
   double errors_ = 0;
 };
 
-using Explained = std::optional<std::pair<Slip, std::string>>;
+// A slip, with the words that follow "The output NAME". Each function below tests for one.
+using FoundSlip = std::optional<std::pair<Slip, std::string>>;
 
-Explained AsQuantized(const Tensor& golden, const Tensor& vendor) {
+FoundSlip AsQuantized(const Tensor& golden, const Tensor& vendor) {
   const Elements own(golden);
   const Elements theirs(vendor);
   for (int64_t i = 0; i < own.size(); ++i) {
@@ -73,25 +76,27 @@ Explained AsQuantized(const Tensor& golden, const Tensor& vendor) {
   // The integers may also have been read with the wrong sign.
   for (const double lowest : {-INFINITY, 0.0F, -128.0F, -32768.0F}) {
     for (const double levels : {256.0, 65536.0}) {
-      Pairs pairs;
+      Regression regression;
       for (int64_t i = 0; i < own.size(); ++i)
-        pairs.Add(own[i], std::isinf(lowest)
-                              ? theirs[i]
-                              : theirs[i] - levels * std::floor((theirs[i] - lowest) / levels));
-      if (!pairs.LieOnALine()) continue;
-      return {{Slip::kOutputQuantized,
-               fmt::format("holds integers that were never dequantized{}. Apply the SDK's scale "
-                           "and zero point, "
-                           "which are about {:.6g} and {:.0f}, or give them with --dequantize",
-                           std::isinf(lowest) ? "" : ", read with the wrong sign",
-                           1 / pairs.Slope(), pairs.Offset())}};
+        regression.Add(own[i],
+                       std::isinf(lowest)
+                           ? theirs[i]
+                           : theirs[i] - levels * std::floor((theirs[i] - lowest) / levels));
+      if (!regression.LieOnALine()) continue;
+      return {
+          {Slip::kOutputQuantized,
+           fmt::format(
+               "holds integers that were never dequantized{}. Apply the SDK's scale "
+               "and zero point, which are about {:.6g} and {:.0f}, or give them with --dequantize",
+               std::isinf(lowest) ? "" : ", read with the wrong sign", 1 / regression.Slope(),
+               regression.Offset())}};
     }
   }
   return std::nullopt;
 }
 
 // `golden` has the order of the SDK's buffer, and so has `vendor`, which was cut from its start.
-Explained AsPadded(const Tensor& golden, const Tensor& vendor) {
+FoundSlip AsPadded(const Tensor& golden, const Tensor& vendor) {
   const Elements own(golden);
   const Elements theirs(vendor);
   for (int axis = golden.rank() - 1; axis > 0; --axis) {
@@ -100,13 +105,13 @@ Explained AsPadded(const Tensor& golden, const Tensor& vendor) {
     for (int64_t multiple = 2; multiple <= 256; multiple *= 2) {
       const int64_t padded = RoundUp(around[1], multiple);
       // The first run is in its place whatever the padding, so it proves nothing.
-      Pairs pairs;
+      Regression regression;
       for (int64_t i = padded * around[2];
-           padded > around[1] && i < std::min(own.size(), kMostPairs); ++i) {
+           padded > around[1] && i < std::min(own.size(), kMaxPairs); ++i) {
         if (i % (padded * around[2]) < run)
-          pairs.Add(own[i / (padded * around[2]) * run + i % (padded * around[2])], theirs[i]);
+          regression.Add(own[i / (padded * around[2]) * run + i % (padded * around[2])], theirs[i]);
       }
-      if (!pairs.AreEqual()) continue;
+      if (!regression.AreEqual()) continue;
       return {
           {Slip::kOutputStride,
            fmt::format("was read as if dense, but the SDK pads an axis of length {} to {}. Read it "
@@ -118,22 +123,23 @@ Explained AsPadded(const Tensor& golden, const Tensor& vendor) {
 }
 
 // NPUs keep images as N x C/B x H x W x B.
-Explained AsBlocked(const Tensor& golden, const Tensor& vendor) {
+FoundSlip AsBlocked(const Tensor& golden, const Tensor& vendor) {
   if (golden.rank() < 3) return std::nullopt;
   const Shape around = runtime::AroundAxis(golden.shape(), 1);
   const Elements own(golden);
   const Elements theirs(vendor);
   for (int64_t block = 4; block <= 64; block *= 2) {
     const int64_t blocks = CeilDiv(around[1], block);
-    Pairs pairs;
-    for (int64_t i = 0; i < std::min(own.size(), kMostPairs); ++i) {
+    Regression regression;
+    for (int64_t i = 0; i < std::min(own.size(), kMaxPairs); ++i) {
       const int64_t plane = i / block / around[2];
       const int64_t channel = plane % blocks * block + i % block;
       if (channel < around[1])
-        pairs.Add(own[(plane / blocks * around[1] + channel) * around[2] + i / block % around[2]],
-                  theirs[i]);
+        regression.Add(
+            own[(plane / blocks * around[1] + channel) * around[2] + i / block % around[2]],
+            theirs[i]);
     }
-    if (!pairs.AreEqual()) continue;
+    if (!regression.AreEqual()) continue;
     return {{Slip::kOutputStride,
              fmt::format("is in the SDK's own layout, with the channels last in blocks of {}. Ask "
                          "the SDK for the model's layout",
@@ -142,7 +148,7 @@ Explained AsBlocked(const Tensor& golden, const Tensor& vendor) {
   return std::nullopt;
 }
 
-Explained AsPartOfBatch(const Tensor& golden, const Tensor& vendor) {
+FoundSlip AsPartOfBatch(const Tensor& golden, const Tensor& vendor) {
   const int64_t samples = golden.rank() > 1 ? golden.shape()[0] : 0;
   if (samples < 2 || samples > 256) return std::nullopt;
   const int64_t size = golden.size() / samples;
@@ -150,7 +156,7 @@ Explained AsPartOfBatch(const Tensor& golden, const Tensor& vendor) {
   int64_t right = 0;
   for (int64_t i = 0; i < samples; ++i) {
     const auto holds = [&](int64_t sample) {
-      return Pairs(golden, vendor, sample * size, i * size, size).AreEqual();
+      return Regression(golden, vendor, sample * size, i * size, size).AreEqual();
     };
     bool is_blank = i > 0;
     for (int64_t k = 1; is_blank && k < size; ++k)
@@ -172,16 +178,16 @@ std::optional<Finding> FindOutputSlip(const runtime::Graph& graph, const std::st
                                       const TensorMap& goldens, const TensorMap& vendor) {
   const Tensor& golden = goldens.at(output);
   const Tensor& theirs = vendor.at(output);
-  Explained explained;
+  FoundSlip found;
   for (const auto& [other, its_golden] : goldens) {
     const Tensor& own = its_golden;  // Clang 14 captures no binding.
     // Two outputs may be alike by nature, so the vendor must not have the other one right too.
     const auto holds = [&](const Tensor& x) {
-      return x.size() == own.size() && Pairs(own, x).AreEqual();
+      return x.size() == own.size() && Regression(own, x).AreEqual();
     };
     if (other != output && holds(theirs) &&
         !(vendor.contains(other) && holds(vendor.at(other)) && holds(golden))) {
-      explained = {
+      found = {
           Slip::kOutputOrder,
           fmt::format(
               "holds the values of {}. The SDK has its own order of outputs: fetch them by name",
@@ -189,18 +195,17 @@ std::optional<Finding> FindOutputSlip(const runtime::Graph& graph, const std::st
     }
   }
   if (golden.shape() == theirs.shape() && golden.size() > 0) {
-    if (!explained) explained = AsPartOfBatch(golden, theirs);
-    if (!explained && IsFloat(golden.type())) explained = AsQuantized(golden, theirs);
-    if (!explained) explained = AsPadded(golden, theirs);
-    if (!explained)
-      explained = AsPadded(formats::ToChannelsLast(golden), formats::ToChannelsLast(theirs));
-    if (!explained) explained = AsPadded(formats::ToChannelsLast(golden), theirs);
-    if (!explained) explained = AsBlocked(golden, theirs);
+    if (!found) found = AsPartOfBatch(golden, theirs);
+    if (!found && IsFloat(golden.type())) found = AsQuantized(golden, theirs);
+    if (!found) found = AsPadded(golden, theirs);
+    if (!found) found = AsPadded(formats::ToChannelsLast(golden), formats::ToChannelsLast(theirs));
+    if (!found) found = AsPadded(formats::ToChannelsLast(golden), theirs);
+    if (!found) found = AsBlocked(golden, theirs);
   }
-  if (!explained) return std::nullopt;
+  if (!found) return std::nullopt;
   Finding finding = FindingAt(Verdict::kHarness, graph, output,
-                              fmt::format("The output {} {}.", Quoted(output), explained->second));
-  finding.slip = explained->first;
+                              fmt::format("The output {} {}.", Quoted(output), found->second));
+  finding.slip = found->first;
   return finding;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// Slips around a model that ran rightly, which show in its outputs alone.
+// Recognises mistakes in how the outputs of a correct run were read: in the wrong order, not
+// dequantized, in a padded or blocked layout, or for only a part of the batch.
 
 #include "analysis/diagnose/finding.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// A diagnosis knows only tensors. So it gets a model in which each item of a sequence is one.
+// Lets a diagnosis, which handles only tensors, judge sequences: each item of a sequence becomes an
+// output of its own.
 
 #include "analysis/diagnose/diagnose.h"
 
@@ -10,10 +11,10 @@ namespace assay::analysis {
 std::vector<formats::Bundle> BundlesOf(const runtime::Executor& executor,
                                        const DiagnosisRequest& request);
 
-// With their items as further outputs.
+// The model with the items of these sequences as further outputs.
 runtime::Model Itemized(runtime::Model model, const std::vector<formats::Bundle>& bundles);
 
-// Adds a finding for each of which the vendor has too many or too few items.
+// Adds a finding for each sequence of which the vendor has too many or too few items.
 void CheckLengths(const runtime::Model& model, const std::vector<formats::Bundle>& bundles,
                   const DiagnosisRequest& request, Diagnosis& diagnosis);
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// What an integer kernel really reads, where the SDK has told the levels of an operand.
+// Puts an operand on the integer levels that the SDK has reported for it, so that a replay reads
+// what the SDK's kernel really read.
 
 #include "runtime/allowance/allowance.h"
 #include "runtime/arithmetic/recipe.h"

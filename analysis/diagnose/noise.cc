@@ -21,23 +21,23 @@ using runtime::Precision;
 
 constexpr float kFloat32Unit = 0x1p-24F;
 
-// How many times the error of a simulation an honest SDK may have, since it may round where a
-// simulation does not. The simulation is the worse already in integers, where it rounds a Conv's
-// result over its whole range before a Relu drops half of that, and in float32, where it adds terms
-// one by one. With the luck of the worst replay, the margin stays below 13 dB.
+// The factor by which each rounding error is enlarged, since an SDK may round where the replay does
+// not. It is smaller where the replay is pessimistic already: in integers it rounds a Conv's result
+// over its whole range before a Relu drops half of that, and in float32 it adds terms one by one.
+// Even with the luck of the worst replay, the margin stays below 13 dB.
 float MarginOf(Precision precision) {
   return IsInteger(precision) || precision == Precision::kFloat32 ? 2 : 2.5F;
 }
 
-// From -1 to 1, and the same for the same key.
+// A hash of the key, uniform from -1 to 1.
 float Uniform(uint32_t key) {
   key *= 0x9E3779B1U;
   key ^= key >> 15;
   return static_cast<float>(static_cast<int32_t>(key * 0x85EBCA77U)) * 0x1p-31F;
 }
 
-// The nearest integer, for sizes below 2^22.
-float Whole(float x) { return (x + 0x1.8p23F) - 0x1.8p23F; }
+// The nearest integer, for magnitudes below 2^22. Unlike std::rint, it vectorizes on any x86-64.
+float NearestInteger(float x) { return (x + 0x1.8p23F) - 0x1.8p23F; }
 
 class Noise {
  public:
@@ -53,7 +53,7 @@ class Noise {
     const runtime::Operator& op = *SchemaOf(node);
     is_active_ = node.Subgraphs().empty();
     const bool has_weights = stretch_.HasWeights(node, operands);
-    const float sums = SumError(node, operands);
+    const float sum_error = SumError(node, operands);
     for (size_t i = 0; is_active_ && i < std::min(op.DataInputs(), operands.size()); ++i) {
       Tensor& x = operands[i];
       if (!x.is_array() || !IsFloat(x.type()) || IsSmall(x.type()) || x.size() == 0) continue;
@@ -63,33 +63,35 @@ class Noise {
         RoundConstant(node, i, x);
       }
       if (Is(node, kMultiplies) && i < 2 && fit_.arithmetic.precision == Precision::kTf32)
-        Scatter(x, 0x1p-10F, 0);
+        AddNoise(x, 0x1p-10F, 0);
       // A coordinate is ((g + 1) n - 1) / 2, so its error does not shrink near the centre. Three
       // roundings of up to u each have the deviation of one of u there, and of 1.7 u at the end.
-      if (Is(node, kSamples) && i == 1) Scatter(x, 0.7F * UnitOf(x), UnitOf(x));
-      if (i == 0 && sums > 0) Scatter(x, sums, 0);
+      if (Is(node, kSamples) && i == 1) AddNoise(x, 0.7F * UnitOf(x), UnitOf(x));
+      if (i == 0 && sum_error > 0) AddNoise(x, sum_error, 0);
       if (pushes_ties_ && IsStep(node)) PushTies(node.inputs[i], x);
     }
     // The profile has the largest error, which is several times the usual one.
     const auto softmax = static_cast<float>(fit_.profile().softmax_error) / (2 * margin_);
-    sums_ = node.op_type == "Softmax" ? std::max(sums, softmax) : sums;
+    sum_error_ = node.op_type == "Softmax" ? std::max(sum_error, softmax) : sum_error;
   }
 
   void After(const runtime::NodeRun& run) {
     if (!std::exchange(is_active_, false)) return;
     const Node& node = run.node;
-    if (pushes_ties_ && Is(node, kResizes) && TextOf(node, "mode") == "nearest") PickOthers(run);
+    if (pushes_ties_ && Is(node, kResizes) && TextOf(node, "mode") == "nearest")
+      PickOtherPixels(run);
     const bool is_exact = SchemaOf(node)->rounding == runtime::Rounding::kExact;
     for (size_t i = 0; i < run.outputs.size(); ++i) {
       Tensor& y = run.outputs[i];
       if (!y.is_array() || y.size() == 0) continue;
       if (!IsFloat(y.type()) && Is(node, kQuantizes) && SizeOf(y.type()) <= 2 && i == 0)
-        MissLevels(y);
+        MoveLevels(y);
       if (!IsFloat(y.type()) || IsSmall(y.type())) continue;
       // Noise may carry an operand just out of a function's domain, and the NaN would spread.
       if (IsAmong(node.op_type, "Sqrt Pow Log Acos Asin Acosh Atanh"))
-        Edit(y, [](float value, uint32_t) { return value == value ? value : 0; });
-      if (!is_exact) Scatter(y, std::max(sums_, UnitOf(y, /*is_own=*/true)), FloorOf(node, y));
+        ChangeEach(y, [](float value, uint32_t) { return value == value ? value : 0; });
+      if (!is_exact)
+        AddNoise(y, std::max(sum_error_, UnitOf(y, /*is_own=*/true)), FloorOf(node, y));
       if (Is(node, kApproximated) && UnitOf(y) > kFloat32Unit &&
           !stretch_.inputs.contains(node.inputs[0]))
         AddTableError(y);
@@ -114,7 +116,7 @@ class Noise {
   // `change` gets each value and its index. A value that would change its sign becomes zero, and an
   // infinity stays.
   template <class Change>
-  static void Edit(Tensor& x, const Change& change) {
+  static void ChangeEach(Tensor& x, const Change& change) {
     kernels::Context context;
     const Tensor floats = Cast(x, kFloat32, context);
     Tensor changed(kFloat32, x.shape());
@@ -130,11 +132,12 @@ class Noise {
 
   uint32_t Salt() { return static_cast<uint32_t>(runtime::NextRandom(state_)); }
 
-  // Equal values get equal errors, as they do from a kernel. Whole numbers are most often indices
-  // or counts, which every kernel gets right.
-  void Scatter(Tensor& x, float relative, float absolute) {
-    Edit(x, [=, this, salt = Salt()](float value, uint32_t) {
-      const float size = value == Whole(value) ? 0 : relative * std::abs(value) + absolute;
+  // Adds uniform noise of this relative and absolute size. Equal values get equal errors, as they
+  // do from a kernel. NearestInteger numbers get none: most are indices or counts, which every
+  // kernel gets right.
+  void AddNoise(Tensor& x, float relative, float absolute) {
+    ChangeEach(x, [=, this, salt = Salt()](float value, uint32_t) {
+      const float size = value == NearestInteger(value) ? 0 : relative * std::abs(value) + absolute;
       return value + margin_ * size * Uniform(std::bit_cast<uint32_t>(value) ^ salt);
     });
   }
@@ -145,8 +148,8 @@ class Noise {
     constexpr float kPiecesPerUnit = 4;
     const auto most = static_cast<float>(fit_.profile().table_error);
     if (most == 0) return;
-    Edit(y, [=, this](float value, uint32_t) {
-      const float piece = Whole(std::clamp(value, -4.0F, 4.0F) * kPiecesPerUnit);
+    ChangeEach(y, [=, this](float value, uint32_t) {
+      const float piece = NearestInteger(std::clamp(value, -4.0F, 4.0F) * kPiecesPerUnit);
       return value + most * Uniform(std::bit_cast<uint32_t>(piece + 0.5F) ^ table_salt_);
     });
   }
@@ -155,8 +158,8 @@ class Noise {
   void Narrow(Tensor& x) {
     kernels::Context context;
     const Tensor narrow = Narrowed(x, fit_.arithmetic.precision, context);
-    Edit(x, [this, rounded = narrow.values<float>().data(), salt = Salt()](float value,
-                                                                           uint32_t i) {
+    ChangeEach(x, [this, rounded = narrow.values<float>().data(), salt = Salt()](float value,
+                                                                                 uint32_t i) {
       const float error = std::abs(rounded[i]) < INFINITY ? rounded[i] - value : 0;
       return value + std::copysign(margin_ * error, Uniform(std::bit_cast<uint32_t>(value) ^ salt));
     });
@@ -169,8 +172,9 @@ class Noise {
     const auto high = static_cast<float>(range.high);
     const auto step = static_cast<float>(size) * (1 + Uniform(Salt()) / 8);
     if (!std::isnormal(step)) return;
-    Edit(x, [=, this](float value, uint32_t) {
-      return value + margin_ * (Whole(std::min(std::max(value, low), high) / step) * step - value);
+    ChangeEach(x, [=, this](float value, uint32_t) {
+      return value +
+             margin_ * (NearestInteger(std::min(std::max(value, low), high) / step) * step - value);
     });
   }
 
@@ -184,14 +188,19 @@ class Noise {
     const Tensor errors = stretch_.AsFolded(
         node, weights, [&](const Tensor& w) { return WeightErrors(node, w, rounding); });
     // This noise is just what rounding the weights gives, so it needs less of a margin.
-    Edit(weights, [most = errors.values<float>().data(), salt = Salt()](float value, uint32_t i) {
-      return value + 1.5F * most[i] * Uniform(i ^ salt);
-    });
+    ChangeEach(weights,
+               [most = errors.values<float>().data(), salt = Salt()](float value, uint32_t i) {
+                 return value + 1.5F * most[i] * Uniform(i ^ salt);
+               });
   }
 
-  // In integers a bias has 32 bits, and one number is an end of its own range.
+  // Rounds a constant operand. In integers, a bias stays as it is because it has 32 bits, and a
+  // single number because it is an end of its own range.
   void RoundConstant(const Node& node, size_t i, Tensor& x) {
-    if (!fit_.IsInteger()) return Store("", x);
+    if (!fit_.IsInteger()) {
+      Store("", x);
+      return;
+    }
     if (x.size() == 1 || (!Is(node, kElementwise) && !Is(node, kCopies) && i > 1)) return;
     runtime::Range range;
     range.Include(x);
@@ -202,7 +211,7 @@ class Noise {
   // Integer kernels round the bias, the multiplier and ties in their own ways, which moves a result
   // by one step. A mean of two values is a tie half of the time, and half of those fall the other
   // way.
-  void MissLevels(Tensor& y) {
+  void MoveLevels(Tensor& y) {
     runtime::Reals levels = runtime::RealsOf(y);
     for (uint32_t key = Salt(); double& level : levels) {
       const float chance = Uniform(key++);
@@ -211,20 +220,24 @@ class Noise {
     y = runtime::TensorOf(levels, y);
   }
 
-  // A replay's error rarely nears its limit, so a near-tie needs a harder push to be sure to fall.
-  // In a coarse format even equal values may have differed inside the SDK.
+  // Adds extra noise to the input of a step function. The usual noise rarely nears its limit, so it
+  // would not reliably tip a near-tie. In a coarse format, even equal values may have differed
+  // inside the SDK, so each gets its own noise.
   void PushTies(const std::string& name, Tensor& x) {
     const bool is_coarse = fit_.IsInteger() || UnitOf(x) > kFloat32Unit;
-    if (!is_coarse) return Scatter(x, 16 * kFloat32Unit, 0);
+    if (!is_coarse) {
+      AddNoise(x, 16 * kFloat32Unit, 0);
+      return;
+    }
     const auto step =
         static_cast<float>(fit_.IsInteger() ? stretch_.StepOf(name, x, fit_, false) : 0);
-    Edit(x, [=, this, unit = UnitOf(x), salt = Salt()](float value, uint32_t i) {
+    ChangeEach(x, [=, this, unit = UnitOf(x), salt = Salt()](float value, uint32_t i) {
       return value + margin_ * (unit * std::abs(value) + step / 2) * Uniform(i ^ salt);
     });
   }
 
   // The pixels that a nearest Resize picks where real arithmetic takes a tie the other way.
-  void PickOthers(const runtime::NodeRun& run) {
+  void PickOtherPixels(const runtime::NodeRun& run) {
     const auto others = runtime::ResizeAllowance({run.node, run.inputs}).alternatives;
     if (!others.empty())
       run.outputs[0] = runtime::TensorOf(others[Salt() % others.size()], run.outputs[0]);
@@ -262,7 +275,8 @@ class Noise {
            (4 * margin_);
   }
 
-  // Of the tensor's own type, or else of the one in which the arithmetic keeps it.
+  // The unit roundoff of the type in which the arithmetic keeps the tensor, or else of its own
+  // type.
   float UnitOf(const Tensor& x, bool is_own = false) const {
     const DataType type = is_own ? x.type() : fit_.StorageOf(x.type());
     return std::max(static_cast<float>(runtime::UnitOf(type)), kFloat32Unit);
@@ -275,7 +289,7 @@ class Noise {
   uint64_t state_;
   uint32_t table_salt_;
   bool is_active_ = false;
-  float sums_ = 0;
+  float sum_error_ = 0;  // Relative, for the node that is running.
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
-// Replays that round as the settled arithmetic does, but with each rounding error enlarged. What an
-// honest SDK does to a long stretch stays below what these do to it.
+// Replays a stretch with the rounding errors of the dump's arithmetic, each enlarged by a margin.
+// The error of an honest SDK stays below the errors of these replays, which make up the envelope.
 
 #include "analysis/diagnose/stretch.h"
 

@@ -12,14 +12,14 @@
 
 namespace assay::analysis {
 
-std::string DescribePattern(const Tensor& vendor, const Shape& wrong) {
+std::string DescribePattern(const Tensor& vendor, const std::vector<int64_t>& wrong) {
   const Shape& shape = vendor.shape();
   std::set<int64_t> channels;
   int64_t on_border = 0;
   int64_t zeros = 0;
   int64_t not_finite = 0;
   for (const int64_t index : wrong) {
-    const Shape at = Unravel(index, shape);
+    const std::vector<int64_t> at = Unravel(index, shape);
     if (at.size() > 1) channels.insert(at[1]);
     bool is_on_border = false;
     for (size_t axis = 2; axis < at.size(); ++axis) {

@@ -37,7 +37,7 @@ std::vector<double> Peaks(const Tensor& x, int axis = -1) {
   return peaks;
 }
 
-Cause InFloats(const Tensors& tensors, Precision precision) {
+Cause CauseInFloats(const Tensors& tensors, Precision precision) {
   double largest = 0;
   double least = INFINITY;
   for (const Tensor& x : tensors) {
@@ -52,9 +52,9 @@ Cause InFloats(const Tensors& tensors, Precision precision) {
         kUnderflow,
         fmt::format("{:.3g} underflows float16, which loses bits below 6.1e-5 and all below 3e-8",
                     least)};
-  const int bits = precision == Precision::kBfloat16  ? 8
-                   : precision == Precision::kFloat32 ? 24
-                                                      : 11;
+  int bits = 11;  // The significand of float16 and of TF32.
+  if (precision == Precision::kBfloat16) bits = 8;
+  if (precision == Precision::kFloat32) bits = 24;
   const double spacing = std::ldexp(1, std::ilogb(std::max(largest, 1.0)) + 1 - bits);
   // Pixels and radians need a fraction.
   if (spacing >= 0.125)
@@ -65,8 +65,8 @@ Cause InFloats(const Tensors& tensors, Precision precision) {
   return {kNoise, "later nodes amplify its rounding errors"};
 }
 
-Cause InIntegers(const Node& node, const Tensors& inputs, const Tensor& output,
-                 const Simulation& simulation) {
+Cause CauseInIntegers(const Node& node, const Tensors& inputs, const Tensor& output,
+                      const Simulation& simulation) {
   const auto spread = [](const std::vector<double>& peaks, double share) {
     return std::ranges::max(peaks) / std::max(Quantile(peaks, share), 1e-30);
   };
@@ -139,8 +139,8 @@ std::optional<Finding> FindRuin(const runtime::Executor& executor, const TensorM
     if (&run.node != &node) return;
     Tensors tensors = run.inputs;
     tensors.push_back(run.outputs[0]);
-    cause = IsInteger(precision) ? InIntegers(node, run.inputs, run.outputs[0], simulation)
-                                 : InFloats(tensors, precision);
+    cause = IsInteger(precision) ? CauseInIntegers(node, run.inputs, run.outputs[0], simulation)
+                                 : CauseInFloats(tensors, precision);
   };
   executor.Run(
       {.inputs = inputs, .observed = {node.outputs[0]}, .on_node = look, .cancelled = cancelled});
@@ -183,10 +183,9 @@ Finding FirstShortfall(const runtime::Graph& graph, const Diagnosis& diagnosis, 
            measured.nan_mismatches + measured.inf_mismatches > 0;
   });
   const auto* worst = diagnosis.WorstOutput();
-  const std::string tensor = first != tensors.end() ? first->golden.stored.name
-                             : worst != nullptr     ? worst->first
-                                                    : graph.outputs.at(0).name;
-  // Rounding errs by half a step, and clipping by far more than its mean.
+  std::string tensor = worst != nullptr ? worst->first : graph.outputs.at(0).name;
+  if (first != tensors.end()) tensor = first->golden.stored.name;
+  // Rounding errs by half a step. A large value that has lost a fifth of its size was clipped.
   const bool is_clipped =
       is_integer && first != tensors.end() &&
       std::abs(first->comparison.worst_actual) < 0.8 * std::abs(first->comparison.worst_golden) &&

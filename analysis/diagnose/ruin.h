@@ -1,6 +1,7 @@
 #pragma once
 
-// Where and how honest arithmetic ruins an output.
+// Explains a `degraded` verdict: the SDK's arithmetic is honest, but an output is too far off.
+// These functions find the node at which the loss starts, and name its mechanism.
 
 #include "analysis/diagnose/diagnose.h"
 
@@ -8,7 +9,8 @@ namespace assay::analysis {
 
 constexpr double kLargestHalf = 65504;
 
-// Nothing unless a simulation of the arithmetic falls below `sqnr` too.
+// Finds the node by bisection over simulations of the arithmetic. Returns nothing unless the
+// simulation falls below `sqnr` too.
 std::optional<Finding> FindRuin(const runtime::Executor& executor, const TensorMap& inputs,
                                 const runtime::Arithmetic& arithmetic, double sqnr,
                                 const std::function<bool()>& cancelled);
@@ -17,7 +19,8 @@ std::optional<Finding> FindRuin(const runtime::Executor& executor, const TensorM
 std::optional<Finding> FindTies(const runtime::Executor& executor, const TensorMap& inputs,
                                 double sqnr, const std::function<bool()>& cancelled);
 
-// Where no simulation is ruined: the first dumped tensor that is cut off, or else that falls short.
+// The fallback if no simulation is ruined: the first dumped tensor that is clipped or below the
+// SQNR.
 Finding FirstShortfall(const runtime::Graph& graph, const Diagnosis& diagnosis, bool is_integer);
 
 }  // namespace assay::analysis

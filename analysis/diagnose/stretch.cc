@@ -139,8 +139,8 @@ Tensor Stretch::Unclipped(size_t output, const Tensor& exact, const Fit& fit) co
   return result;
 }
 
-std::vector<Span> SplitIntoSpans(const runtime::Executor& executor,
-                                 const std::set<std::string>& dumped) {
+std::vector<StretchOutline> SplitIntoStretches(const runtime::Executor& executor,
+                                               const std::set<std::string>& dumped) {
   const runtime::Graph& graph = executor.model().graph;
   const std::vector<runtime::Step>& steps = executor.program().StepsOf(graph);
   const runtime::GraphIndex index(graph);
@@ -169,16 +169,16 @@ std::vector<Span> SplitIntoSpans(const runtime::Executor& executor,
     }
   }
 
-  std::map<size_t, Span> by_leader;
+  std::map<size_t, StretchOutline> by_leader;
   for (size_t i = 0; i < steps.size(); ++i) {
     if (!is_needed[i]) continue;
-    Span& span = by_leader[leader(i)];
-    if (steps[i].reads_data) span.steps.push_back(&steps[i]);
-    std::ranges::copy_if(graph.nodes[i].outputs, std::back_inserter(span.outputs), is_dumped);
+    StretchOutline& outline = by_leader[leader(i)];
+    if (steps[i].reads_data) outline.steps.push_back(&steps[i]);
+    std::ranges::copy_if(graph.nodes[i].outputs, std::back_inserter(outline.outputs), is_dumped);
   }
-  std::vector<Span> spans;
-  for (auto& [last, span] : by_leader) spans.push_back(std::move(span));
-  return spans;
+  std::vector<StretchOutline> outlines;
+  for (auto& [last, outline] : by_leader) outlines.push_back(std::move(outline));
+  return outlines;
 }
 
 Tensors Replay(const Stretch& stretch, runtime::Model model, runtime::RunRequest hooks) {

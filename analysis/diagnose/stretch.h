@@ -80,27 +80,28 @@ double RootMeanSquare(const runtime::Reals& values);
 // The result of an elementwise operator of two inputs.
 Tensor Combined(const char* op_type, const Tensor& a, const Tensor& b);
 
-// Whether a stretch's results are honest.
-struct Ruling {
-  size_t output = 0;  // The first that is not.
+// The result of judging a stretch.
+struct StretchCheck {
+  size_t output = 0;  // The index of the first output that fails.
   runtime::Judgement judgement;
   double error = 0;  // The mean error that arose in the stretch, over the mean magnitude.
   // The error that would still pass, over the signal's root mean square. It is given for a
   // simulation, and for a product whose weights the SDK has adjusted in an unknown way.
-  double leeway = 0;
+  double could_hide = 0;
 
   bool Holds() const { return judgement.Passed(); }
 };
 
-// A stretch before any of its tensors is loaded.
-struct Span {
+// The nodes and outputs of a stretch, before it is cut out and its tensors are loaded.
+struct StretchOutline {
   std::vector<std::string> outputs;
   std::vector<const runtime::Step*> steps;  // Those that read data.
 };
 
-// In graph order. Dumped tensors that share a node which is not dumped share a span.
-std::vector<Span> SplitIntoSpans(const runtime::Executor& executor,
-                                 const std::set<std::string>& dumped);
+// Divides the graph into stretches, in graph order. Two dumped tensors belong to one stretch if
+// both need a node whose result is not dumped.
+std::vector<StretchOutline> SplitIntoStretches(const runtime::Executor& executor,
+                                               const std::set<std::string>& dumped);
 
 // The outputs of `model`, an edit of the stretch's own; none if it cannot run. Later nodes see the
 // vendor's value of each output. `hooks` may have `inputs`, `before_node` and `on_node`.

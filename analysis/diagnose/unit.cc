@@ -97,8 +97,8 @@ class Pass {
        const TensorMap& given)
       : stretch_(stretch), fit_(fit), reading_(reading), trials_(trials), given_(given) {}
 
-  Ruling Run(const runtime::Graph& graph) {
-    Ruling ruling;
+  StretchCheck Run(const runtime::Graph& graph) {
+    StretchCheck check;
     for (const Node& node : graph.nodes) {
       for (size_t k = 0; k < node.outputs.size(); ++k) {
         const std::string& name = node.outputs[k];
@@ -112,17 +112,17 @@ class Pass {
           continue;
         }
         const Tensor theirs = stretch_.Unclipped(at, allowance.result, fit_);
-        ruling.output = at;
-        ruling.judgement = Compare(allowance, storage, theirs);
-        ruling.error = std::max(ruling.error, ruling.judgement.mean_error);
-        if (!ruling.Holds()) return ruling;
+        check.output = at;
+        check.judgement = Compare(allowance, storage, theirs);
+        check.error = std::max(check.error, check.judgement.mean_error);
+        if (!check.Holds()) return check;
         if (fit_.IsInteger() && fit_.profile().adjusts_weights && RecipeOf(node) == nullptr &&
             Is(node, kMultiplies))
-          ruling.leeway = ruling.judgement.worst_allowance / RootMeanSquare(allowance.golden);
+          check.could_hide = check.judgement.worst_allowance / RootMeanSquare(allowance.golden);
         dumped_[name] = stretch_.vendor[at];
       }
     }
-    return ruling;
+    return check;
   }
 
  private:
@@ -448,13 +448,13 @@ TensorMap GivenTensors(const Stretch& stretch, const runtime::Model& model) {
 
 }  // namespace
 
-bool IsUnit(const Span& span) {
+bool IsUnit(const StretchOutline& outline) {
   // A normalization's two steps, and a Gelu or a Mish written out, with room to spare.
   constexpr size_t kMostNodes = 12;
   int heavy = 0;
-  for (const runtime::Step* step : span.steps) {
+  for (const runtime::Step* step : outline.steps) {
     const Node& node = *step->node;
-    const bool is_last = step == span.steps.back();
+    const bool is_last = step == outline.steps.back();
     if (!node.Subgraphs().empty() || Is(node, kBundles) ||
         step->op->inputs.letters.starts_with('s') ||
         (Is(node, kStepped) && !Is(node, kElementwise) && !is_last))
@@ -464,10 +464,10 @@ bool IsUnit(const Span& span) {
                           node.op_type == "BatchNormalization";
     heavy += is_light ? 0 : 1;
   }
-  return !span.steps.empty() && heavy <= 1 && span.steps.size() <= kMostNodes;
+  return !outline.steps.empty() && heavy <= 1 && outline.steps.size() <= kMostNodes;
 }
 
-Ruling JudgeUnit(const Stretch& stretch, const runtime::Model& model, const Fit& fit) {
+StretchCheck JudgeUnit(const Stretch& stretch, const runtime::Model& model, const Fit& fit) {
   const runtime::Graph& graph = model.graph;
   // A smaller bound costs less, and nearly always holds. In floats a product's never does.
   const bool has_products =
@@ -476,13 +476,13 @@ Ruling JudgeUnit(const Stretch& stretch, const runtime::Model& model, const Fit&
   const bool has_trials = std::ranges::any_of(graph.nodes, [](const Node& node) {
     return !Is(node, kElementwise) && !Is(node, kMultiplies) && !Is(node, kCopies);
   });
-  std::optional<Ruling> best;
+  std::optional<StretchCheck> best;
   const bool runs = Succeeds([&] {
     const TensorMap given = GivenTensors(stretch, model);
     for (const Reading& reading : ReadingsFor(stretch, graph, fit)) {
       for (const int trials : {0, 1, runtime::kAllTrials}) {
         if ((trials == 0 && (has_float_sums || best)) || (trials == 1 && !has_trials)) continue;
-        Ruling own = Pass(stretch, fit, reading, trials, given).Run(graph);
+        StretchCheck own = Pass(stretch, fit, reading, trials, given).Run(graph);
         // Other weights may cancel a bias by chance. The SDK's own give nearly every level.
         const bool is_other = !reading.is_unknown && reading.weights != fit.arithmetic.weights;
         if (is_other && has_products && own.judgement.missed > 0.1) continue;
@@ -499,7 +499,7 @@ Ruling JudgeUnit(const Stretch& stretch, const runtime::Model& model, const Fit&
 std::span<const WeightRounding> CommonRoundings() {
   constexpr int64_t kChannel = WeightRounding::kChannel;
   constexpr int64_t kTensor = WeightRounding::kTensor;
-  // PyTorch's observers span 255 steps, and 7 bits keep 16-bit sums from saturating.
+  // PyTorch's observers outline 255 steps, and 7 bits keep 16-bit sums from saturating.
   static constexpr WeightRounding kRoundings[] = {
       {kChannel, true, 254}, {kTensor, true, 254}, {kChannel, false, 255}, {kTensor, false, 255},
       {kChannel, true, 255}, {kTensor, true, 255}, {kChannel, true, 126}};

@@ -7,10 +7,10 @@
 
 namespace assay::analysis {
 
-bool IsUnit(const Span& span);
+bool IsUnit(const StretchOutline& outline);
 
 // `model` is the stretch's own, or an edit of it.
-Ruling JudgeUnit(const Stretch& stretch, const runtime::Model& model, const Fit& fit);
+StretchCheck JudgeUnit(const Stretch& stretch, const runtime::Model& model, const Fit& fit);
 
 // The ways in which quantizers commonly round 8-bit weights.
 std::span<const runtime::WeightRounding> CommonRoundings();

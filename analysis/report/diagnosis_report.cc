@@ -53,12 +53,14 @@ std::string CoverageText(const Diagnosis& diagnosis) {
                         checked.in_stretches.size());
   } else if (checked.has_unknown_weights) {
     text += ". The SDK has not told how it quantizes some products";
-  } else if (checked.leeway > 0) {
+  } else if (checked.could_hide > 0) {
     text += ". The model as it is gives other outputs, so the SDK fuses some of them";
   }
-  if (checked.leeway == 0) return text + ".\n";
+  if (checked.could_hide == 0) return text + ".\n";
+  if (checked.could_hide > 0.99)
+    return text + ": an error as large as the result could hide there.\n";
   return text + fmt::format(": an error of about {:.2g}% of the result could hide there.\n",
-                            100 * checked.leeway);
+                            100 * checked.could_hide);
 }
 
 std::string FlagsOf(const Finding& finding) {
@@ -214,7 +216,7 @@ Json ToJson(const Diagnosis& diagnosis) {
                 {{"alone", diagnosis.checked.alone.size()},
                  {"in_stretches", diagnosis.checked.in_stretches.size()},
                  {"nodes", diagnosis.checked.nodes}}},
-               {"could_hide", JsonNumber(diagnosis.checked.leeway)},
+               {"could_hide", JsonNumber(diagnosis.checked.could_hide)},
                {"stretches", diagnosis.stretches},
                {"guesses_tried", diagnosis.guesses_tried},
                {"guesses_skipped", diagnosis.guesses_skipped},

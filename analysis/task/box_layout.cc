@@ -7,11 +7,11 @@
 namespace assay::analysis {
 namespace {
 
-// Read as corners, a centre and a size run backwards unless the box covers the image's top left
-// quarter, near enough. This many rows do not all do that.
-constexpr int64_t kTellingRows = 32;
+// The number of boxes that tells corners from a centre and a size. Misread as corners, most boxes
+// run backwards: all but those that cover about the image's top left quarter.
+constexpr int64_t kMinRowsForForm = 32;
 // A model that has done its own NMS returns a few hundred rows at most.
-constexpr int64_t kMostFinalRows = 1000;
+constexpr int64_t kMaxFinalRows = 1000;
 
 class LayoutReader {
  public:
@@ -57,18 +57,19 @@ class LayoutReader {
   int64_t RowCount(const Column& column) const {
     return Count(column, [](const auto&) { return true; });
   }
-  bool IsWhole(const Column& column) const {
+  bool HoldsIntegers(const Column& column) const {
     return Count(column, [](const auto& at) { return at(0) != std::rint(at(0)); }) == 0;
   }
-  bool IsShare(const Column& column) const {
+  bool HoldsProbabilities(const Column& column) const {
     return Count(column, [](const auto& at) { return at(0) < 0 || at(0) > 1; }) == 0;
   }
-  static Column Moved(Column column, int64_t index) {
+  static Column AtColumn(Column column, int64_t index) {
     column.index = index;
     return column;
   }
 
-  // Rows of 6 or 7 may well number four.
+  // Whether an output of 4 x N could be four packed rows of up to 7 numbers, and not N transposed
+  // boxes.
   bool CouldBePacked(size_t place) const {
     const int64_t width = outputs_[place].second.shape().back();
     return width <= 7 && !RoleOf(options_, "scores", outputs_);
@@ -96,8 +97,8 @@ class LayoutReader {
         [](const Tensor& x) { return IsFloat(x.type()) && x.rank() == 2 && x.shape().back() > 4; });
     places = Preferring("box", places, outputs_);
     // Of boxes and scores that both have rows of four, only scores stay within 0 and 1.
-    const auto is_share = [&](size_t k) { return IsShare({k}); };
-    if (!std::ranges::all_of(places, is_share)) std::erase_if(places, is_share);
+    const auto is_probability = [&](size_t k) { return HoldsProbabilities({k}); };
+    if (!std::ranges::all_of(places, is_probability)) std::erase_if(places, is_probability);
     ASSAY_REQUIRE(places.size() == 1,
                   "--task detect needs one output with rows of boxes, and {} fit; name it with "
                   "--role boxes=NAME. A raw head still needs its grid, strides or anchors: name a "
@@ -109,7 +110,7 @@ class LayoutReader {
     return places[0];
   }
 
-  // Boxes, scores and labels each have an output.
+  // Reads the layout of a model whose boxes, scores and labels each have an output.
   void ReadSeparate() {
     const auto& [boxes_name, boxes] = outputs_[layout_.boxes.output];
     const int64_t rows = boxes.size() / 4;
@@ -123,8 +124,8 @@ class LayoutReader {
       if (NameHas(name, "num count valid") &&
           x.size() == (boxes.rank() > 2 ? boxes.shape()[0] : 1)) {
         layout_.counts = {k};
-      } else if (x.size() == rows &&
-                 (!IsFloat(x.type()) || (!NameHas(name, "score conf prob") && IsWhole({k})))) {
+      } else if (x.size() == rows && (!IsFloat(x.type()) ||
+                                      (!NameHas(name, "score conf prob") && HoldsIntegers({k})))) {
         for_labels.push_back(k);
       } else if (x.size() == rows || (rows > 0 && x.size() % rows == 0 && x.rank() <= 3)) {
         for_scores.push_back(k);
@@ -132,7 +133,7 @@ class LayoutReader {
     }
     // Scores that are all 0 or 1 look like labels.
     const auto whole_scores = std::ranges::find_if(for_labels, [&](size_t k) {
-      return IsFloat(outputs_[k].second.type()) && IsShare({k}) &&
+      return IsFloat(outputs_[k].second.type()) && HoldsProbabilities({k}) &&
              !NameHas(outputs_[k].first, "label class");
     });
     if (for_scores.empty() && whole_scores != for_labels.end()) {
@@ -140,8 +141,8 @@ class LayoutReader {
       for_labels.erase(whole_scores);
     }
     if (!scores)
-      scores = Only("scores", Preferring("score conf prob logit cls", for_scores, outputs_));
-    if (!labels) labels = Only("labels", Preferring("label class cls", for_labels, outputs_));
+      scores = OnlyOne("scores", Preferring("score conf prob logit cls", for_scores, outputs_));
+    if (!labels) labels = OnlyOne("labels", Preferring("label class cls", for_labels, outputs_));
     if (labels) {
       ASSAY_REQUIRE(outputs_[*labels].second.size() == rows,
                     "expected a label for each of the boxes {} in {}, got {}",
@@ -152,7 +153,7 @@ class LayoutReader {
     if (scores) ReadScores(*scores, rows);
   }
 
-  std::optional<size_t> Only(std::string_view role, const std::vector<size_t>& places) const {
+  std::optional<size_t> OnlyOne(std::string_view role, const std::vector<size_t>& places) const {
     ASSAY_REQUIRE(places.size() <= 1,
                   "{} or {} may hold the boxes' {}; say which with --role {}=NAME",
                   Quoted(outputs_[places[0]].first), Quoted(outputs_[places[1]].first), role, role);
@@ -176,7 +177,7 @@ class LayoutReader {
       for (int64_t c = 0; c < classes; ++c) sum += at(c);
       return std::abs(sum - 1) < 0.01;
     };
-    const bool are_logits = !IsShare({place});
+    const bool are_logits = !HoldsProbabilities({place});
     const int64_t all = RowCount(scores);
     if (!are_logits && Count(scores, sums_to_one) < all) return;
     // Most candidates are no object, which a softmax makes its first or its last class.
@@ -194,112 +195,126 @@ class LayoutReader {
           layout_.background ? BoxLayout::Activation::kSoftmax : BoxLayout::Activation::kSigmoid;
   }
 
-  // How many columns from the fifth on hold shares. Key points or masks may follow them.
-  int64_t ShareColumns(const Column& table) const {
+  // How many columns from the fifth on lie within 0 and 1. Key points or masks may follow them.
+  int64_t ProbabilityColumns(const Column& table) const {
     int64_t end = 4;
-    while (end < table.width && IsShare(Moved(table, end))) ++end;
+    while (end < table.width && HoldsProbabilities(AtColumn(table, end))) ++end;
     return end - 4;
   }
 
-  // One output has everything.
+  // Reads the layout of a single output whose rows hold the boxes together with their scores.
   void ReadPacked(size_t place) {
     const Shape& shape = outputs_[place].second.shape();
     const Column plain = layout_.boxes;
-    const Column turned = {place, 0, shape.end()[-2], true};
-    if (turned.width > 4 && plain.width > 7) {
-      const int64_t plain_shares = ShareColumns(plain);
-      const int64_t turned_shares = ShareColumns(turned);
-      if (turned_shares > 0 && (plain_shares == 0 || plain.width > turned.width))
-        return ReadCandidates(turned, turned_shares);
+    const Column transposed = {place, 0, shape.end()[-2], true};
+    if (transposed.width > 4 && plain.width > 7) {
+      const int64_t plain_scores = ProbabilityColumns(plain);
+      const int64_t transposed_scores = ProbabilityColumns(transposed);
+      if (transposed_scores > 0 && (plain_scores == 0 || plain.width > transposed.width)) {
+        ReadCandidates(transposed, transposed_scores);
+        return;
+      }
     }
-    const auto is_whole = [&](int64_t index) { return IsWhole(Moved(plain, index)); };
+    const auto is_integer = [&](int64_t index) { return HoldsIntegers(AtColumn(plain, index)); };
     const auto read = [&](int64_t boxes, int64_t score, std::optional<int64_t> label) {
       layout_.boxes.index = boxes;
-      layout_.scores = Moved(plain, score);
-      if (label) layout_.labels = Moved(plain, *label);
+      layout_.scores = AtColumn(plain, score);
+      if (label) layout_.labels = AtColumn(plain, *label);
     };
     // Padding is often -1.
     const auto is_score = [&](int64_t index) {
-      return Count(Moved(plain, index), [](const auto& at) { return at(0) > 1; }) == 0;
+      return Count(AtColumn(plain, index), [](const auto& at) { return at(0) > 1; }) == 0;
     };
     const int64_t width = plain.width;
     const int64_t images = shape.size() > 2 ? shape[0] : 1;
-    const bool starts_with_image = width == 7 && is_whole(0) && (is_score(0) || !is_score(4));
-    if (width == 7 && is_whole(0) && is_whole(1) && is_score(2) && !is_whole(2)) {
+    const bool starts_with_image = width == 7 && is_integer(0) && (is_score(0) || !is_score(4));
+    if (width == 7 && is_integer(0) && is_integer(1) && is_score(2) && !is_integer(2)) {
       layout_.images = plain;
       read(3, 2, 1);
-    } else if (starts_with_image && is_whole(5) && is_score(6)) {
+    } else if (starts_with_image && is_integer(5) && is_score(6)) {
       layout_.images = plain;
       read(1, 6, 5);
     } else if (width == 5) {
       read(0, 4, std::nullopt);
-      std::vector<size_t> places;
-      for (size_t k = 0; k < outputs_.size(); ++k) {
-        if (k != place && outputs_[k].second.size() == Rows(plain, outputs_).size() && IsWhole({k}))
-          places.push_back(k);
-      }
-      std::optional<size_t> labels = RoleOf(options_, "labels", outputs_);
-      if (!labels) labels = Only("labels", Preferring("label class cls", places, outputs_));
-      if (labels) layout_.labels = {*labels};
-    } else if (is_whole(5) && is_score(4) && (width == 6 || !is_score(5))) {
+      FindLabelsBeside(plain);
+    } else if (is_integer(5) && is_score(4) && (width == 6 || !is_score(5))) {
       read(0, 4, 5);
-    } else if (width == 6 && is_whole(4) && is_score(5)) {
+    } else if (width == 6 && is_integer(4) && is_score(5)) {
       read(0, 5, 4);
-    } else if (width == 6 && is_whole(0) && is_score(1) && !is_whole(1)) {
+    } else if (width == 6 && is_integer(0) && is_score(1) && !is_integer(1)) {
       read(2, 1, 0);
     } else {
-      return ReadCandidates(plain, ShareColumns(plain));
+      ReadCandidates(plain, ProbabilityColumns(plain));
+      return;
     }
-    layout_.is_raw = images > 0 && Rows(plain, outputs_).size() > kMostFinalRows * images;
+    layout_.is_raw = images > 0 && Rows(plain, outputs_).size() > kMaxFinalRows * images;
+  }
+
+  // Rows of a box and a score may have their classes in another output.
+  void FindLabelsBeside(const Column& table) {
+    const int64_t rows = Rows(table, outputs_).size();
+    std::vector<size_t> places;
+    for (size_t k = 0; k < outputs_.size(); ++k) {
+      if (k != table.output && outputs_[k].second.size() == rows && HoldsIntegers({k}))
+        places.push_back(k);
+    }
+    std::optional<size_t> labels = RoleOf(options_, "labels", outputs_);
+    if (!labels) labels = OnlyOne("labels", Preferring("label class cls", places, outputs_));
+    if (labels) layout_.labels = {*labels};
   }
 
   // YOLO's head: a box, maybe the chance that it is an object, and a score for each class.
-  void ReadCandidates(const Column& table, int64_t shares) {
+  void ReadCandidates(const Column& table, int64_t scores) {
     const auto& [name, x] = outputs_[table.output];
     ASSAY_REQUIRE(
-        shares > 0,
+        scores > 0,
         "the rows of {}, {}, are in no form of box that assay knows: no score from 0 to 1 follows "
         "the first four numbers. Name a YOLO's raw head with --head, or decode it in --metric",
         Quoted(name), ShapeText(x.shape()));
     const auto best_class = [&](const auto& at) {
       double best = 0;
-      for (int64_t c = 5; c < 4 + shares; ++c) best = std::max(best, at(c));
+      for (int64_t c = 5; c < 4 + scores; ++c) best = std::max(best, at(c));
       return best;
     };
-    // YOLOv8 has a column per candidate, unless it was transposed. Then its empty places are quiet,
-    // and the fifth number is never high along with a class, as YOLOv5's is for each object.
+    // Is the fifth number YOLOv5's objectness, or the first of YOLOv8's class scores? YOLOv8's
+    // output is usually transposed. If it is not, most of its rows have no high score at all, and
+    // the fifth number is never high together with a class, as YOLOv5's is for each object.
     const int64_t all = RowCount(table);
-    const int64_t quiet = Count(table, [&](const auto& at) { return best_class(at) < 0.02; });
-    const int64_t loud = Count(table, [&](const auto& at) { return best_class(at) > 0.5; });
+    const int64_t low_rows = Count(table, [&](const auto& at) { return best_class(at) < 0.02; });
+    const int64_t high_rows = Count(table, [&](const auto& at) { return best_class(at) > 0.5; });
     const int64_t together =
         Count(table, [&](const auto& at) { return at(4) > 0.5 && best_class(at) > 0.5; });
-    const bool has_objectness =
-        shares > 1 && !table.is_transposed && (together > 0 || loud == 0 || 2 * quiet < all);
+    const bool has_objectness = scores > 1 && !table.is_transposed &&
+                                (together > 0 || high_rows == 0 || 2 * low_rows < all);
     layout_.boxes = table;
     layout_.is_raw = true;
     layout_.form = BoxLayout::Form::kCentre;
-    if (has_objectness) layout_.objectness = Moved(table, 4);
-    layout_.scores = Moved(table, has_objectness ? 5 : 4);
-    layout_.classes = shares - (has_objectness ? 1 : 0);
+    if (has_objectness) layout_.objectness = AtColumn(table, 4);
+    layout_.scores = AtColumn(table, has_objectness ? 5 : 4);
+    layout_.classes = scores - (has_objectness ? 1 : 0);
   }
 
-  // A centre usually exceeds a side; a first corner hardly ever exceeds the second.
+  // Tells corners from a centre and a size. A centre's coordinate usually exceeds the side, while a
+  // first corner hardly ever exceeds the second.
   void ReadForm() {
     const int64_t rows =
         Count(layout_.boxes, [](const auto& at) { return at(2) > 0 || at(3) > 0; });
     const int64_t backwards =
         Count(layout_.boxes, [](const auto& at) { return at(2) < at(0) || at(3) < at(1); });
-    layout_.is_sure = rows >= kTellingRows;
+    layout_.is_sure = rows >= kMinRowsForForm;
     if (3 * backwards > rows) {
       layout_.form = BoxLayout::Form::kCentre;
     } else if (layout_.is_sure) {
       layout_.form = BoxLayout::Form::kCorners;
     }
     const std::string& stated = options_.box_form;
-    if (stated.empty()) return;
-    layout_.form = stated == "corners"       ? BoxLayout::Form::kCorners
-                   : stated == "corner-size" ? BoxLayout::Form::kCornerAndSize
-                                             : BoxLayout::Form::kCentre;
+    if (stated == "corners") {
+      layout_.form = BoxLayout::Form::kCorners;
+    } else if (stated == "corner-size") {
+      layout_.form = BoxLayout::Form::kCornerAndSize;
+    } else if (!stated.empty()) {
+      layout_.form = BoxLayout::Form::kCentre;
+    }
   }
 
   const commands::TaskOptions& options_;
@@ -322,9 +337,9 @@ int64_t BoxLayout::RowsPerImage(const NamedTensors& outputs) const {
 }
 
 std::string BoxLayout::Text() const {
-  std::string text = form == Form::kCorners  ? "corners"
-                     : form == Form::kCentre ? "centre and size"
-                                             : "corner and size";
+  std::string text = "corners";
+  if (form == Form::kCentre) text = "centre and size";
+  if (form == Form::kCornerAndSize) text = "corner and size";
   if (!scores) text += ", without scores";
   if (classes > 1) text += fmt::format(", with {} class scores", classes);
   if (objectness) text += " times objectness";

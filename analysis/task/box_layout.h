@@ -1,17 +1,19 @@
 #pragma once
 
-// Where a detector's outputs keep each part of a box. It is read from goldens, and holds for both
-// sides. docs/tasks.md lists the forms.
+// Says where a detector's outputs keep each part of a box: its coordinates, score and class. ONNX
+// does not record that, so it is inferred from the shapes and values of the goldens, and then
+// applied to both sides. docs/tasks.md lists the forms.
 
 #include "analysis/measure/elements.h"
 #include "analysis/task/kinds.h"
 
 namespace assay::analysis {
 
+// One column of an output that is read as a table, with a row for each box.
 struct Column {
   size_t output = 0;
   int64_t index = 0;
-  int64_t width = 1;           // Of that output's rows.
+  int64_t width = 1;           // The number of columns in that output.
   bool is_transposed = false;  // Then the last axis counts the rows.
 };
 

@@ -8,7 +8,7 @@ namespace {
 
 // YOLOv5's defaults.
 constexpr double kSuppressingIou = 0.45;
-constexpr size_t kMostBoxes = 300;
+constexpr size_t kMaxBoxes = 300;
 
 // The best class that is an object, and its score.
 std::pair<int64_t, double> BestClass(const BoxLayout& layout, const Rows& scores, int64_t row) {
@@ -32,9 +32,10 @@ std::array<double, 4> CornersOf(const Rows& boxes, int64_t row, BoxLayout::Form 
   return {a, b, c, d};
 }
 
-// A side is never negative, though an unconstrained regression gives a few such where there is
-// nothing. Offsets and logarithms of sizes are negative far more often than one time in 20.
-std::string WhySizesAreNone(const Rows& rows, BoxLayout::Form form) {
+// Why these rows cannot hold the sizes of boxes, or nothing if they can. A decoded side is rarely
+// negative: only an unconstrained regression gives a few, where there is no object. Undecoded
+// offsets and logarithms are negative far more often than one time in 20.
+std::string ProblemWithSizes(const Rows& rows, BoxLayout::Form form) {
   int64_t count = 0;
   int64_t negative = 0;
   for (int64_t row = 0; row < rows.size(); ++row) {
@@ -48,11 +49,12 @@ std::string WhySizesAreNone(const Rows& rows, BoxLayout::Form form) {
   return fmt::format("{} of {} have a negative width or height", negative, count);
 }
 
-// Candidates lie all over the image, in pixels or in shares of it. Until a head is decoded, each is
-// relative to its own cell, so they all lie in one corner.
-std::string WhyPlacesAreNone(const Rows& rows, BoxLayout::Form form, bool is_dense) {
+// Why these rows cannot hold the positions of boxes, or nothing if they can. Decoded candidates lie
+// all over the image, in pixels or in fractions of it. Undecoded ones are each relative to their
+// own cell, so they all lie in one corner.
+std::string ProblemWithPositions(const Rows& rows, BoxLayout::Form form, bool is_dense) {
   // No image is this small, and no offset from a cell is larger.
-  constexpr double kFewestPixels = 8;
+  constexpr double kMinImageSide = 8;
   std::vector<double> centres[2];
   std::vector<double> sides[2];
   int64_t outside = 0;
@@ -68,7 +70,7 @@ std::string WhyPlacesAreNone(const Rows& rows, BoxLayout::Form form, bool is_den
   const int64_t count = std::ssize(centres[0]);
   if (count == 0) return "";
   const double reach = std::max(Quantile(centres[0], 0.9), Quantile(centres[1], 0.9));
-  if (reach >= kFewestPixels) return "";
+  if (reach >= kMinImageSide) return "";
   // A decoded centre leaves the image only from a cell at its edge.
   if (4 * outside > count) {
     return fmt::format(
@@ -78,11 +80,11 @@ std::string WhyPlacesAreNone(const Rows& rows, BoxLayout::Form form, bool is_den
   }
   // The middle half of a dense head's centres spans half the image. Most of its candidates are from
   // the finest grid, and far smaller than that.
-  const auto is_heaped = [&](int axis) {
+  const auto is_bunched = [&](int axis) {
     const double spread = Quantile(centres[axis], 0.75) - Quantile(centres[axis], 0.25);
     return spread > 0 && spread < Quantile(sides[axis], 0.5);
   };
-  return is_dense && is_heaped(0) && is_heaped(1) ? "they all lie on top of each other" : "";
+  return is_dense && is_bunched(0) && is_bunched(1) ? "they all lie on top of each other" : "";
 }
 
 }  // namespace
@@ -95,7 +97,7 @@ std::vector<Box> Suppressed(std::vector<Box> boxes) {
     const auto covers = [&](const Box& other) {
       return other.label == box.label && Iou(box, other) > kSuppressingIou;
     };
-    if (own.size() < kMostBoxes && std::ranges::none_of(own, covers)) own.push_back(box);
+    if (own.size() < kMaxBoxes && std::ranges::none_of(own, covers)) own.push_back(box);
   }
   boxes.clear();
   for (const auto& [image, own] : kept) boxes.insert(boxes.end(), own.begin(), own.end());
@@ -111,9 +113,9 @@ void RequireBoxes(const BoxLayout& layout, Goldens goldens) {
     const Tensor& x = golden[layout.boxes.output].second;
     if (IsBlank(x)) continue;
     const Rows rows(layout.boxes, golden);
-    reason = WhySizesAreNone(rows, layout.form);
+    reason = ProblemWithSizes(rows, layout.form);
     if (reason.empty() && layout.is_raw)
-      reason = WhyPlacesAreNone(rows, layout.form, layout.RowsPerImage(golden) > most_queries);
+      reason = ProblemWithPositions(rows, layout.form, layout.RowsPerImage(golden) > most_queries);
     if (reason.empty()) return;
   }
   const auto& [name, x] = goldens[0][layout.boxes.output];

@@ -1,6 +1,7 @@
 #pragma once
 
-// From a detector's outputs to boxes.
+// Decodes a detector's outputs into boxes, given their layout, and checks that the result is
+// plausible.
 
 #include <array>
 
@@ -24,8 +25,8 @@ std::vector<Box> Suppressed(std::vector<Box> boxes);
 // or anchors has the shape of a decoded one, and only its values give it away.
 void RequireBoxes(const BoxLayout& layout, Goldens goldens);
 
-// Those with at least that score. Raw candidates go through non-maximum suppression. Nothing if the
-// outputs have unlike numbers of rows.
+// The boxes with at least that score. Raw candidates go through non-maximum suppression. Returns
+// nothing if the outputs differ in their numbers of rows.
 std::optional<std::vector<Box>> DecodeBoxes(const BoxLayout& layout, const NamedTensors& outputs,
                                             double min_score);
 

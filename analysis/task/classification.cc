@@ -1,4 +1,4 @@
-// Whether both sides give each sample the same class.
+// The task `classify`: whether the golden and the vendor give each sample the same class.
 
 #include "analysis/task/kinds.h"
 #include "analysis/task/picks.h"
@@ -32,7 +32,8 @@ class Classifier : public Task {
     const NamedTensors& outputs = goldens[0];
     const std::optional<size_t> scores = RoleOf(options, "scores", outputs);
     const std::optional<size_t> labels = RoleOf(options, "labels", outputs);
-    place_ = labels ? *labels : scores ? *scores : FindOutput(outputs);
+    const std::optional<size_t> stated = labels ? labels : scores;
+    place_ = stated ? *stated : FindOutput(outputs);
     name_ = outputs[place_].first;
     const Tensor& x = outputs[place_].second;
     form_ = {labels || (!scores && HoldsLabels(x.type())), ClassAxis(x)};

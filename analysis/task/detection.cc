@@ -1,4 +1,5 @@
-// Matches the boxes of both sides, in any order.
+// The task `detect`: decodes both sides' boxes and matches them, in any order. The agreement is the
+// share of all boxes, of either side, that have a match.
 
 #include "analysis/task/boxes.h"
 #include "analysis/task/yolo.h"
@@ -11,14 +12,16 @@ namespace {
 // A score this close to --min-score may fall on either side by float32's rounding.
 constexpr double kScoreTie = 1e-5;
 // A matched box that overlaps its golden less than this has visibly moved.
-constexpr double kUnmoved = 0.9;
+constexpr double kUnmovedIou = 0.9;
 // A box with this share of --min-score was nearly found. Such near-ties are only counted.
 constexpr double kFaintShare = 0.8;
-constexpr size_t kMostDrawn = 300;
+constexpr size_t kMaxDrawn = 300;
 
-// The golden box of each vendor's box, or -1. As many as can be are matched, by Kuhn's algorithm.
-Shape Match(const std::vector<Box>& golden, const std::vector<Box>& vendor, double iou) {
-  std::vector<Shape> choices(golden.size());
+// For each of the vendor's boxes, the index of its golden box, or -1. Kuhn's algorithm finds as
+// many matches as there can be.
+std::vector<int64_t> Match(const std::vector<Box>& golden, const std::vector<Box>& vendor,
+                           double iou) {
+  std::vector<std::vector<int64_t>> choices(golden.size());
   for (size_t i = 0; i < golden.size(); ++i) {
     for (int64_t j = 0; j < std::ssize(vendor); ++j) {
       const double overlap = Iou(golden[i], vendor[j]);
@@ -29,15 +32,15 @@ Shape Match(const std::vector<Box>& golden, const std::vector<Box>& vendor, doub
     std::ranges::stable_sort(choices[i], std::greater(),
                              [&](int64_t j) { return Iou(golden[i], vendor[j]); });
   }
-  Shape partners(vendor.size(), -1);
+  std::vector<int64_t> partners(vendor.size(), -1);
   std::vector<bool> is_seen;
-  const std::function<bool(int64_t)> place = [&](int64_t i) {
+  const std::function<bool(int64_t)> assign = [&](int64_t i) {
     auto found = std::ranges::find_if(choices[i], [&](int64_t j) { return partners[j] < 0; });
     if (found == choices[i].end()) {
       found = std::ranges::find_if(choices[i], [&](int64_t j) {
         if (is_seen[j]) return false;
         is_seen[j] = true;
-        return place(partners[j]);
+        return assign(partners[j]);
       });
     }
     if (found != choices[i].end()) partners[*found] = i;
@@ -45,7 +48,7 @@ Shape Match(const std::vector<Box>& golden, const std::vector<Box>& vendor, doub
   };
   for (int64_t i = 0; i < std::ssize(golden); ++i) {
     is_seen.assign(vendor.size(), false);
-    place(i);
+    assign(i);
   }
   return partners;
 }
@@ -147,7 +150,7 @@ class Detector : public Task {
   std::string Reading() const { return head_ ? head_->Text() : layout_.Text(); }
 
   // How many of the boxes have a partner among the outputs that falls just short of --min-score.
-  int64_t Crossings(const std::vector<Box>& boxes, const NamedTensors& outputs) const {
+  int64_t CountNearMisses(const std::vector<Box>& boxes, const NamedTensors& outputs) const {
     if (boxes.empty()) return 0;
     std::vector<Box> faint = Decode(outputs, kFaintShare * min_score_).value_or(std::vector<Box>());
     std::erase_if(faint, [&](const Box& box) { return box.score >= min_score_ - kScoreTie; });
@@ -162,7 +165,7 @@ class Detector : public Task {
         decoded.has_value(),
         "the golden's boxes, scores and labels have unlike numbers of rows; name them with --role");
     const std::vector<Box>& own = *decoded;
-    const Shape partners = Match(own, theirs, iou_);
+    const std::vector<int64_t> partners = Match(own, theirs, iou_);
     Sample sample{{}, {{"golden", formats::Json::array()}, {"vendor", formats::Json::array()}}};
     std::map<std::string, std::vector<Box>> unmatched;
     const auto add = [&](const char* side, const Box& box, const Box* partner, int64_t& total) {
@@ -173,7 +176,7 @@ class Detector : public Task {
       ++total;
       sample.counts +=
           {.count = 1, .agreeing = is_matched ? 1.0 : 0.0, .near_ties = is_tie, .excused = is_tie};
-      if (box.image == 0 && sample.drawing[side].size() < kMostDrawn)
+      if (box.image == 0 && sample.drawing[side].size() < kMaxDrawn)
         sample.drawing[side].push_back({{"corners", box.corners},
                                         {"label", box.label},
                                         {"score", box.score},
@@ -188,12 +191,12 @@ class Detector : public Task {
       add("vendor", theirs[j], partner, vendor_);
       if (partner == nullptr || std::min(partner->score, theirs[j].score) < min_score_) continue;
       ++matched_;
-      moved_ += Iou(*partner, theirs[j]) < kUnmoved ? 1 : 0;
+      moved_ += Iou(*partner, theirs[j]) < kUnmovedIou ? 1 : 0;
       score_change_ = std::max(score_change_, std::abs(partner->score - theirs[j].score));
     }
     if (vendor != nullptr) {
-      sample.counts.near_ties +=
-          Crossings(unmatched["golden"], *vendor) + Crossings(unmatched["vendor"], golden);
+      sample.counts.near_ties += CountNearMisses(unmatched["golden"], *vendor) +
+                                 CountNearMisses(unmatched["vendor"], golden);
     }
     crossed_ += sample.counts.near_ties;
     return sample;

@@ -1,4 +1,5 @@
-// Whether both sides' vectors point the same way: the agreement is their mean cosine.
+// The task `embed`: whether the vendor's vectors point the same way as the golden's. The agreement
+// is their mean cosine.
 
 #include "analysis/measure/elements.h"
 #include "analysis/task/kinds.h"
@@ -8,8 +9,8 @@
 namespace assay::analysis {
 namespace {
 
-// A map has a vector for each place, along its channels. In anything else they lie along the last
-// axis that is longer than 1.
+// The axis along which the vectors lie: the channels of a feature map, or else the last axis that
+// is longer than 1.
 int VectorAxis(const Shape& shape) {
   if (shape.size() > 3 && shape[1] > 1 && shape[1] != shape[2]) return 1;
   auto axis = static_cast<int>(shape.size()) - 1;
@@ -28,19 +29,19 @@ class Embedder : public Task {
     const std::optional<size_t> stated = RoleOf(options, "embedding", outputs);
     for (size_t k = 0; k < outputs.size(); ++k) {
       if (stated.value_or(k) != k || !HoldsVectors(outputs[k].second)) continue;
-      places_.push_back(k);
+      outputs_.push_back(k);
       names_.push_back(outputs[k].first);
     }
-    ASSAY_REQUIRE(!places_.empty(), "--task embed needs an output that holds vectors, and {}",
+    ASSAY_REQUIRE(!outputs_.empty(), "--task embed needs an output that holds vectors, and {}",
                   stated ? Quoted(outputs[*stated].first) + " holds none" : "there is none");
   }
 
-  std::vector<size_t> Reads() const override { return places_; }
+  std::vector<size_t> Reads() const override { return outputs_; }
 
   // A good output must not make up for a bad one, so the worst counts.
   Sample Add(const NamedTensors& golden, const NamedTensors& vendor) override {
     std::optional<double> worst;
-    for (const size_t k : places_) {
+    for (const size_t k : outputs_) {
       if (const std::optional<double> cosine = MeanCosine(golden[k].second, vendor[k].second))
         worst = std::min(worst.value_or(1), *cosine);
     }
@@ -54,11 +55,14 @@ class Embedder : public Task {
     figures.update({{"vectors", vectors_},
                     {"lowest_cosine", lowest_},
                     {"largest_length_change", length_change_}});
+    const double percent = 100 * length_change_;
+    const std::string change =
+        percent < 10 ? fmt::format("{:.2g}", percent) : fmt::format("{:.0f}", percent);
     return fmt::format(
         "That is the mean cosine of {}{}. The lowest of {} vectors has {:.4f}, and a length "
-        "changed by at most {:.2g}%.",
+        "changed by at most {}%.",
         names_.size() > 1 ? "each sample's worst output among " : "", QuotedList(names_), vectors_,
-        lowest_, 100 * length_change_);
+        lowest_, change);
   }
 
  private:
@@ -96,7 +100,7 @@ class Embedder : public Task {
     return count > 0 ? std::optional(sum / static_cast<double>(count)) : std::nullopt;
   }
 
-  std::vector<size_t> places_;
+  std::vector<size_t> outputs_;
   std::vector<std::string> names_;
   int64_t vectors_ = 0;
   double lowest_ = 1;

@@ -1,6 +1,7 @@
 #pragma once
 
-// How far an agreement that was measured on a few samples may lie from that on all such data.
+// The confidence interval of a task's agreement: how far a value that was measured on a few samples
+// may lie from the value on all such data.
 
 #include <cmath>
 #include <cstdint>

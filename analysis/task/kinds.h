@@ -1,6 +1,7 @@
 #pragma once
 
-// What each kind of task provides, and the help that they share in finding their outputs.
+// The interface that each kind of task implements, and the helpers that they share for finding
+// their outputs. A "place" is an output's position in the model's list of outputs.
 
 #include <span>
 
@@ -34,11 +35,12 @@ class Task {
     return golden.shape() == vendor.shape();
   }
   virtual Sample Add(const NamedTensors& golden, const NamedTensors& vendor) = 0;
-  // For a sample whose results cannot be read. Returns the count of what disagrees: all it has.
+  // Adds a sample whose results cannot be read. Returns how many classes, pixels or boxes its
+  // golden has, all of which count as disagreeing.
   virtual int64_t AddLost(const NamedTensors& golden) = 0;
   // False if the outputs have turned out to be such that any result would agree.
   virtual bool MeansSomething() const { return true; }
-  // In a sentence, what fails it at any agreement; usually nothing.
+  // A sentence on what fails the task however high the agreement is. Usually it is empty.
   virtual std::string Fault() const { return ""; }
   // How many classes a classifier has, if its outputs tell.
   virtual std::optional<int64_t> Classes() const { return {}; }
@@ -46,7 +48,7 @@ class Task {
   virtual std::string Summarize(formats::Json& figures) const = 0;
 };
 
-// Each learns from the first goldens, of which there is at least one.
+// A task infers how to read the outputs from the first samples' goldens. There is at least one.
 using Goldens = std::span<const NamedTensors>;
 using FirstInputs = std::function<TensorMap()>;  // Of the first sample. There may be none.
 using TaskFactory = std::shared_ptr<Task>(const commands::TaskOptions&, Goldens,

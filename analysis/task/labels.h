@@ -1,6 +1,7 @@
 #pragma once
 
-// The true class of each sample. docs/tasks.md lists the forms of the file.
+// Reads the true class of each sample, for a classifier's accuracy. docs/tasks.md lists the forms
+// of the file.
 
 #include <filesystem>
 #include <map>
@@ -12,11 +13,13 @@ namespace assay::analysis {
 struct Labels {
   std::map<std::string, int64_t> classes;  // By the sample's name.
   bool are_from_folders = false;
-  // Folders that are numbered by their order fit only a model with that many classes. Else 0.
+  // The number of folders, if classes were numbered by their order. That fits only a model with as
+  // many classes. Zero otherwise.
   int64_t ordered_folders = 0;
 };
 
-// `samples` are the names of a whole data set's. Without a file, their folders tell, if anything.
+// `samples` are the names of all of a data set's samples. Without a file, the folders that they lie
+// in are the classes, if there are several.
 Labels ReadLabels(const std::filesystem::path& file, const std::vector<std::string>& samples);
 
 }  // namespace assay::analysis

@@ -1,4 +1,5 @@
-// The user's own measure: the agreement is its mean over the samples.
+// The task that --metric defines: the user's function scores each sample, and the agreement is the
+// mean.
 
 #include <numeric>
 

@@ -6,8 +6,9 @@
 namespace assay::analysis {
 namespace {
 
-// 128 roundings of float32, relative to the largest score. Errors that fall independently grow with
-// the root of their number, and 128^2 is 100 layers whose sums each round 160 times.
+// Scores this close, relative to the largest, are a tie that float32's rounding may break either
+// way. It is 128 roundings: independent errors grow with the root of their number, and 128^2 is 100
+// layers whose sums each round 160 times.
 constexpr double kTie = 0x1p-17;
 
 }  // namespace
@@ -18,9 +19,10 @@ Picks::Picks(const Tensor& golden, const Tensor& vendor, Form form)
   outer_ = ElementCount(golden.shape(), 0, form.axis);
   classes_ = golden.shape()[form.axis];
   inner_ = classes_ > 0 ? ElementCount(golden.shape(), form.axis + 1, golden.rank()) : 0;
-  // Two classes often tie in an integer format, but a dead output is more often zero.
-  is_dead_ = vendor.size() > 1 && IsBlank(vendor) && !IsBlank(golden) &&
-             (vendor.size() > 2 || theirs_[0] == 0);
+  // An output of just two equal scores may be a tie in an integer format. It is blank only if they
+  // are zero.
+  is_vendor_blank_ = vendor.size() > 1 && IsBlank(vendor) && !IsBlank(golden) &&
+                     (vendor.size() > 2 || theirs_[0] == 0);
 }
 
 Picks::Pick Picks::At(int64_t place) const {
@@ -29,7 +31,7 @@ Picks::Pick Picks::At(int64_t place) const {
     const double threshold = form_.threshold;
     Pick pick{own_[place] > threshold, theirs_[place] > threshold};
     if (pick.own == pick.theirs) return pick;
-    if (theirs_[place] == threshold && !is_dead_) pick.tie = Tie::kInVendorsFormat;
+    if (theirs_[place] == threshold && !is_vendor_blank_) pick.tie = Tie::kInVendorsFormat;
     if (std::abs(own_[place] - threshold) <= kTie) pick.tie = Tie::kInFloat32;
     return pick;
   }
@@ -43,7 +45,7 @@ Picks::Pick Picks::At(int64_t place) const {
     if (theirs(c) > theirs(pick.theirs)) pick.theirs = c;
     lowest = std::min(lowest, own(c));
   }
-  if (is_dead_) return {pick.own, kNoClass};
+  if (is_vendor_blank_) return {pick.own, kNoClass};
   if (pick.own == pick.theirs) return pick;
   if (theirs(pick.own) == theirs(pick.theirs)) pick.tie = Tie::kInVendorsFormat;
   const double top = own(pick.own);

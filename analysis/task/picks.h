@@ -1,6 +1,7 @@
 #pragma once
 
-// The class that each side picks at each place: for a sample, or for a pixel.
+// Finds the class that the golden and the vendor each pick, for a sample or for a pixel, and
+// whether a disagreement was a near-tie. Classification and segmentation share it.
 
 #include "analysis/measure/elements.h"
 #include "analysis/task/kinds.h"
@@ -51,7 +52,7 @@ class Picks {
   int64_t outer_ = 1;
   int64_t classes_ = 1;
   int64_t inner_;
-  bool is_dead_ = false;
+  bool is_vendor_blank_ = false;
 };
 
 bool HoldsWholeNumbers(const Tensor& x);

@@ -1,4 +1,5 @@
-// Whether both sides give each pixel the same class.
+// The task `segment`: whether the golden and the vendor give each pixel the same class, and whether
+// a small object is lost.
 
 #include "analysis/task/kinds.h"
 #include "analysis/task/picks.h"
@@ -46,7 +47,8 @@ class Segmenter : public Task {
       : needed_(NeededAgreement(options)) {
     const std::optional<size_t> scores = RoleOf(options, "scores", goldens[0]);
     const std::optional<size_t> labels = RoleOf(options, "labels", goldens[0]);
-    place_ = labels ? *labels : scores ? *scores : FindOutput(goldens[0]);
+    const std::optional<size_t> stated = labels ? labels : scores;
+    place_ = stated ? *stated : FindOutput(goldens[0]);
     name_ = goldens[0][place_].first;
     const Shape& shape = goldens[0][place_].second.shape();
     ASSAY_REQUIRE(shape.size() >= 2, "expected a map of classes in {}, got {}", Quoted(name_),
@@ -147,10 +149,7 @@ class Segmenter : public Task {
                     {"lost_classes", LostClasses()},
                     {"objects", objects_},
                     {"lost_objects", vanished_}});
-    const std::string reading = form_.are_labels ? "class numbers"
-                                : is_single_
-                                    ? fmt::format("a mask of the scores above {}", form_.threshold)
-                                    : fmt::format("class scores along axis {}", form_.axis);
+    const std::string reading = Reading();
     if (!MeansSomething())
       return fmt::format(
           "The goldens give every pixel the same class, so these inputs prove nothing; use images "
@@ -169,6 +168,13 @@ class Segmenter : public Task {
     int64_t excused = 0;  // and those that it loses by float32's rounding.
     int64_t gained = 0;
   };
+
+  // How the output is read, in words.
+  std::string Reading() const {
+    if (form_.are_labels) return "class numbers";
+    if (is_single_) return fmt::format("a mask of the scores above {}", form_.threshold);
+    return fmt::format("class scores along axis {}", form_.axis);
+  }
 
   // An object is all that one sample has of one class.
   void Record(const std::map<int64_t, Overlap>& sample) {

@@ -16,9 +16,10 @@ namespace assay::analysis {
 namespace {
 
 constexpr size_t kWorstKept = 6;
-// What may be held back to learn from, so that memory stays flat.
-constexpr size_t kMostWaiting = 256;
-constexpr size_t kMostWaitingBytes = size_t{16} << 20;
+// Samples are held back until their goldens show how to read the outputs. These limits keep memory
+// flat.
+constexpr size_t kMaxWaiting = 256;
+constexpr size_t kMaxWaitingBytes = size_t{16} << 20;
 
 TaskFactory* FactoryOf(const std::string& name) {
   const std::map<std::string, TaskFactory*> factories = {{"classify", Classification},
@@ -46,7 +47,8 @@ Metric MetricOf(const commands::TaskOptions& options, const std::function<bool()
 // In percent. It is rounded down, so that what falls short never looks enough.
 double Percent(double share) { return std::floor(1e4 * share + 1e-6) / 100; }
 
-// Not by place, since rows may come in any order.
+// Both sides are compared by this count and not element by element, since rows may come in any
+// order.
 int64_t CountNotFinite(const Tensor& x) {
   const Elements values(x);
   int64_t count = 0;
@@ -100,11 +102,14 @@ std::vector<std::string> TaskJudge::Judged(std::vector<std::string> outputs,
 
 void TaskJudge::Add(const std::string& label, const NamedTensors& golden,
                     const NamedTensors& vendor, const std::function<TensorMap()>& inputs) {
-  if (task_) return Judge(golden, {label, vendor, inputs});
+  if (task_) {
+    Judge(golden, {label, vendor, inputs});
+    return;
+  }
   waiting_goldens_.push_back(golden);
   waiting_.push_back({label, vendor, inputs});
   for (const auto& [name, x] : golden) waiting_bytes_ += x.byte_size();
-  const bool has_room = waiting_.size() < kMostWaiting && waiting_bytes_ < kMostWaitingBytes;
+  const bool has_room = waiting_.size() < kMaxWaiting && waiting_bytes_ < kMaxWaitingBytes;
   if (!has_room || std::has_single_bit(waiting_.size())) JudgeWaiting(has_room);
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// Judges a port as its owner does: by the classes, masks, boxes or vectors that its outputs stand
-// for.
+// Judges a port as its owner would: by the classes, masks, boxes or vectors that its outputs stand
+// for, and not by their numerical error. TaskJudge takes the samples one at a time, and keeps only
+// counts and the few worst. The tasks themselves are declared in kinds.h.
 
 #include <cmath>
 #include <set>
@@ -21,7 +22,7 @@ using Metric = std::function<double(const NamedTensors& golden, const NamedTenso
 
 class Task;
 
-// Of classes, pixels or boxes, or of samples that agree in part.
+// How many classes, pixels or boxes agree. With cosines and metrics, a sample agrees in part.
 struct Agreement {
   int64_t count = 0;
   double agreeing = 0;
@@ -96,7 +97,8 @@ class TaskJudge {
   // `is_bgr` tells the order of the colours in an input that is an image.
   TaskResult Result(bool is_bgr);
 
-  // A stream's state is no result, unless --role says so or the model has no other output.
+  // The outputs that the task is to see. A stream's state is left out, unless --role names it or
+  // the model has no other output.
   std::vector<std::string> Judged(std::vector<std::string> outputs,
                                   std::set<std::string> states) const;
 
@@ -135,7 +137,7 @@ class TaskJudge {
   Agreement counts_;
   ShareEstimate estimate_;
   Accuracy accuracy_;
-  // What the goldens have shown: results that a backend could not give without its input.
+  // Whether the goldens vary, so that a backend could not give them without reading its input.
   bool has_variety_ = false;
   std::optional<double> first_value_;  // Of an output with one element.
 };

@@ -49,7 +49,7 @@ class YoloHead::Reader {
     if (!stated.empty()) family = static_cast<Family>(std::ranges::find(kNames, stated) - kNames);
     const bool has_grids = ReadMaps(/*are_channels_last=*/false) || ReadMaps(true) ||
                            ReadRows(family == Family::kV5 ? 3 : 1);
-    if (has_grids && !family) family = PlainFamily();
+    if (has_grids && !family) family = RecognizedFamily();
     if (has_grids && family && ReadChannels(*family)) return head_;
     std::vector<std::string> shapes;
     for (const Shape& shape : head_.shapes_) shapes.push_back(ShapeText(shape));
@@ -125,8 +125,9 @@ class YoloHead::Reader {
     return false;
   }
 
-  // Other detectors have such grids too, so only a form that is one family's alone will do.
-  std::optional<Family> PlainFamily() {
+  // The family that the outputs' form shows beyond doubt, if any. Other detectors have such grids
+  // too.
+  std::optional<Family> RecognizedFamily() {
     const std::vector<Map>& maps = head_.levels_[0].maps;
     const int64_t channels = maps[0].channels;
     if (head_.shapes_[0].size() == 5) return Family::kV5;

@@ -11,12 +11,13 @@ class YoloHead {
  public:
   enum class Family : uint8_t { kV5, kV8, kX };
 
-  // Nothing unless the goldens plainly come from such a head. Fails if --head says that they do.
+  // Returns nothing unless the goldens clearly come from such a head. Fails instead if --head says
+  // that they do.
   static std::optional<YoloHead> Read(const commands::TaskOptions& options, Goldens goldens,
                                       const FirstInputs& inputs);
 
   std::vector<size_t> Reads() const;
-  // Those with at least that score, after non-maximum suppression.
+  // The boxes with at least that score, after non-maximum suppression.
   std::vector<Box> Decode(const NamedTensors& outputs, double min_score) const;
   std::string Text() const;
 

@@ -62,6 +62,15 @@ std::vector<std::string> DropUnusedInputs(Model& model) {
   return dropped;
 }
 
+// The rule to blame if a change fails. A change of type only prepares for the rule that does the
+// work. Empty if the change has no rule.
+std::string MainRuleOf(const Change& change) {
+  for (const std::string& name : change.rules) {
+    if (!name.ends_with("_type")) return name;
+  }
+  return change.rules.empty() ? "" : change.rules[0];
+}
+
 class Attempter {
  public:
   Attempter(const Goal& goal, const Subject& subject, const Monitor& monitor)
@@ -75,14 +84,14 @@ class Attempter {
 
   Attempt Run() {
     std::vector<std::string> notes;
-    // Each round spurns one more of finitely many rules.
+    // This ends, since each round excludes one more of finitely many rules.
     while (true) {
-      Attempt attempt = Whole();
-      if (goal_.splits) attempt = InParts(std::move(attempt));
+      Attempt attempt = RewriteWhole();
+      if (goal_.splits) attempt = RewriteInParts(std::move(attempt));
       if (attempt.Succeeded()) {
         Finish(attempt);
         attempt.measures = Measure(subject_, attempt, goal_.tries_further_inputs, monitor_);
-        if (SpurnFailures(attempt, notes) && attempt.Succeeded()) continue;
+        if (ExcludeFailedRules(attempt, notes) && attempt.Succeeded()) continue;
         JudgeOutputs(attempt);
       }
       if (!attempt.Succeeded()) attempt.notes.clear();
@@ -103,7 +112,8 @@ class Attempter {
     return stage;
   }
 
-  Rewritten Within(const Limits& limits, int opset, const Model& model, const Stage& stage) const {
+  Rewritten RewriteWithin(const Limits& limits, int opset, const Model& model,
+                          const Stage& stage) const {
     Rewritten rewritten = Rewrite(model, stage.known, limits, opset, excluded_, monitor_.cancelled);
     for (Obstacle& obstacle : rewritten.obstacles) {
       const auto declined = stage.declined.find(obstacle.node);
@@ -112,7 +122,7 @@ class Attempter {
                           declined->second.reason,
                       declined->second.lacks | (obstacle.why.lacks & Declined::kShapes)};
     }
-    // All the nodes would say the same.
+    // One dynamic input makes every node an obstacle, so only the input is reported.
     const auto input = std::ranges::find_if(model.graph.inputs, &ValueInfo::IsDynamic);
     if (limits.static_shapes && input != model.graph.inputs.end() &&
         stage.freezing == Freezing::kNothing && &model == &stage.model)
@@ -123,7 +133,8 @@ class Attempter {
     return rewritten;
   }
 
-  // The first stage that is enough, or else the first that leaves the fewest obstacles.
+  // Rewrites the least frozen stage that lacks no shapes. When the model may be split, it is the
+  // first stage that leaves the fewest obstacles.
   Result InFirstStage(int opset) {
     std::optional<Result> best;
     for (size_t i = 0; i < stages_.size(); ++i) {
@@ -131,7 +142,7 @@ class Attempter {
       if (i + 1 < stages_.size() && stages_[i + 1].first->freezing == Freezing::kShapes &&
           HasOpenRank(*stage))
         continue;
-      Result result = {Within(limits_, opset, stage->model, *stage), stage};
+      Result result = {RewriteWithin(limits_, opset, stage->model, *stage), stage};
       const std::vector<Obstacle>& obstacles = result.first.obstacles;
       const bool is_last = std::ranges::none_of(obstacles, Lacks(Declined::kShapes));
       if (!best || !goal_.splits || obstacles.size() < best->first.obstacles.size())
@@ -141,6 +152,8 @@ class Attempter {
     return std::move(best).value();
   }
 
+  // Tries the opsets from the model's own upwards, until one needs no workaround. If none does, it
+  // returns the first that works at all.
   template <class InOpset>
   Result InLowestOpset(const Limits& limits, const InOpset& in_opset) const {
     const runtime::Opsets& own = subject_.original().opsets;
@@ -159,7 +172,7 @@ class Attempter {
     }
   }
 
-  Attempt Whole() {
+  Attempt RewriteWhole() {
     auto [rewritten, stage] =
         InLowestOpset(limits_, [&](int opset) { return InFirstStage(opset); });
     return {{stage, {{std::move(rewritten.model)}}, std::move(rewritten.changes), rewritten.ends},
@@ -168,7 +181,8 @@ class Attempter {
             {{stage->model}}};
   }
 
-  Attempt InParts(Attempt whole) const {
+  // Leaves the obstacles to the host, and the nodes whose replacements cost too much.
+  Attempt RewriteInParts(Attempt whole) const {
     const Stage& stage = *whole.stage;
     std::map<std::string, const runtime::Node*> nodes;
     for (const runtime::Node& node : stage.model.graph.nodes) nodes[KeyOf(node)] = &node;
@@ -206,7 +220,7 @@ class Attempter {
     for (Part& part : parts) {
       const Limits limits = part.is_on_host ? Limits() : limits_;
       Rewritten own = InLowestOpset(limits, [&](int opset) {
-                        Rewritten result = Within(limits, opset, part.model, *stage);
+                        Rewritten result = RewriteWithin(limits, opset, part.model, *stage);
                         // A later opset is better for the host than any replacement.
                         for (const Change& change : result.changes)
                           result.has_workarounds |= part.is_on_host && !change.rules.empty();
@@ -241,26 +255,22 @@ class Attempter {
     }
   }
 
-  static std::string Occasion(const Measures& measures) {
+  static std::string OnWhichInput(const Measures& measures) {
     return measures.failed_on.empty() ? "" : " on " + measures.failed_on;
   }
 
-  // Whether any rule is newly excluded. A change that fails and has no rule is an obstacle.
-  bool SpurnFailures(Attempt& attempt, std::vector<std::string>& notes) {
+  // Excludes the rule behind each change that has failed its check, and returns whether any was
+  // newly excluded. A change that fails and has no rule left to exclude is an obstacle.
+  bool ExcludeFailedRules(Attempt& attempt, std::vector<std::string>& notes) {
     bool has_excluded = false;
     for (size_t i = 0; i < attempt.changes.size(); ++i) {
       const Change& change = attempt.changes[i];
       const std::optional<Gap>& gap = attempt.measures.changes[i];
       if (gap ? gap->Holds() : change.rules.empty()) continue;
       const std::string fault = gap ? fmt::format("is off by {:.2g} of the largest value{}",
-                                                  gap->distance, Occasion(attempt.measures))
+                                                  gap->distance, OnWhichInput(attempt.measures))
                                     : "could not be checked, since these inputs do not reach it";
-      // A change of type is the way to the rule that does the work.
-      const auto rule = std::ranges::find_if(
-          change.rules, [](const std::string& name) { return !name.ends_with("_type"); });
-      const std::string name = rule != change.rules.end() ? *rule
-                               : change.rules.empty()     ? ""
-                                                          : change.rules[0];
+      const std::string name = MainRuleOf(change);
       if (name.empty() || !excluded_[KeyOf(change.node)].insert(name).second) {
         attempt.obstacles.push_back(
             {change.node.Label(), change.node.QualifiedType(), {"its replacement " + fault}});
@@ -287,7 +297,7 @@ class Attempter {
            "output",
            {fmt::format("the model magnifies the new nodes' rounding to {:.2g} of its largest "
                         "value{}, and {:.2g} is allowed",
-                        gap.distance, Occasion(attempt.measures), gap.allowed)}});
+                        gap.distance, OnWhichInput(attempt.measures), gap.allowed)}});
     }
   }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// A checked rewrite within given limits, which freezes as little and raises the opset as little as
-// it can.
+// One attempt to bring a model within given limits, with the result checked against the original.
+// It fixes shapes and inputs only where a rule needs that, and raises the opset as little as it
+// can.
 
 #include "workflows/rewriting/check.h"
 
@@ -27,7 +28,7 @@ struct Attempt : Candidate {
 
 Attempt AttemptAt(const Goal& goal, const Subject& subject, const Monitor& monitor);
 
-// Whether a host would do the node's work sooner than a device does its replacement's.
+// Whether the replacement costs so much that the host would run the original node sooner.
 bool IsAbsurd(const runtime::rewrites::Change& change, int64_t operations_of_model);
 int64_t OperationsOf(const Stage& stage);
 

@@ -13,7 +13,8 @@ using runtime::rewrites::Fidelity;
 using Size = Rewriting::Size;
 
 std::string DistanceText(const std::optional<Gap>& gap) {
-  return !gap ? "not run" : gap->distance == 0 ? "0" : fmt::format("{:.1e}", gap->distance);
+  if (!gap) return "not run";
+  return gap->distance == 0 ? "0" : fmt::format("{:.1e}", gap->distance);
 }
 
 std::string ChangeText(int64_t before, int64_t after) {

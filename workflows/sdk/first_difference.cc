@@ -23,63 +23,67 @@ class Locator {
         index_(executor.model().graph) {
     const runtime::GraphIndex kept(fused.model().graph);
     for (const std::string& name : analysis::DataTensors(executor)) {
-      const runtime::Node& maker = *index_.ProducerOf(name);
+      const runtime::Node& producer = *index_.ProducerOf(name);
       const bool is_alias =
-          maker.op_type == "DequantizeLinear" && !inputs.contains(maker.inputs[0]);
+          producer.op_type == "DequantizeLinear" && !inputs.contains(producer.inputs[0]);
       if (kept.ProducerOf(name) != nullptr && !is_alias) ends_.push_back(name);
     }
   }
 
-  // An SDK fuses and converts by who reads a tensor, so one with more readers may be computed in
-  // another way. The model is cut short instead, which leaves all before the cut as it was.
-  void CutShort(BitCheck& whole) const {
+  // Narrows the first difference down to one node, by bisection over ever shorter models. Exposing
+  // inner tensors would not do: an SDK fuses by who reads a tensor, so one with another reader may
+  // be computed in another way. Cutting the model leaves everything before the cut as it was.
+  void BisectByCutting(BitCheck& whole) const {
     if (ends_.empty()) return;
     std::map<size_t, std::optional<BitCheck>> checks = {{0, BitCheck()}, {ends_.size(), whole}};
     const size_t count = Bisect(ends_.size(), [&](size_t first) {
-      const std::optional<BitCheck>& check = checks[first] = Checked(Frontier(first));
+      const std::optional<BitCheck>& check = checks[first] = CheckWithOutputs(Frontier(first));
       return check && check->first;
     });
     analysis::BitDifference difference = *checks.at(count)->first;
     const std::string& last = ends_[count - 1];
     const std::optional<BitCheck>& before = checks.at(count - 1);
     if (before && before->doubt.empty() &&
-        (difference.tensor == last || difference.tensor == Shown(last)))
+        (difference.tensor == last || difference.tensor == TensorToExpose(last)))
       difference.suspects.clear();
     whole = {.mismatches = 1, .first = difference};
   }
 
-  // What follows a node that is not predicted can be checked only on the SDK's own values.
+  // Checks the nodes behind one whose bits are not predicted. That needs the SDK's own values of
+  // their inputs, so all tensors become outputs.
   void ExposeAll(BitCheck& whole) const {
     Names names = executor_.OutputNames();
     for (const std::string& name : ends_) {
-      if (std::ranges::count(names, Shown(name)) == 0) names.push_back(Shown(name));
+      if (std::ranges::count(names, TensorToExpose(name)) == 0)
+        names.push_back(TensorToExpose(name));
     }
-    std::optional<BitCheck> check = Checked(names);
+    std::optional<BitCheck> check = CheckWithOutputs(names);
     if (!check) return;
     check->doubt = whole.doubt;
     if (check->first || check->matches > whole.matches) whole = *check;
   }
 
  private:
-  // SDKs take floats as outputs more readily than integers.
-  std::string Shown(const std::string& name) const {
+  // The tensor to ask the SDK for: the dequantized one, since SDKs take floats as outputs more
+  // readily.
+  std::string TensorToExpose(const std::string& name) const {
     const runtime::Node* reader = analysis::DequantizerOf(name, index_);
     return reader != nullptr && !index_.IsOutput(name) ? reader->outputs[0] : name;
   }
 
-  // Those of the first tensors that the rest of the model reads.
+  // Those of the first `count` tensors that the rest of the model reads.
   Names Frontier(size_t count) const {
     const std::set<std::string> first(ends_.begin(), ends_.begin() + static_cast<int64_t>(count));
     const runtime::Model rest = Cut(executor_.model(), first, executor_.OutputNames());
     Names names;
     for (const runtime::ValueInfo& input : rest.graph.inputs) {
-      if (first.contains(input.name)) names.push_back(Shown(input.name));
+      if (first.contains(input.name)) names.push_back(TensorToExpose(input.name));
     }
     return names;
   }
 
   // Nothing if the SDK does not run the model with these outputs.
-  std::optional<BitCheck> Checked(const Names& outputs) const {
+  std::optional<BitCheck> CheckWithOutputs(const Names& outputs) const {
     ShowProgress(monitor_, backend_.runs(), backend_.runs() + 1,
                  "searching for the first node that differs");
     runtime::Model part = Cut(executor_.model(), {}, outputs);
@@ -130,7 +134,7 @@ BitJudge::Locate LocatorOn(vendors::Backend& backend, const runtime::Executor& e
     if (!check.first) {
       locator.ExposeAll(check);
     } else if (!check.first->suspects.empty()) {
-      locator.CutShort(check);
+      locator.BisectByCutting(check);
     }
   };
 }

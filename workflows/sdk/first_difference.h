@@ -1,6 +1,7 @@
 #pragma once
 
-// Finds the first node of a quantized model at which an SDK's bits are not an arithmetic's.
+// Finds the first node of a quantized model at which an SDK's bits differ from those of an integer
+// arithmetic, by running the SDK on parts of the model.
 
 #include "workflows/bit_judge.h"
 #include "workflows/sdk/trial.h"

@@ -10,11 +10,11 @@
 namespace assay::workflows {
 namespace {
 
-// Two float32 numbers. Among a million bytes that are written and a million windows that are looked
-// for, about 2^40 pairs meet, so windows with 56 random bits match by chance once in 2^16 runs.
-// Such a match only refuses to write.
+// Secrets are looked for in windows of 8 bytes, which is two float32 numbers. A million written
+// bytes and a million windows make 2^40 pairs, so windows with 56 random bits match by chance once
+// in 2^16 runs. Such a false alarm only keeps the files from being written.
 constexpr size_t kWindow = 8;
-constexpr size_t kMostWindowsPerTensor = 256;
+constexpr size_t kMaxWindowsPerTensor = 256;
 // A shorter name turns up by chance among random weights.
 constexpr size_t kShortestName = 6;
 
@@ -40,16 +40,17 @@ void LeakDetector::Check(std::string_view bytes, const std::filesystem::path& fi
   std::unordered_map<std::string_view, const std::string*> windows;
   for (const auto& [name, values] : secrets_) {
     const std::string_view all = formats::BytesOf(values);
-    const size_t step = kWindow * (all.size() / kWindow / kMostWindowsPerTensor + 1);
+    const size_t step = kWindow * (all.size() / kWindow / kMaxWindowsPerTensor + 1);
     for (size_t at = 0; at + kWindow <= all.size(); at += step) {
       if (IsDistinctive(all.substr(at, kWindow))) windows[all.substr(at, kWindow)] = &name;
     }
-    // Integers have no distinctive windows, but a whole list of them is.
+    // A tensor of small integers has no distinctive window, so its bytes are also looked for as a
+    // whole.
     const auto holds_it = [&](const Tensor& other) {
       return formats::BytesOf(other).find(all) != std::string::npos;
     };
-    const bool is_telling = std::set(all.begin(), all.end()).size() >= kWindow / 2 + 1;
-    if (is_telling && bytes.find(all) != std::string::npos &&
+    const bool is_distinctive = std::set(all.begin(), all.end()).size() >= kWindow / 2 + 1;
+    if (is_distinctive && bytes.find(all) != std::string::npos &&
         std::ranges::none_of(public_, holds_it))
       fail("the values of", name);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Keeping what is private out of the files of `reduce --scrub`.
+// The last line of defence of `reduce --scrub`: searches the files that are about to be written for
+// private weights and names, and removes private words from an SDK's message.
 
 #include <set>
 

@@ -19,7 +19,9 @@ using runtime::ValueInfo;
 // Enough for the pads of a tensor of the highest rank.
 constexpr int64_t kLongestSetting = 2 * kMaxRank;
 
-// From this input on, these operators take lengths, axes and counts.
+// From this input on, these operators take lengths, axes and counts, which may be sent as they are.
+// The list is spelt out, and not read from the schemas, so that a new operator's inputs are private
+// until someone has decided otherwise.
 constexpr std::pair<size_t, std::string_view> kFirstSetting[] = {
     {0, "BlackmanWindow ConstantOfShape HammingWindow HannWindow If Range"},
     {1,
@@ -66,7 +68,7 @@ Tensor WeightsIn(const Node& node, const std::string& key, const Attribute& valu
                ? Tensor()
                : Tensor::From({std::ssize(*list)}, *list);
   const bool is_constant = node.op_type == "Constant";
-  if (const auto* list = std::get_if<Shape>(&value);
+  if (const auto* list = std::get_if<runtime::IntList>(&value);
       list != nullptr && (is_constant || std::ssize(*list) > kLongestSetting))
     return Tensor::From({std::ssize(*list)}, *list);
   if (const auto* number = std::get_if<float>(&value); number != nullptr && is_constant)
@@ -82,14 +84,14 @@ Attribute AsKind(runtime::Kind kind, const Tensor& x) {
   if (kind == runtime::Kind::kFloats)
     return std::vector(x.values<float>().begin(), x.values<float>().end());
   if (kind == runtime::Kind::kInts)
-    return Shape(x.values<int64_t>().begin(), x.values<int64_t>().end());
+    return runtime::IntList(x.values<int64_t>().begin(), x.values<int64_t>().end());
   return x;
 }
 
 // How many sets of made-up values are tried: two random ones, then all ones, then all zeros.
 constexpr int kStandIns = 4;
 
-// Of a like size and sign, with bounds that tell only a power of two.
+// A stand-in with values of a similar magnitude and sign. Its bounds give away only a power of two.
 Tensor MadeUp(const Tensor& x, const std::string& name, int attempt) {
   const analysis::Elements values(x);
   bool has_negatives = false;
@@ -127,7 +129,8 @@ struct Secret {
   }
 };
 
-// Which stand-in each secret gets, if not the first.
+// The number of the stand-in that each secret gets, or kOriginal. A secret that is not listed gets
+// the first.
 using Choices = std::map<Secret, int>;
 constexpr int kOriginal = -1;
 
@@ -221,7 +224,8 @@ class Rebuilder {
               .op_type = node.op_type,
               .domain = node.domain,
               .opset = node.opset};
-    // Then nothing may be written, since no other operator can stand in.
+    // No operator can stand in for a private one. The placeholder makes the trial fail, so that the
+    // user is asked for --allow.
     if ((schema == nullptr || Is(node, runtime::kUsersOwn)) &&
         ChoiceFor({Secret::kOperator, node.Label()}) != kOriginal)
       copy.op_type = "Private";
@@ -263,11 +267,11 @@ class Rebuilder {
   int tensors_made_ = 0;
 };
 
-class Search {
+class StandInSearch {
  public:
-  Search(const Trial& original, const Fails& fails) : original_(original), fails_(fails) {}
+  StandInSearch(const Trial& original, const Fails& fails) : original_(original), fails_(fails) {}
 
-  // Replaces as many of them as the failure can spare.
+  // Replaces as many of the secrets as possible while the SDK still fails, by halving the list.
   void Replace(std::span<const Secret> secrets) {
     const bool has_values = std::ranges::count(secrets, Secret::kValues, &Secret::kind) > 0;
     const int attempts = has_values && secrets.size() == 1 ? kStandIns : 1;
@@ -311,7 +315,7 @@ Scrubbing Scrubbed(const Trial& trial, const std::vector<std::string>& allowed,
   // What the user allows comes last, so that it stays only if nothing else will do.
   std::vector<Secret> secrets(all.begin(), all.end());
   std::stable_partition(secrets.begin(), secrets.end(), std::not_fn(is_allowed));
-  Search search(trial, fails);
+  StandInSearch search(trial, fails);
   for (const Secret& secret : secrets) search.choices[secret] = kOriginal;
   search.Replace(secrets);
   ASSAY_REQUIRE(search.best || search.Try(search.choices),

@@ -1,7 +1,9 @@
 #pragma once
 
-// A failing case that can be sent to a vendor. It is built anew from what may stay: operators,
-// attributes that are no weights, types, shapes, and the short constants that set shapes.
+// Turns a failing case into one that can be sent to a vendor. The model is built anew from what is
+// known to be harmless: operators, attributes that are not weights, types, shapes, and the short
+// constants that set shapes. Everything else gets a made-up stand-in, as long as the SDK still
+// fails.
 
 #include "workflows/sdk/leaks.h"
 #include "workflows/sdk/shrinking.h"

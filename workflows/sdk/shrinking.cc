@@ -9,7 +9,7 @@ namespace {
 using runtime::Model;
 using runtime::Node;
 
-// Takes the edited copy if assay can run it, and it still fails.
+// Replaces the trial with an edited copy, if assay can run that and the SDK still fails on it.
 bool Keep(Trial& trial, const Fails& fails, const std::function<void(Model&, TensorMap&)>& edit) {
   Model model = trial.model;
   TensorMap inputs = trial.inputs;
@@ -40,43 +40,52 @@ void Shorten(Tensor& x, int64_t length, int64_t shorter, int axis) {
   }
 }
 
-// The ways to make axes of one length shorter: all that must agree, or one input's alone.
+// Puts `shorter` for `length` in the constant lists of lengths, such as a Reshape's. Returns
+// whether any had it.
+bool ShortenInLists(Model& model, int64_t length, int64_t shorter) {
+  bool has_changed = false;
+  for (auto& [name, x] : model.graph.initializers) {
+    if (!IsList(x) || std::ranges::count(x.values<int64_t>(), length) == 0) continue;
+    x = x.Clone();
+    std::ranges::replace(x.mutable_values<int64_t>(), length, shorter);
+    has_changed = true;
+  }
+  return has_changed;
+}
+
+// Makes `group` and `kernel_shape` agree with the shortened weights. The latter could be left out,
+// but some SDKs need it.
+void AdaptConvolutions(Model& model, const TensorMap& inputs, int64_t length, int64_t shorter) {
+  for (Node& node : model.graph.nodes) {
+    if (TextOf(node, "group") == std::to_string(length)) node.attributes["group"] = shorter;
+    if (!Is(node, runtime::kConvolves) || node.attributes.erase("kernel_shape") == 0) continue;
+    const TensorMap& tensors = inputs.contains(node.inputs[1]) ? inputs : model.graph.initializers;
+    const auto weights = tensors.find(node.inputs[1]);
+    if (weights == tensors.end() || weights->second.rank() <= 2) continue;
+    node.attributes["kernel_shape"] = SubShape(weights->second.shape(), 2, weights->second.rank());
+  }
+}
+
+bool HaveSameShapes(const TensorMap& a, const TensorMap& b) {
+  return std::ranges::equal(
+      a, b, [](const auto& x, const auto& y) { return x.second.shape() == y.second.shape(); });
+}
+
+// Tries to make axes of one length shorter: first all of them at once, since they may have to
+// agree, and then each input's alone.
 bool ShortenSome(Trial& trial, int64_t length, int64_t shorter, const Fails& fails) {
   for (const bool edits_lists : {true, false}) {
     const auto everywhere = [&](Model& model, TensorMap& inputs) {
-      bool has_list = false;
+      TensorMap& constants = model.graph.initializers;
       for (auto& [name, x] : inputs) Shorten(x, length, shorter, -1);
-      for (auto& [name, x] : model.graph.initializers) {
+      for (auto& [name, x] : constants) {
         if (!IsList(x)) Shorten(x, length, shorter, -1);
-        if (!IsList(x) || !edits_lists || std::ranges::count(x.values<int64_t>(), length) == 0)
-          continue;
-        x = x.Clone();
-        std::ranges::replace(x.mutable_values<int64_t>(), length, shorter);
-        has_list = true;
       }
-      for (Node& node : model.graph.nodes) {
-        if (TextOf(node, "group") == std::to_string(length)) node.attributes["group"] = shorter;
-        if (Is(node, runtime::kConvolves)) node.attributes.erase("kernel_shape");
-      }
-      const auto is_same = [](const auto& a, const auto& b) {
-        return a.second.shape() == b.second.shape();
-      };
-      ASSAY_REQUIRE(edits_lists ? has_list
-                                : !std::ranges::equal(inputs, trial.inputs, is_same) ||
-                                      !std::ranges::equal(model.graph.initializers,
-                                                          trial.model.graph.initializers, is_same),
-                    "nothing has changed");
-      // Some SDKs need the attribute.
-      for (size_t i = 0; i < model.graph.nodes.size(); ++i) {
-        Node& node = model.graph.nodes[i];
-        if (!Is(node, runtime::kConvolves) ||
-            !trial.model.graph.nodes[i].attributes.contains("kernel_shape"))
-          continue;
-        const Tensor& weights =
-            (inputs.contains(node.inputs[1]) ? inputs : model.graph.initializers)[node.inputs[1]];
-        if (weights.rank() > 2)
-          node.attributes["kernel_shape"] = SubShape(weights.shape(), 2, weights.rank());
-      }
+      const bool has_list = edits_lists && ShortenInLists(model, length, shorter);
+      const bool has_axis = !HaveSameShapes(inputs, trial.inputs) ||
+                            !HaveSameShapes(constants, trial.model.graph.initializers);
+      ASSAY_REQUIRE(edits_lists ? has_list : has_axis, "nothing has changed");
+      AdaptConvolutions(model, inputs, length, shorter);
     };
     if (Keep(trial, fails, everywhere)) return true;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Smaller or more anonymous forms of a trial. Each function keeps those for which `fails` holds.
+// Makes a failing trial smaller, for a bug report. Each function tries changes, and keeps those
+// after which `fails` still holds.
 
 #include "workflows/sdk/trial.h"
 

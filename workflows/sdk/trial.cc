@@ -10,6 +10,7 @@ namespace {
 using runtime::Node;
 using runtime::ValueInfo;
 
+// Declares the value's type and shape, but keeps the axes that were dynamic.
 ValueInfo Redeclared(const ValueInfo& old, const Tensor& value) {
   ASSAY_REQUIRE(value.is_array(), "a backend takes and gives only tensors, and {} is {}",
                 Quoted(old.name), ValueText(value));

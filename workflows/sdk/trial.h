@@ -1,6 +1,7 @@
 #pragma once
 
-// Models made for an SDK to try: parts of a model, or the model with more outputs.
+// A trial is a model with inputs, made for an SDK to try: the user's model, a part of it, or the
+// model with more outputs. SDKs need every type declared, so assay runs it first to find them.
 
 #include "runtime/exec/executor.h"
 #include "vendors/backends/backend.h"
@@ -11,7 +12,7 @@ namespace assay::workflows {
 struct Trial {
   runtime::Model model;
   TensorMap inputs;
-  // Of the tensors that it computes from them.
+  // The shape and type of each tensor that the model computes from these inputs.
   std::map<std::string, Shape> shapes;
   std::map<std::string, DataType> types;
 };
@@ -19,15 +20,16 @@ struct Trial {
 // An SDK expects a value even for an input that no node reads. It gets zeros.
 TensorMap WithUnreadInputs(const runtime::Graph& graph, TensorMap inputs);
 
-// Runs it, to find the types. Dynamic axes stay so.
+// Runs the model to find the types. Dynamic axes stay dynamic.
 Trial TrialOf(runtime::Model model, const TensorMap& inputs,
               const runtime::ExecutorOptions& options);
 
 // With more of its tensors as outputs.
 Trial WithOutputs(Trial trial, const std::vector<std::string>& names);
 
-// Just these nodes. What else they read becomes an input, or a constant if it depends on none. A
-// node that computes a constant is left out unless the others need it.
+// A model of just these nodes. Any other tensor that they read becomes an input, or a constant if
+// it does not depend on the inputs. A node that computes a constant is left out unless the others
+// need it.
 Trial PartOf(const runtime::Executor& executor, const TensorMap& inputs,
              const std::set<const runtime::Node*>& nodes);
 
