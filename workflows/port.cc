@@ -19,6 +19,11 @@ using runtime::Precision;
 
 // In dB. A smaller gain on a few dozen samples may be chance.
 constexpr double kLeastGain = 0.25;
+// Most settings gain by clipping, which no plan in integers can undo. So one that does not reach
+// the aim must gain more.
+constexpr double kLeastGainOfSetting = 1.5;
+// While the aim is missed, a larger error that a plan will take away may hide a cure's gain.
+constexpr double kLeastGainOfCure = -kLeastGain;
 // An SDK with four times the simulation's noise may compute some node wrongly.
 constexpr double kSuspiciousLoss = 6;
 
@@ -73,13 +78,15 @@ class Search {
     if (tried.failure.empty()) report_.steps.back().sqnr = tried.standing.sqnr;
   }
 
+  // `least_gain` holds if the recipe misses the aim.
   void Consider(const Recipe& recipe, const std::string& name, const std::string& description,
                 double least_gain) {
     const Tried tried = trials_->Try(recipe, name);
     const double gain = tried.standing.sqnr - tried_.standing.sqnr;
     // One class that flips by chance does not outweigh a clear gain.
     const bool loses_aim = tried_.standing.Passes() && !tried.standing.Passes() && gain < 3;
-    const bool is_kept = tried.failure.empty() && gain >= least_gain && !loses_aim;
+    const bool is_kept = tried.failure.empty() && !loses_aim &&
+                         gain >= (tried.standing.Passes() ? kLeastGain : least_gain);
     Note(name, description, tried, is_kept);
     if (!is_kept) return;
     best_ = recipe;
@@ -114,7 +121,8 @@ class Search {
         const formats::ReadLog unnoted;
         Start({ReadParts({.path = folder}), ReadDifferences(folder).changed, best_.settings},
               "rewrite", result.at("text"));
-      } else if (result.at("is_at_fault") && mode == modes.back()) {
+      } else if (result.at("is_at_fault") && !IsInteger(backend_.mode())) {
+        // In integers a plan may still get around the node.
         tried_.failure = result.at("text");
       }
       if (tried_.failure.empty() && result.at("passed")) return;
@@ -140,11 +148,14 @@ class Search {
       const Rewriting done =
           Perform(rewrite, {.on_progress = monitor_.on_progress, .cancelled = monitor_.cancelled});
       report_.conversions += done.conversions;
-      const bool is_new = done.Passed() && (!done.steps.empty() || done.parts.size() > 1 ||
-                                            !done.ends.empty() || !tried_.failure.empty());
+      // With all of it on the host, the SDK's own refusal is the better report.
+      const bool is_on_host = std::ranges::all_of(done.parts, &Rewriting::File::is_on_host);
+      const bool is_new = done.Passed() && !is_on_host &&
+                          (!done.steps.empty() || done.parts.size() > 1 || !done.ends.empty() ||
+                           (!tried_.failure.empty() && !tried_.is_unchecked));
       const bool is_at_fault =
-          !done.Passed() && (!done.verification ||
-                             done.verification->diagnosis.verdict > analysis::Verdict::kDegraded);
+          !done.Passed() && (!done.verification || done.verification->diagnosis.verdict >=
+                                                       analysis::Verdict::kConvention);
       return {{"passed", done.Passed()},
               {"is_new", is_new},
               {"is_at_fault", is_at_fault},
@@ -166,7 +177,7 @@ class Search {
     for (const analysis::Cure& cure : analysis::AllCures()) {
       if (!IsAmong(NameOf(backend_.mode()), cure.modes)) continue;
       if (samples.empty())
-        ForEachSample(best_, samples_.judging, executor_.options(), monitor_,
+        ForEachSample(best_, samples_.calibrating, executor_.options(), monitor_,
                       [&](const TensorMap& tensors) { samples.push_back(tensors); });
       ShowProgress(monitor_, 0, 0, std::string(cure.name));
       Recipe cured = best_;
@@ -183,10 +194,8 @@ class Search {
           descriptions.push_back(result->description);
         }
       }
-      // While the aim is missed, a larger error that a plan will take away may hide the gain.
       if (!descriptions.empty())
-        Consider(cured, std::string(cure.name), Join(descriptions, " "),
-                 tried_.standing.Passes() ? kLeastGain : -kLeastGain);
+        Consider(cured, std::string(cure.name), Join(descriptions, " "), kLeastGainOfCure);
     }
   }
 
@@ -200,7 +209,7 @@ class Search {
       Recipe recipe = best_;
       std::erase_if(recipe.settings, is_rival);
       recipe.settings.push_back(setting);
-      Consider(recipe, setting, fmt::format("The SDK's setting {}.", setting), kLeastGain);
+      Consider(recipe, setting, fmt::format("The SDK's setting {}.", setting), kLeastGainOfSetting);
     }
   }
 
@@ -295,7 +304,7 @@ PortReport Perform(const commands::Port& given, const Monitor& monitor) {
     report.failure = conversion.failure;
     report.plan = recipe.plan = recipe.plan.Without(IgnoredBy(conversion, recipe));
     report.wide_share = WideShare(recipe, executor, samples.judging.Inputs(0));
-    delivery.AddConversion(recipe, conversion, report);
+    delivery.AddConversion(recipe, conversion, IsInteger(backend.mode()), report);
     if (conversion.outputs) {
       const Scorer scorer(executor, samples.judging, request.task, request.sqnr, monitor);
       report.score = scorer.Of(conversion.outputs);

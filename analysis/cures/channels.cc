@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/cures/channel_flow.h"
+#include "analysis/measure/elements.h"
 #include "analysis/simulation.h"
 #include "runtime/ir/patch.h"
 
@@ -17,8 +18,8 @@ using Use = ChannelFlow::Use;
 // Each round halves the distance from the balance in bits, so this many settle the largest factor.
 constexpr int kRounds = 6;
 constexpr double kLargestFactor = 0x1p16;
-// A channel that was zero in all samples may still wake up. It is taken to fill this much.
-constexpr double kDeadShare = 0.25;
+// A raised channel is clipped sooner, so it must leave room for larger values than the samples had.
+constexpr double kLeastHeadroom = 2;
 
 // Calls `visit` with the index of each element, its output's index, and its channel's number.
 template <class Visit>
@@ -33,8 +34,19 @@ void ForEachWeight(const Use& use, const Visit& visit) {
   }
 }
 
-// By number: the most that the channel fills of any tensor's range.
-std::vector<double> SharesOfRanges(const Patient& patient, const ChannelFlow& flow) {
+struct Extents {
+  std::vector<double> shares;  // By number: the most that the channel fills of any tensor's range.
+  std::vector<double> headroom;  // How many times larger it may become on other inputs.
+};
+
+// A channel that is large in only a few samples may be larger again by as much in another. So the
+// headroom is its largest peak over the median one, and is infinite for one that is mostly dead.
+double HeadroomFor(const std::vector<double>& peaks) {
+  const double median = Quantile(peaks, 0.5);
+  return median > 0 ? kLeastHeadroom * std::ranges::max(peaks) / median : INFINITY;
+}
+
+Extents MeasureExtents(const Patient& patient, const ChannelFlow& flow) {
   const runtime::Graph& graph = patient.model().graph;
   const runtime::GraphIndex index(graph);
   std::map<std::string, int> axes;
@@ -43,20 +55,33 @@ std::vector<double> SharesOfRanges(const Patient& patient, const ChannelFlow& fl
     if (std::ranges::any_of(channels.numbers, is_free) && !IsInsideLayer(name, graph, index))
       axes[name] = channels.axis;
   }
-  std::vector<double> shares(flow.limits.size());
-  for (const auto& [name, ranges] : patient.RangesOf(axes)) {
-    const double low = std::ranges::min(ranges, {}, &runtime::Range::low).low;
-    const double high = std::ranges::max(ranges, {}, &runtime::Range::high).high;
+  std::vector<std::map<std::string, std::vector<runtime::Range>>> samples;
+  for (const TensorMap& inputs : patient.samples)
+    samples.push_back(Patient{patient.executor, {inputs}, patient.cancelled}.RangesOf(axes));
+  Extents extents{std::vector<double>(flow.limits.size()),
+                  std::vector<double>(flow.limits.size(), kLeastHeadroom)};
+  for (const auto& [name, axis] : axes) {
+    double low = 0;
+    double high = 0;
+    for (const auto& sample : samples) {
+      low = std::min(low, std::ranges::min(sample.at(name), {}, &runtime::Range::low).low);
+      high = std::max(high, std::ranges::max(sample.at(name), {}, &runtime::Range::high).high);
+    }
     // The shorter side may grow to a quarter of the longer, which costs at most a third of a bit.
     const double least = std::max(-low, high) / 4;
-    for (size_t c = 0; c < ranges.size() && least > 0; ++c) {
-      double& share = shares[flow.tensors.at(name).numbers[c]];
-      share = std::max(
-          {share, ranges[c].high / std::max(high, least), -ranges[c].low / std::max(-low, least)});
+    const ChannelFlow::Numbers& numbers = flow.tensors.at(name).numbers;
+    for (size_t c = 0; c < numbers.size() && least > 0; ++c) {
+      std::vector<double> peaks;
+      for (const auto& sample : samples) {
+        const runtime::Range& range = sample.at(name)[c];
+        peaks.push_back(
+            std::max(range.high / std::max(high, least), -range.low / std::max(-low, least)));
+      }
+      extents.shares[numbers[c]] = std::max(extents.shares[numbers[c]], std::ranges::max(peaks));
+      extents.headroom[numbers[c]] = std::max(extents.headroom[numbers[c]], HeadroomFor(peaks));
     }
   }
-  for (double& share : shares) share = share > 0 ? share : kDeadShare;
-  return shares;
+  return extents;
 }
 
 // By number: the most that the weights which read the channel fill of any output's range.
@@ -82,10 +107,13 @@ std::vector<double> SharesOfWeights(const Patient& patient, const ChannelFlow& f
 // an error of about w / s through its own rounding and of r s through theirs. The sum of the
 // squares is least where the two are equal. No channel is raised beyond its tensor's range.
 std::vector<double> ChooseFactors(const Patient& patient, const ChannelFlow& flow) {
-  const std::vector<double> ranges = SharesOfRanges(patient, flow);
-  std::vector<double> most(ranges.size());
-  for (size_t i = 0; i < most.size(); ++i)
-    most[i] = std::max(std::min({flow.limits[i], 1 / ranges[i], kLargestFactor}), 1.0);
+  const auto [ranges, headroom] = MeasureExtents(patient, flow);
+  std::vector<double> most(ranges.size(), 1);
+  for (size_t i = 0; i < most.size(); ++i) {
+    if (ranges[i] > 0)
+      most[i] =
+          std::max(std::min({flow.limits[i], 1 / ranges[i] / headroom[i], kLargestFactor}), 1.0);
+  }
   std::vector<double> factors(ranges.size(), 1);
   for (int round = 0; round < kRounds; ++round) {
     const std::vector<double> weights = SharesOfWeights(patient, flow, factors);

@@ -30,8 +30,40 @@ void ForEachElement(const Shape& around, const Visit& visit) {
   }
 }
 
-// Random weights for a tensor's elements, with which each kind of channel has a power of 1. Scores
-// are one kind, and other channels are alike if their sizes are within a factor of 16.
+// What each channel's error counts against: the power of all the channels of its kind. Scores are
+// one kind, and other kinds end where the next channel is 16 times as large. `count` is the number
+// of values in each channel.
+std::vector<double> PowersOfKinds(const std::vector<double>& powers,
+                                  const std::vector<bool>& are_scores, int64_t count) {
+  const double total = std::reduce(powers.begin(), powers.end());
+  const bool are_small = count < kSmallPart;
+  const bool are_own_kinds = !are_small && std::ssize(powers) <= kFewChannels;
+  // A few values may be near zero by chance, and do not prove a unit below that of scores.
+  const auto power_of = [&](size_t c) { return std::max(powers[c], are_small ? 1.0 : 0.0); };
+  std::vector<size_t> order(powers.size());
+  std::iota(order.begin(), order.end(), size_t{0});
+  std::ranges::sort(order, {}, [&](size_t c) { return powers[c]; });
+  std::vector<std::vector<size_t>> kinds(1);  // The first is for scores.
+  for (const size_t c : order) {
+    if (powers[c] <= 0x1p-40 * total) continue;  // A dead channel has no size of its own.
+    if (are_scores[c] && !are_small) {
+      kinds[0].push_back(c);
+      continue;
+    }
+    if (kinds.size() == 1 || are_own_kinds || power_of(c) >= 256 * power_of(kinds.back().back()))
+      kinds.emplace_back();
+    kinds.back().push_back(c);
+  }
+  std::vector<double> scales(powers.size(), total);
+  for (const std::vector<size_t>& kind : kinds) {
+    double sum = 0;
+    for (const size_t c : kind) sum += kinds.size() > 2 ? power_of(c) : powers[c];
+    for (const size_t c : kind) scales[c] = sum;
+  }
+  return scales;
+}
+
+// Random weights for a tensor's elements, with which each kind of channel has a power of 1.
 Tensor SeedFor(const Tensor& y, bool weighs_parts, uint64_t seed, const std::string& name) {
   Shape around = {1, 1, y.size()};
   for (const int axis : weighs_parts ? ChannelAxes(y.shape()) : std::vector<int>()) {
@@ -45,29 +77,9 @@ Tensor SeedFor(const Tensor& y, bool weighs_parts, uint64_t seed, const std::str
     if (std::isfinite(values[i])) powers[channel] += static_cast<double>(values[i]) * values[i];
     if (values[i] < 0 || values[i] > 1) are_scores[channel] = false;
   });
-  const double largest = std::ranges::max(powers);
-  const bool are_small = around[0] * around[2] < kSmallPart;
-  std::vector<int64_t> kinds;
-  std::map<int64_t, double> kind_powers;
-  for (int64_t channel = 0; channel < around[1]; ++channel) {
-    // A few values may be near zero by chance, and do not prove a unit below that of scores.
-    const double power = are_small ? std::max(powers[channel], 1.0) : powers[channel];
-    if (power <= 0x1p-40 * largest) {
-      kinds.push_back(0);
-    } else if (are_scores[channel] && !are_small) {
-      kinds.push_back(-1);
-    } else if (around[1] <= kFewChannels && !are_small) {
-      kinds.push_back(-2 - channel);
-    } else {
-      kinds.push_back(static_cast<int64_t>(std::log2(largest / power) / 8));
-    }
-    kind_powers[kinds.back()] += power;
-  }
   std::vector<float> factors;
-  for (const int64_t kind : kinds) {
-    const double power = std::max(kind_powers[kind], kind == 0 ? largest : 0);
+  for (const double power : PowersOfKinds(powers, are_scores, around[0] * around[2]))
     factors.push_back(power > 0 ? static_cast<float>(1 / std::sqrt(power)) : 0);
-  }
   Tensor weights = UnitNoise(y.shape(), seed, name);
   const std::span<float> out = weights.mutable_values<float>();
   ForEachElement(around, [&](int64_t channel, int64_t i) { out[i] *= factors[channel]; });

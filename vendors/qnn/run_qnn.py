@@ -32,21 +32,25 @@ OPTIONS = {
 }
 
 
-def int16_overrides(model: Any, nodes: set[str]) -> dict[str, list[dict[str, Any]]]:
-    """Gives these nodes 16-bit operands and results, with a conversion for each other node."""
+def int16_overrides(
+    model: Any, nodes: set[str], in_float: set[str]
+) -> dict[str, list[dict[str, Any]]]:
+    """Gives these nodes 16-bit operands and results, with a conversion for each 8-bit node."""
     import onnx
     from onnxruntime.quantization import QuantType
 
     graph = onnx.shape_inference.infer_shapes(model).graph
-    makers = {name: node.name for node in graph.node for name in node.output}
+    integer_nodes = [node for node in graph.node if node.name not in in_float]
+    makers = {name: node.name for node in integer_nodes for name in node.output}
     readers: dict[str, set[str]] = {}
-    for node in graph.node:
+    for node in integer_nodes:
         for name in node.input:
             readers.setdefault(name, set()).add(node.name)
     constants = {tensor.name for tensor in graph.initializer}
     overrides = {}
     for name in set(float32_tensors(graph)) - constants:
         own = readers.get(name, set())
+        # What comes as floats is quantized for its widest reader.
         is_wide = makers[name] in nodes if name in makers else not own.isdisjoint(nodes)
         kinds = [QuantType.QUInt8, QuantType.QUInt16]
         entry: dict[str, Any] = {"quant_type": kinds[is_wide]}
@@ -57,6 +61,22 @@ def int16_overrides(model: Any, nodes: set[str]) -> dict[str, list[dict[str, Any
     return overrides
 
 
+def readers_of_bytes(path: str) -> set[str]:
+    """The nodes of a quantized model that have a computed operand of 8 bits."""
+    import onnx
+
+    graph = onnx.load(path).graph
+    types = {tensor.name: tensor.data_type for tensor in graph.initializer}
+    operands = {
+        node.output[0]
+        for node in graph.node
+        if node.op_type == "DequantizeLinear"
+        and node.input[0] not in types
+        and types.get(node.input[-1]) == onnx.TensorProto.UINT8
+    }
+    return {node.name for node in graph.node if not operands.isdisjoint(node.input)}
+
+
 def quantized(job: Job) -> str:
     from onnxruntime.quantization import QuantType, quantize
     from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
@@ -64,9 +84,10 @@ def quantized(job: Job) -> str:
     model = ort_sessions.prepared(job)
     kept = ort_sessions.kept_nodes(job, model)
     ort_sessions.unshare_constants(model, kept)
-    in_int16 = {x for name in job.int16 if job.mode == "int8" for x in kept.pop(name, [])}
-    in_int16 -= {name for names in kept.values() for name in names}
-    overrides = int16_overrides(model, in_int16) if in_int16 else None
+    doubled = {name: kept.pop(name) for name in set(job.int16) if job.mode == "int8"}
+    in_float = {name for names in kept.values() for name in names}
+    in_int16 = {name for names in doubled.values() for name in names} - in_float
+    overrides = int16_overrides(model, in_int16, in_float) if in_int16 else None
     method, extras = ort_sessions.calibration_method(job)
     per_channel = ort_sessions.is_per_channel(job)
     config = get_qnn_qdq_config(
@@ -79,7 +100,7 @@ def quantized(job: Job) -> str:
         calibrate_method=method,
         init_overrides=overrides,
         add_qtype_converts=False,
-        nodes_to_exclude=[name for names in kept.values() for name in names],
+        nodes_to_exclude=sorted(in_float),
     )
     config.extra_options |= extras
     if ort_sessions.needs_own_operators(job, model, per_channel):
@@ -88,6 +109,10 @@ def quantized(job: Job) -> str:
     ort_sessions.follow_plan(job, path, kept)
     if overrides:
         job.report["plan_settings"]["int16_nodes"] = sorted(in_int16)
+        narrow = readers_of_bytes(path) & in_int16
+        job.report["wide"] = [
+            x for x in job.report["wide"] if narrow.isdisjoint(doubled.get(x, []))
+        ]
     ort_sessions.note_encodings(job, path)
     return path
 

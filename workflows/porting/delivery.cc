@@ -31,7 +31,7 @@ void Delivery::Write(const std::string& name, const std::vector<std::string_view
   hashes_[name] = formats::HashOfFile(staged);
 }
 
-void Delivery::AddConversion(const Recipe& recipe, const Conversion& conversion,
+void Delivery::AddConversion(const Recipe& recipe, const Conversion& conversion, bool is_quantized,
                              PortReport& report) {
   for (size_t i = 0; i < recipe.parts.size(); ++i) {
     const auto& [model, is_on_host] = recipe.parts[i];
@@ -53,6 +53,8 @@ void Delivery::AddConversion(const Recipe& recipe, const Conversion& conversion,
     hashes_.update(StageKept(kept, folder_, prefix));
     if (plan.size() > 0) Write(prefix + "plan.json", {formats::JsonText(plan.ToJson())});
     if (!kept.artifact.empty()) part.artifact = prefix + kept.artifact;
+    // In floats a program that keeps nothing makes the same of this file each time.
+    if (!kept.has_sdk_files && !is_quantized) part.artifact = part.file;
     part.load_with = kept.load_with;
     std::ranges::copy(outcome.fallbacks, std::back_inserter(report.fallbacks));
   }

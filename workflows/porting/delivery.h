@@ -13,7 +13,8 @@ class Delivery {
   Delivery(const fs::path& path, formats::Outputs& outputs);
 
   // The parts, the SDK's files and the plan. It tells the report their names.
-  void AddConversion(const Recipe& recipe, const Conversion& conversion, PortReport& report);
+  void AddConversion(const Recipe& recipe, const Conversion& conversion, bool is_quantized,
+                     PortReport& report);
   // The first samples' inputs and goldens, and what the SDK gave for them.
   void AddGoldens(const commands::Port& request, const Samples& samples, const Scorer& scorer,
                   const Conversion& conversion, const Monitor& monitor);

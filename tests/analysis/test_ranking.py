@@ -1,0 +1,79 @@
+"""The harms by which `assay plan` ranks nodes, against the errors that roundings really cause."""
+
+import numpy as np
+import onnx
+import pytest
+
+import assay
+from support.tools import normal, report, run_onnxruntime, save
+
+SHAPE = 1, 32, 9, 10
+CONSTANTS = {
+    "w": normal(32, 32, 3, 3) * np.float32(np.logspace(-2, 0, 32))[:, None, None],
+    "depthwise": normal(32, 1, 3, 3),
+    "m": normal(10, 40),
+    "head": normal(64, 2880),
+    "gains": np.float32(np.logspace(-1, 1, 32))[:, None, None],
+    "ten": normal(10),
+    "scales": np.float32([1, 1, 2, 3]),
+    "one": np.int64([1]),
+    "five": np.int64([5]),
+    "flat": np.int64([-1]),
+    "small": np.float32(2**-12),
+}
+BEHIND = [
+    "z = Conv <strides = [2, 2], pads = [1, 0, 0, 1]> (a, w)",
+    'z = Conv <group = 32, auto_pad = "SAME_UPPER", strides = [2, 2]> (a, depthwise)',
+    "z = Conv <dilations = [2, 2]> (a, w)",
+    "z = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 1], output_padding = [1, 1]> (a, w)",
+    "z = MatMul (a, m)",
+    "t = Transpose <perm = [0, 1, 3, 2]> (a)  z = MatMul (a, t)",
+    "f = Flatten (a)  z = Gemm <transB = 1> (f, head)",
+    "g = Mul (a, gains)  z = Relu (g)",
+    "g = Mul (a, gains)  s = Sigmoid (g)  z = Mul (g, s)",
+    "g = Mul (a, gains)  z = Softmax (g)",
+    "z = LayerNormalization (a, ten)",
+    "z = MaxPool <kernel_shape = [3, 3], strides = [2, 2]> (a)",
+    "z = AveragePool <kernel_shape = [3, 3]> (a)",
+    "p = GlobalAveragePool (a)  z = Mul (p, a)",
+    "z = ReduceL2 <keepdims = 0> (a, one)",
+    'z = Resize <mode = "nearest"> (a, , scales)',
+    "s = Slice (a, one, five, one)  z = Concat <axis = 1> (s, s)",
+    "z = CumSum (a, one)",  # It has no rule of its own.
+]
+
+
+def rounded(x):
+    step = (x.max() - x.min()) / 255
+    return np.float32(np.rint(x / step) * step)
+
+
+@pytest.mark.parametrize("behind", BEHIND)
+def test_the_estimate_is_near_the_real_error(behind):
+    # A long flat output of values below 1 is one part, so its SQNR is the plain one.
+    nodes = f"{behind}  r = Reshape (z, flat)  y = Mul (r, small)"
+    ends = f"(float{list(SHAPE)} %s) => (y)"
+    rest = onnx.load(save(f"{ends % 'a'} {{ {nodes} }}", 18, **CONSTANTS))
+    np.save("x.npy", x := normal(*SHAPE))
+    golden = np.float64(run_onnxruntime(rest, {"a": np.tanh(x)})["y"])
+    result = run_onnxruntime(rest, {"a": rounded(np.tanh(rounded(x)))})["y"]
+    real = 10 * np.log10(np.sum(golden**2) / np.sum((golden - result) ** 2))
+
+    model = save(f"{ends % 'x'} {{ a = Tanh (x)  {nodes} }}", 18, **CONSTANTS)
+    ranking = report("plan", model, "-i", "x.npy", "--mode", "int8", "--sqnr", 0)["ranking"]
+    estimate = next(entry["sqnr"] for entry in ranking if entry["node"] == "a")
+    assert float(estimate) == pytest.approx(real, abs=2)
+
+
+def test_of_two_equal_harms_the_one_with_fewer_multiply_adds_is_taken_away():
+    graph = """(float[64,256] x, float[64,16] u) => (y) {
+        costly = MatMul (x, w)  cheap = MatMul (u, v)  y = Add (costly, cheap)
+    }"""
+    feed = {"x": normal(64, 256), "u": normal(64, 16)}
+    w, v = normal(256, 32) / 16, normal(16, 32) / 4
+    for inputs, weights in zip(feed.values(), (w, v), strict=True):
+        inputs[0, 0], weights[0] = 60, 0  # An outlier that coarsens the steps, and is never used.
+    model = save(graph, w=w, v=v)
+    before = float(assay.plan(model, feed, mode="int8", sqnr=0)["sqnr_before"])
+    plan = assay.plan(model, feed, mode="int8", sqnr=before + 1)
+    assert plan["keep"] == ["cheap"] and plan["wide_share"] == pytest.approx(16 / 272)

@@ -1,0 +1,301 @@
+"""`assay port`, on ONNX Runtime and on stand-ins."""
+
+import hashlib
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from support.plans import needing_a_plan
+from support.stand_in import refuse, stand_in
+from support.tools import command, contents, normal, report, run_onnxruntime, save
+
+ONNXRUNTIME = "--backend", "onnxruntime", "--python", sys.executable
+
+
+def dataset(*shape, count=6, scale=1):
+    Path("set").mkdir()
+    for i in range(count):
+        np.save(f"set/{i}.npy", scale * normal(*shape, seed=i))
+    return "--dataset", "set"
+
+
+def sqnr(golden, result):
+    golden = np.float64(golden)
+    return 10 * np.log10(np.sum(golden**2) / max(np.sum((golden - result) ** 2), 1e-300))
+
+
+def run(path, x):
+    return run_onnxruntime(onnx.load(path), {"x": x})["y"]
+
+
+def handing_back(job, gain=1):
+    """An SDK that computes in float32, and whose own file is the model."""
+    if "files" in job.task:
+        Path(job.task["files"], "own.onnx").write_bytes(job.path.read_bytes())
+    return {name: gain * value for name, value in job.run().items()}
+
+
+def test_the_named_file_meets_the_aim_on_samples_that_did_not_calibrate():
+    # The Sigmoid keeps the large channel from being evened out, so it takes a plan.
+    graph = """(float[16,32] x) => (float[16,32] y) {
+        a = MatMul (x, w)  big = Add (a, offset)  s = Sigmoid (big)  b = MatMul (s, v)  y = MatMul (b, v)
+    }"""
+    offset = np.float32([900] + [0] * 31)
+    model = save(graph, 13, w=normal(32, 32) / 4, v=normal(32, 32, seed=1), offset=offset)
+    result = report("port", model, *dataset(16, 32), *ONNXRUNTIME, "--sqnr", 25, "-o", "out")
+    assert result["passed"] and result["held_out"] and 0 < result["wide_share"] < 1
+    assert result["steps"][0]["sqnr"] < 20 and "s" in result["plan"]["keep"]
+    shipped = Path("out", result["artifact"])
+    assert any(node.op_type == "QuantizeLinear" for node in onnx.load(shipped).graph.node)
+    samples = result["samples"]
+    assert len(samples["judging"]) == 3 and not {*samples["judging"]} & {*samples["calibrating"]}
+    for i, name in enumerate(samples["judging"]):
+        x = np.load(f"set/{name}")
+        assert sqnr(run(model, x), run(shipped, x)) >= 25
+        assert np.array_equal(np.load(f"out/goldens/sample_{i}/x.npy"), x)
+        assert sqnr(np.load(f"out/goldens/sample_{i}/y.npy"), run(model, x)) > 100
+        assert sqnr(np.load(f"out/results/sample_{i}.npz")["y"], run(shipped, x)) > 35
+    files = json.loads(Path("out/port.json").read_text())["files"]
+    on_disk = {
+        str(k.relative_to("out")): hashlib.sha256(v).hexdigest() for k, v in contents("out").items()
+    }
+    assert on_disk.pop("port.json") and on_disk == files
+
+
+def test_only_the_last_conversion_sees_the_samples_that_sign_off():
+    seen = []
+
+    def watching(job):
+        calibration = [np.load(path)["x"].tobytes() for path in job.task["calibration"]]
+        seen.append(("files" in job.task, job.feed["x"].tobytes(), calibration))
+        return handing_back(job)
+
+    given = needing_a_plan()[0], *dataset(1, 8, 8, 8)
+    with stand_in(watching) as backend:
+        result = report("port", *given, *backend, "-o", "out")
+    judging = {np.load(f"set/{name}").tobytes() for name in result["samples"]["judging"]}
+    assert {x for is_last, x, _ in seen if is_last} == judging
+    assert not judging & {x for is_last, x, _ in seen if not is_last}
+    assert not judging & {x for *_, calibration in seen for x in calibration}
+
+
+def test_a_miss_on_those_samples_fails_and_changes_nothing_in_the_search():
+    def worse_at_last(job):
+        return handing_back(job, 1.5 if "files" in job.task else 1)
+
+    given = save("(float[4,8] x) => (float[4,8] y) { y = Tanh (x) }"), *dataset(4, 8)
+    with stand_in(worse_at_last) as backend:
+        result = report("port", *given, *backend, "-o", "out", status=1)
+    assert (
+        result["sqnr"] == pytest.approx(6.02, abs=0.01) and Path("out", result["artifact"]).exists()
+    )
+    assert [step["name"] for step in result["steps"]] == ["as_given"]
+
+
+def test_one_input_signs_off_only_what_it_has_not_calibrated():
+    np.save("x.npy", normal(4, 8, seed=99))
+    given = save("(float[4,8] x) => (float[4,8] y) { y = Tanh (x) }"), "-i", "x.npy"
+    with stand_in(handing_back) as backend:
+        assert command("port", *given, *backend, "-o", "out", status=1).startswith("not signed off")
+        assert report("port", *given, *backend, "--mode", "float32", "-o", "out")["passed"]
+        dataset(4, 8)
+        assert report("port", *given, *backend, "--calibrate", "set", "-o", "out")["passed"]
+
+
+def test_what_the_sdk_refuses_is_rewritten_or_left_to_the_host():
+    graph = """(float[4,8] x) => (float[4,8] y) {
+        a = MatMul (x, w)  b = Softplus (a)  c = Log (b)  d = MatMul (c, w)  y = Neg (d)
+    }"""
+    model = save(graph, 13, w=normal(8, 8))
+
+    def picky(job):
+        for op_type in ("Log", "Neg"):
+            if job.has(op_type):
+                refuse(f"no {op_type}")
+        return handing_back(job)
+
+    with stand_in(picky) as backend:
+        result = report("port", model, *dataset(4, 8, count=4), *backend, "-o", "out")
+    assert [part["runs_on"] for part in result["parts"]][:3] == ["device", "host", "device"]
+    tensors = {"x": normal(4, 8, seed=9)}
+    for part in result["parts"]:
+        own = onnx.load(Path("out", part["artifact"] or part["file"]))
+        tensors |= run_onnxruntime(own, {x.name: tensors[x.name] for x in own.graph.input})
+    assert sqnr(run(model, tensors["x"]), tensors["y"]) > 100
+
+
+def test_a_stopped_run_resumes():
+    conversions = set()
+
+    def counting(job):
+        conversions.add(job.path)
+        return handing_back(job)
+
+    def stopping(job):
+        if "files" in job.task:
+            job.report["problem"] = "the licence server is down"
+        return counting(job)
+
+    given = needing_a_plan()[0], *dataset(1, 8, 8, 8), "-o", "out"
+    with stand_in(stopping) as backend:
+        assert "licence server" in command("port", *given, *backend, status=2)
+    tries = len(conversions) - 1
+    conversions.clear()
+    with stand_in(counting) as backend:
+        result = report("port", *given, *backend)
+    assert result["resumed"] == tries > 0 and len(conversions) == 1
+    assert not list(Path("out").glob(".*"))
+
+
+def test_no_file_of_the_user_and_no_earlier_port_is_lost():
+    model = save("(float[4,8] x) => (float[4,8] y) { y = Log (x) }", 13)
+    given = model, "--random", 1, "--mode", "float32", "-o", "out"
+    Path("out").mkdir()
+    Path("out/report.txt").write_text("mine")
+    with stand_in(handing_back) as backend:
+        assert "report.txt" in command("port", *given, *backend, status=2)
+        Path("out/report.txt").rename("out/notes.txt")
+        artifact = Path("out", report("port", *given, *backend)["artifact"])
+        artifact.write_text("patched by hand")
+        assert artifact.name in command("port", *given, *backend, status=2)
+        assert artifact.read_text() == "patched by hand"
+        artifact.unlink()
+        report("port", *given, *backend)
+    before = contents("out")
+    with stand_in(lambda job: refuse("no Log") if job.has("Log") else job.run()) as backend:
+        assert not report("port", *given, *backend, status=1)["passed"]
+    assert contents("out") == before and before[Path("out/notes.txt")] == b"mine"
+
+
+def uneven(*shape, axis=0, seed=0):
+    """Weights whose channels along that axis span three powers of ten."""
+    sizes = np.float32(np.logspace(-3, 0, shape[axis]))
+    return np.moveaxis(np.moveaxis(normal(*shape, seed=seed), axis, -1) * sizes, -1, axis).copy()
+
+
+def reading(*shape, axis=1):
+    """Weights that give each of those channels the same importance."""
+    sizes = np.float32(np.logspace(3, 0, shape[axis]))
+    return np.moveaxis(np.moveaxis(normal(*shape, seed=7), axis, -1) * sizes, -1, axis).copy()
+
+
+IMAGE = 1, 4, 6, 6
+MAKER = {"w": uneven(8, 4, 1, 1), "b": uneven(8)}
+READER = {"v": reading(4, 8, 1, 1)}
+# Each has the cure, the input's shape, the nodes and the constants.
+CURABLE = {
+    "relu": (
+        "even_out_channels",
+        IMAGE,
+        "a = Conv (x, w, b)  r = Relu (a)  y = Conv (r, v)",
+        MAKER | READER,
+    ),
+    "residual": (
+        "even_out_channels",
+        IMAGE,
+        "a = Conv (x, w, b)  c = Conv (x, u)  s = Add (a, c)  p = MaxPool <kernel_shape = [2, 2]> (s)  y = Conv (p, v)",
+        MAKER | READER | {"u": uneven(8, 4, 1, 1, seed=1)},
+    ),
+    "groups": (
+        "even_out_channels",
+        IMAGE,
+        "a = Conv (x, w, b)  r = LeakyRelu (a)  y = Conv <group = 2> (r, v)",
+        MAKER | {"v": reading(1, 8, 3, 3).reshape(2, 4, 3, 3)},
+    ),
+    "gate_and_head": (
+        "even_out_channels",
+        IMAGE,
+        "a = Conv (x, w, b)  c = Conv (x, u)  g = Sigmoid (c)  m = Mul (g, a)  p = GlobalAveragePool (m)  f = Flatten (p)  y = Gemm <transB = 1> (f, v)",
+        MAKER | {"u": normal(8, 4, 1, 1), "v": reading(32, 8)},
+    ),
+    "relu6": (
+        "even_out_channels",
+        IMAGE,
+        "c = Clip (x, zero, six)  a = Conv (c, w, b)  r = Clip (a, zero, six)  y = Conv (r, v)",
+        MAKER | READER | {"zero": np.float32(0), "six": np.float32(6)},
+    ),
+    "layer_norm": (
+        "even_out_channels",
+        (1, 6, 8),
+        "n = LayerNormalization (x, w, b)  y = MatMul (n, v)",
+        {"w": uneven(8), "b": uneven(8, seed=1), "v": reading(8, 8, axis=0)},
+    ),
+    "concat": (
+        "part_concats",
+        IMAGE,
+        "t = Tanh (x)  a = Mul (x, k)  c = Concat <axis = 1> (t, a)  y = Conv (c, v, b)",
+        {
+            "k": np.float32(300),
+            "v": normal(4, 8, 1, 1) * np.float32([1] * 4 + [0.003] * 4)[:, None, None],
+            "b": normal(4),
+        },
+    ),
+    "length": (
+        "scale_norms",
+        (4, 64),
+        "a = Mul (x, k)  s = Mul (a, a)  t = ReduceSum (s, axes)  n = Sqrt (t)  y = Div (a, n)",
+        {"k": np.float32(100), "axes": np.int64([1])},
+    ),
+    "guarded_power": (
+        "scale_norms",
+        (4, 64),
+        "a = Mul (x, k)  s = Pow (a, two)  t = ReduceMean (s, axes)  g = Add (e, t)  n = Pow (g, power)  y = Mul (a, n)",
+        {
+            "k": np.float32(500),
+            "two": np.float32(2),
+            "e": np.float32(1e4),
+            "power": np.float32(-0.5),
+            "axes": np.int64([1]),
+        },
+    ),
+    "underflow": (
+        "scale_norms",
+        (4, 64),
+        "a = Mul (x, k)  t = ReduceSumSquare (a, axes)  g = Max (t, e)  n = Sqrt (g)  y = Div (a, n)",
+        {"k": np.float32(2**-17), "e": np.float32(1e-12), "axes": np.int64([1])},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CURABLE)
+def test_a_cure_needs_no_wide_node_and_is_equal_on_other_inputs(name):
+    cure, shape, nodes, constants = CURABLE[name]
+    model = save(f"(float{list(shape)} x) => (y) {{ {nodes} }}", 18, **constants)
+    np.save("x.npy", normal(*shape))
+    mode = "float16" if cure == "scale_norms" else "int8"
+    options = ("--backend-option", "calibration=minmax") if mode == "int8" else ()
+    flags = *ONNXRUNTIME, "--mode", mode, *options, "--sqnr", 12
+    result = report("port", model, "-i", "x.npy", *flags, "-o", "out", status=1)
+    steps = {step["name"]: step for step in result["steps"]}
+    assert steps[cure]["kept"] and steps[cure]["sqnr"] > steps["as_given"]["sqnr"] + 12
+    assert not result["plan"]["keep"]
+    for scale in (0.01, -1, 40):
+        x = scale * normal(*shape, seed=1)
+        assert np.allclose(
+            run("out/onnx/1-device.onnx", x),
+            run(model, x),
+            rtol=1e-5,
+            atol=1e-5 * np.abs(run(model, x)).max(),
+        )
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "r = Tanh (a)",
+        "r = Clip (a, zero, six)",  # Nothing bounds its input, so any channel may reach 6.
+        "r = Add (a, six)",
+        "r = Mul (a, a)",
+        "r = Transpose <perm = [0, 2, 1, 3]> (a)",
+    ],
+)
+def test_channels_stay_where_a_factor_would_change_the_result(between):
+    graph = f"(float[1,4,8,8] x) => (y) {{ a = Conv (x, w, b)  {between}  y = Conv (r, v) }}"
+    model = save(graph, 18, **MAKER, **READER, zero=np.float32(0), six=np.float32(6))
+    with stand_in(handing_back) as backend:
+        result = report("port", model, "--random", 1, *backend, "-o", "out", status=1)
+    assert [step["name"] for step in result["steps"]] == ["as_given"]
