@@ -112,7 +112,7 @@ std::string NextCommand(const commands::Verify& request, const analysis::Diagnos
       !IsAmong(request.backend.mode, "float16 bfloat16 int8 int16"))
     return "";
   return "assay plan" + FlagsOf(request.model) + given + Flag("--mode", request.backend.mode) +
-         Changed("--sqnr", request.sqnr, commands::Plan().sqnr) +
+         Changed("--sqnr", request.sqnr, commands::Plan().sqnr) + FlagsOf(request.task) +
          OutputFlag(NameOfFile(request.model), "plan.json");
 }
 

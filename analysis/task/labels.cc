@@ -47,7 +47,7 @@ Labels FromFolders(const Names& samples) {
   if (folders.size() < 2 || folders.contains("")) return {};
   const bool are_numbers =
       std::ranges::all_of(folders, [](const auto& name) { return ClassIn(name).has_value(); });
-  Labels labels{.are_from_folders = true, .ordered_folders = are_numbers ? 0 : std::ssize(folders)};
+  Labels labels{.are_from_folders = true, .ordered_names = are_numbers ? 0 : std::ssize(folders)};
   for (const std::string& sample : samples) {
     const std::string folder = FolderOf(sample);
     labels.classes[sample] =
@@ -91,27 +91,38 @@ Labels ByName(const std::map<std::string, int64_t>& known, const Names& samples)
 }
 
 // A line for each of the model's classes, which starts with the name of its folder.
-std::map<std::string, int64_t> ClassList(const std::vector<TextLine>& lines) {
+Labels FromClassList(const std::vector<TextLine>& lines, const Names& samples) {
   std::map<std::string, int64_t> known;
   for (int64_t i = 0; i < std::ssize(lines); ++i) known.emplace(KeyOf(Unquoted(lines[i].text)), i);
-  for (int64_t i = 0; i < std::ssize(lines); ++i)
-    known.emplace(
-        KeyOf(Unquoted(lines[i].text.substr(0, lines[i].text.find_first_of(kSeparators)))), i);
-  return known;
+  for (int64_t i = 0; i < std::ssize(lines); ++i) {
+    const std::string& text = lines[i].text;
+    known.emplace(KeyOf(Unquoted(text.substr(0, text.find_first_of(kSeparators)))), i);
+  }
+  Labels labels{.ordered_names = std::ssize(lines)};
+  for (const std::string& sample : samples) {
+    const auto found = known.find(KeyOf(FolderOf(sample)));
+    ASSAY_REQUIRE(
+        found != known.end(),
+        "expected lines that end in a class number, or a list of classes with the folder of {}",
+        Quoted(sample));
+    labels.classes[sample] = found->second;
+  }
+  return labels;
 }
 
 Labels FromText(const std::string& text, const Names& samples) {
   std::vector<TextLine> lines = formats::LinesOf(text);
-  std::erase_if(lines, [](const TextLine& line) { return line.text.starts_with('#'); });
   for (TextLine& line : lines) line.text.erase(line.text.find_last_not_of(kSeparators) + 1);
+  std::erase_if(lines,
+                [](const TextLine& line) { return line.text.empty() || line.text[0] == '#'; });
   const auto class_of = [](const TextLine& line) {
     return ClassIn(line.text.substr(line.text.find_last_of(kSeparators) + 1));
   };
   // A few names of classes end in a number too.
   if (2 * std::ranges::count_if(lines, [&](auto& x) { return class_of(x).has_value(); }) <
       std::ssize(lines))
-    return ByName(ClassList(lines), samples);
-  if (!lines.empty() && !class_of(lines[0])) lines.erase(lines.begin());  // A heading.
+    return FromClassList(lines, samples);
+  while (!lines.empty() && !class_of(lines[0])) lines.erase(lines.begin());  // Headings.
   std::vector<int64_t> in_order;
   std::map<std::string, int64_t> known;
   for (const TextLine& line : lines) {

@@ -179,9 +179,10 @@ void TaskJudge::NoteAccuracy(TaskResult& result) const {
   std::string obstacle;
   if (accuracy_.samples == 0) {
     obstacle = "a sample has more than one row of classes";
-  } else if (truth_.ordered_folders > 0 && truth_.ordered_folders != classes) {
-    obstacle = fmt::format("the order of {} folders does not tell their classes; give --labels",
-                           truth_.ordered_folders);
+  } else if (truth_.ordered_names > 0 && truth_.ordered_names != classes) {
+    obstacle = fmt::format(
+        "{} names are not known to be all of the model's classes; give their numbers with --labels",
+        truth_.ordered_names);
   } else if (classes && highest >= *classes) {
     obstacle =
         fmt::format("a label is {}, and the model's classes are 0 to {}", highest, *classes - 1);

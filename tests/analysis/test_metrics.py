@@ -132,6 +132,8 @@ def test_labels_give_both_accuracies(form):
 def test_labels_that_do_not_fit_give_no_accuracy():
     write(one_hot([0, 0, 1, 1], 5), one_hot([0, 2, 1, 1], 5), SOURCES)
     assert "accuracy" not in task("--task", "classify")
+    Path("l.txt").write_text("name\ncat\ndog\nemu\n")
+    assert "accuracy" not in task("--task", "classify", "--labels", "l.txt")
     np.save("labels.npy", [1, 2, 3, 5])
     assert "accuracy" not in task("--task", "classify", "--labels", "labels.npy")
     for text, words in [
@@ -139,6 +141,7 @@ def test_labels_that_do_not_fit_give_no_accuracy():
         ("cat 0\ndog 1\n", "no label for the sample 'emu/d.png'"),
         ("cat 0\ndog 1\nemu x\n", "line 3"),
         ("cat 0\ncat 1\n", "a second label"),
+        ("b.png\na 1.png\nc.png\nd.png\n", "end in a class number"),
     ]:
         Path("l.txt").write_text(text)
         flags = ("--task", "classify", "--labels", "l.txt")
