@@ -255,8 +255,7 @@ class Diagnoser {
 
   const std::optional<Finding>& SimulatedRuin() {
     if (!std::exchange(has_simulated_, true))
-      ruin_ = FindRuin(executor_, request_.inputs, diagnosis_.fit.arithmetic, request_.sqnr,
-                       request_.cancelled);
+      ruin_ = FindRuin(executor_, request_, diagnosis_.fit.arithmetic);
     return ruin_;
   }
 
@@ -303,7 +302,7 @@ class Diagnoser {
     std::optional<Finding> finding = SimulatedRuin();
     if (!finding && IsInteger(arithmetic.precision) && !diagnosis_.fit.knows_weights) {
       arithmetic.weights = runtime::WeightRounding{runtime::WeightRounding::kTensor};
-      finding = FindRuin(executor_, request_.inputs, arithmetic, request_.sqnr, request_.cancelled);
+      finding = FindRuin(executor_, request_, arithmetic);
     }
     if (!finding) finding = FindTies(executor_, request_.inputs, request_.sqnr, request_.cancelled);
     const auto* worst = diagnosis_.WorstOutput();

@@ -111,9 +111,9 @@ Cause CauseInIntegers(const Node& node, const Tensors& inputs, const Tensor& out
 
 }  // namespace
 
-std::optional<Finding> FindRuin(const runtime::Executor& executor, const TensorMap& inputs,
-                                const runtime::Arithmetic& arithmetic, double sqnr,
-                                const std::function<bool()>& cancelled) {
+std::optional<Finding> FindRuin(const runtime::Executor& executor, const DiagnosisRequest& request,
+                                const runtime::Arithmetic& arithmetic) {
+  const double sqnr = request.sqnr;
   if (arithmetic.precision == Precision::kFloat32 && !arithmetic.IsQuantized()) return std::nullopt;
   // With int16 tensors, the weights alone do harm.
   const Precision precision = arithmetic.IsQuantized()
@@ -121,7 +121,14 @@ std::optional<Finding> FindRuin(const runtime::Executor& executor, const TensorM
                                   : arithmetic.precision;
   const bool is_per_tensor =
       arithmetic.weights && arithmetic.weights->block == runtime::WeightRounding::kTensor;
-  const Simulation simulation(executor, {{inputs}, precision, is_per_tensor, {}, cancelled});
+  const Simulation simulation(executor,
+                              {.samples = {request.inputs},
+                               .precision = precision,
+                               .weights_per_tensor = is_per_tensor,
+                               .cancelled = request.cancelled,
+                               // An SDK that tells recipes quantizes operands, not results.
+                               .rounds_results = request.recipes.empty(),
+                               .encodings = request.ranges});
   const size_t count = simulation.nodes().size();
   const auto score = [&](size_t narrowed) {
     std::vector<bool> marks(narrowed, true);
@@ -142,8 +149,10 @@ std::optional<Finding> FindRuin(const runtime::Executor& executor, const TensorM
     cause = IsInteger(precision) ? CauseInIntegers(node, run.inputs, run.outputs[0], simulation)
                                  : CauseInFloats(tensors, precision);
   };
-  executor.Run(
-      {.inputs = inputs, .observed = {node.outputs[0]}, .on_node = look, .cancelled = cancelled});
+  executor.Run({.inputs = request.inputs,
+                .observed = {node.outputs[0]},
+                .on_node = look,
+                .cancelled = request.cancelled});
   return Finding{
       .verdict = Verdict::kDegraded,
       .node = node.Label(),

@@ -9,11 +9,11 @@ namespace assay::analysis {
 
 constexpr double kLargestHalf = 65504;
 
-// Finds the node by bisection over simulations of the arithmetic. Returns nothing unless the
-// simulation falls below `sqnr` too.
-std::optional<Finding> FindRuin(const runtime::Executor& executor, const TensorMap& inputs,
-                                const runtime::Arithmetic& arithmetic, double sqnr,
-                                const std::function<bool()>& cancelled);
+// Finds the node by bisection over simulations of the arithmetic. If the SDK has reported its
+// ranges, only the tensors that it quantized are rounded, so that no node is blamed which it kept
+// in float. Returns nothing unless the simulation falls below the request's SQNR too.
+std::optional<Finding> FindRuin(const runtime::Executor& executor, const DiagnosisRequest& request,
+                                const runtime::Arithmetic& arithmetic);
 
 // The first nearest Resize whose exact ties, falling the other way, take its result below `sqnr`.
 std::optional<Finding> FindTies(const runtime::Executor& executor, const TensorMap& inputs,

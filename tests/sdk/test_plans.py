@@ -13,7 +13,7 @@ from onnxruntime import quantization
 
 from support.plans import needing_a_plan, sqnr_of
 from support.stand_in import Job, stand_in
-from support.tools import command, normal, report, run_onnxruntime, save
+from support.tools import command, model_of, normal, report, run_onnxruntime, save
 
 INT8 = "--backend", "onnxruntime", "--python", sys.executable, "--mode", "int8"
 
@@ -100,3 +100,26 @@ def test_a_lack_of_memory_never_changes_the_plan():
     }
     assert right in answers and len(answers) > 1
     assert all("--max-memory" in answer for answer in answers - {right})
+
+
+def test_a_node_that_the_sdk_kept_wide_is_not_blamed_for_the_ruin():
+    # Each Add makes an outlier, which the node after it does not pass on.
+    text = """(float[64,8] x) => (float[64,8] y) {
+        a = Add (x, offset)
+        b = Sub (a, offset)
+        c = MatMul (b, w)
+        d = Add (c, offset)
+        y = MatMul (d, blind)
+    }"""
+    blind = normal(8, 8, seed=1)
+    blind[0] = 0
+    model = model_of(text, 13, offset=np.float32([400] + [0] * 7), w=normal(8, 8) / 3, blind=blind)
+    model.ir_version = 8
+    for node in model.graph.node:
+        node.name = node.output[0].upper()
+    onnx.save(model, "model.onnx")
+    np.save("x.npy", normal(64, 8))
+    Path("plan.json").write_text(json.dumps({"keep": ["A", "B"]}))
+    given = "verify", "model.onnx", "-i", "x.npy", *INT8
+    assert report(*given, status=1)["findings"][0]["node"] == "A"
+    assert report(*given, "--plan", "plan.json", status=1)["findings"][0]["node"] == "D"
