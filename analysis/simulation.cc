@@ -212,7 +212,8 @@ bool Simulation::ShareGrid(const std::string& a, const std::string& b) const {
 
 Tensor Simulation::Rounded(const std::string& name, const Tensor& value,
                            Precision precision) const {
-  if (precision == Precision::kFloat32 || !IsRounded(name) || !IsFloatArray(value)) return value;
+  // In an 8-bit model, a 16-bit tensor has room to spare, and an error too small to count.
+  if (precision != request_.precision || !IsRounded(name) || !IsFloatArray(value)) return value;
   kernels::Context context;
   if (!IsInteger(precision)) return Narrowed(value, precision, context);
   const std::vector<Range>& ranges = grids_.at(name);

@@ -19,11 +19,12 @@ using runtime::Precision;
 
 // In dB. A smaller gain on a few dozen samples may be chance.
 constexpr double kLeastGain = 0.25;
-// Most settings gain by clipping, which no plan in integers can undo. So one that does not reach
-// the aim must gain more.
-constexpr double kLeastGainOfSetting = 1.5;
-// While the aim is missed, a larger error that a plan will take away may hide a cure's gain.
-constexpr double kLeastGainOfCure = -kLeastGain;
+constexpr double kWorthOfPassing = 2;
+// A better range seldom gains more than half a bit.
+constexpr double kMostGainOfSetting = 3;
+// Recipes that need a plan are compared by what one of this cost would reach.
+constexpr double kUsualCost = 0.2;
+constexpr size_t kSamplesForOutlook = 6;
 // An SDK with four times the simulation's noise may compute some node wrongly.
 constexpr double kSuspiciousLoss = 6;
 
@@ -78,28 +79,40 @@ class Search {
     if (tried.failure.empty()) report_.steps.back().sqnr = tried.standing.sqnr;
   }
 
-  // `least_gain` holds if the recipe misses the aim.
   void Consider(const Recipe& recipe, const std::string& name, const std::string& description,
-                double least_gain) {
+                bool must_pass = false) {
     const Tried tried = trials_->Try(recipe, name);
-    const double gain = tried.standing.sqnr - tried_.standing.sqnr;
-    // One class that flips by chance does not outweigh a clear gain.
-    const bool loses_aim = tried_.standing.Passes() && !tried.standing.Passes() && gain < 3;
-    const bool is_kept = tried.failure.empty() && !loses_aim &&
-                         gain >= (tried.standing.Passes() ? kLeastGain : least_gain);
+    double gain = tried.standing.sqnr - tried_.standing.sqnr;
+    std::optional<double> outlook;
+    if (tried.standing.Passes() != tried_.standing.Passes()) {
+      // One class that flips by chance does not outweigh a clear difference.
+      gain += tried.standing.Passes() ? kWorthOfPassing : -kWorthOfPassing;
+    } else if (!tried.standing.Passes() && !tried.encodings.empty() && FollowsPlans(backend_)) {
+      // The largest errors hide the others now, but a plan will take just those away.
+      if (!outlook_) outlook_ = Outlook(best_, tried_);
+      gain = outlook.emplace(Outlook(recipe, tried)) - *outlook_;
+    }
+    const bool is_kept =
+        tried.failure.empty() && gain >= kLeastGain && (!must_pass || tried.standing.Passes());
     Note(name, description, tried, is_kept);
     if (!is_kept) return;
     best_ = recipe;
     tried_ = tried;
+    outlook_ = outlook;
   }
 
-  Planner PlannerOn(const Samples& samples) const {
-    return {executor_, best_, samples, SimulationOf(backend_, best_, tried_), monitor_};
+  Planner PlannerOf(const Recipe& recipe, const Tried& tried, const Samples& samples) const {
+    return {executor_, recipe, samples, SimulationOf(backend_, recipe, tried), monitor_};
+  }
+
+  double Outlook(const Recipe& recipe, const Tried& tried) const {
+    const Samples few = ForSearch(samples_.judging, kSamplesForOutlook).judging;
+    return PlannerOf(recipe, tried, few).Rank(aim_, backend_.sdk()).SqnrFor(kUsualCost);
   }
 
   bool IsSuspicious() const {
     if (tried_.standing.Passes()) return false;
-    const Planner planner = PlannerOn(samples_.judging);
+    const Planner planner = PlannerOf(best_, tried_, samples_.judging);
     return planner.Simulate(planner.narrowest(), aim_).sqnr >
            tried_.standing.sqnr + kSuspiciousLoss;
   }
@@ -194,14 +207,17 @@ class Search {
           descriptions.push_back(result->description);
         }
       }
-      if (!descriptions.empty())
-        Consider(cured, std::string(cure.name), Join(descriptions, " "), kLeastGainOfCure);
+      if (!descriptions.empty()) Consider(cured, std::string(cure.name), Join(descriptions, " "));
     }
   }
 
   void TrySettings() {
     if (backend_.sdk() == nullptr || !IsInteger(backend_.mode())) return;
+    bool is_slow = false;
     for (const std::string& setting : Split(backend_.sdk()->tuning.alternatives, " ")) {
+      is_slow = is_slow || setting == "|";
+      // Each try of a plan would pay for a slow setting again, so it has to do without a plan.
+      if (is_slow && (setting == "|" || tried_.standing.margin < -kMostGainOfSetting)) continue;
       const auto is_rival = [&](const std::string& other) {
         return other.starts_with(setting.substr(0, setting.find('=') + 1));
       };
@@ -209,12 +225,12 @@ class Search {
       Recipe recipe = best_;
       std::erase_if(recipe.settings, is_rival);
       recipe.settings.push_back(setting);
-      Consider(recipe, setting, fmt::format("The SDK's setting {}.", setting), kLeastGainOfSetting);
+      Consider(recipe, setting, fmt::format("The SDK's setting {}.", setting), is_slow);
     }
   }
 
   void Plan() {
-    const Planner planner = PlannerOn(samples_.judging);
+    const Planner planner = PlannerOf(best_, tried_, samples_.judging);
     const Planner::Confirmed confirmed =
         planner.ClimbOnSdk(planner.Rank(aim_, backend_.sdk()), aim_, *trials_);
     const vendors::Plan& plan = confirmed.plan;
@@ -237,7 +253,8 @@ class Search {
   const Monitor& monitor_;
   std::optional<Trials> trials_;
   Recipe best_;
-  Tried tried_;  // Of that recipe.
+  Tried tried_;  // Of that recipe, as is the outlook.
+  std::optional<double> outlook_;
 };
 
 // All that a try depends on, beside the recipe and the samples.

@@ -11,9 +11,10 @@ namespace {
 
 using runtime::Node;
 
-// A harm is a sum of a square for each channel and pass. With 16 channels, 8 passes give it within
-// an eighth, while the harms of a model's nodes span several powers of ten.
-constexpr size_t kMostSamples = 8;
+// A harm is a sum of a square for each channel and pass. With 16 channels, 4 passes give it within
+// a fifth, while the harms of a model's nodes span several powers of ten. Clipping takes more,
+// since only a few samples show it.
+constexpr size_t kMostSamples = 16;
 constexpr size_t kLeastPasses = 4;
 // An overflow counts as this much, which outweighs any rounding that leaves an output usable.
 constexpr double kRuin = 1e6;

@@ -11,8 +11,8 @@ namespace {
 using runtime::Node;
 using runtime::Precision;
 
-// 8 more bits leave this share of a rounding's power.
-constexpr double kLeftInInt16 = 0x1p-16;
+// Of 8 more bits, 2 widen the range. The others leave this share of a rounding's power.
+constexpr double kLeftInInt16 = 0x1p-12;
 // Multiply-adds are the cost. But a wide node also moves more bytes, and needs conversions around
 // it, so its share of all elements and of all nodes each count this much beside them.
 constexpr double kOverhead = 0.25;
@@ -211,6 +211,13 @@ Widths Ladder::WidthsAt(size_t rung) const {
   State state(*this);
   for (size_t i = 0; i < rung; ++i) state.Remove(sources_[steps_[i]]);
   return state.widths();
+}
+
+double Ladder::SqnrFor(double cost) const {
+  const size_t rung = std::ranges::upper_bound(costs_, cost) - costs_.begin() - 1;
+  if (rung == top()) return sqnrs_[rung];
+  return std::lerp(sqnrs_[rung], sqnrs_[rung + 1],
+                   (cost - costs_[rung]) / (costs_[rung + 1] - costs_[rung]));
 }
 
 double Ladder::SqnrWithOnly(size_t place) const {

@@ -21,6 +21,8 @@ class Ladder {
   double SqnrAt(size_t rung) const { return sqnrs_[rung]; }
   // About 1 if all nodes are one step wider.
   double CostAt(size_t rung) const { return costs_[rung]; }
+  // The same as SqnrAt, between the rungs around that cost.
+  double SqnrFor(double cost) const;
   // The SQNR that is predicted with just this node narrow.
   double SqnrWithOnly(size_t place) const;
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnxruntime import quantization
 
@@ -37,6 +38,21 @@ def test_the_plan_cures_onnxruntime_through_verify_and_through_its_export(named)
     path = plan.get("model", "model.onnx")
     assert sqnr_of(quantized_result(path)) < 15
     assert sqnr_of(quantized_result(path, nodes_to_exclude=excluded)) > 22
+
+
+def test_a_lone_float_conv_keeps_its_weights_when_onnxruntime_loads_it():
+    graph = "(float[1,4,8,8] x) => (y) { a = Conv (x, v)  b = Conv (a, w)  y = Conv (b, v) }"
+    model = save(graph, 13, v=normal(4, 4, 1, 1), w=normal(4, 4, 3, 3))
+    Path("plan.json").write_text('{"keep": ["b"]}')
+    report("verify", model, "--random", 1, *INT8, "--plan", "plan.json", "-o", "out", status=(0, 1))
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = "loaded.onnx"
+    onnxruntime.InferenceSession("out/sdk/model.onnx", options)
+    loaded = onnx.load("loaded.onnx").graph
+    weights = next(node.input[1] for node in loaded.node if node.name == "b")
+    constants = {x.name: onnx.numpy_helper.to_array(x) for x in loaded.initializer}
+    assert np.array_equal(constants.get(weights), normal(4, 4, 3, 3))
 
 
 def test_polygraphy_takes_its_flags():

@@ -117,6 +117,23 @@ def follow_plan(job: Job, path: str, kept: dict[str, list[str]]) -> None:
     )
 
 
+def shield_float_weights(path: str, kept: dict[str, list[str]]) -> None:
+    """As it loads a model, ONNX Runtime quantizes the weights of a float Conv or Gemm that reads a
+    DequantizeLinear. A Sum of one operand hides that from it, whatever the session's options."""
+    import onnx
+
+    model = onnx.load(path)
+    wide = {name for names in kept.values() for name in names}
+    dequantized = {x.output[0] for x in model.graph.node if x.op_type == "DequantizeLinear"}
+    for place, node in reversed(list(enumerate(model.graph.node))):
+        has_weights = node.op_type in ("Conv", "ConvTranspose", "Gemm")
+        if node.name in wide and has_weights and node.input[0] in dequantized:
+            operand, node.input[0] = node.input[0], f"{node.output[0]}_float_operand"
+            shield = onnx.helper.make_node("Sum", [operand], node.input[:1], node.input[0])
+            model.graph.node.insert(place, shield)
+    onnx.save(model, path)
+
+
 def calibration_reader(job: Job) -> Any:
     from onnxruntime.quantization import CalibrationDataReader
 
@@ -185,6 +202,8 @@ def quantized(job: Job) -> str:
         extra_options={"UseQDQContribOps": needs_own_operators(job, model, per_channel), **extras},
     )
     follow_plan(job, path, kept)
+    if kept:
+        shield_float_weights(path, kept)
     note_encodings(job, path)
     return path
 

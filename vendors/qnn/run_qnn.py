@@ -31,6 +31,11 @@ OPTIONS = {
     "json_qnn_graph_dir": ".+",
 }
 
+# As it loads a model, ONNX Runtime quantizes the weights of a float Conv or Gemm between quantized
+# nodes, with one scale for all. That would undo a plan.
+KEEP_FLOAT_WEIGHTS = "optimization.disable_specified_optimizers", "WeightBiasQuantization"
+BOUNDED = ("Clip", "Sigmoid", "Softmax", "Tanh")
+
 
 def int16_overrides(
     model: Any, nodes: set[str], in_float: set[str]
@@ -61,6 +66,23 @@ def int16_overrides(
     return overrides
 
 
+def add_headroom(job: Job, model: Any, overrides: dict[str, list[dict[str, Any]]]) -> None:
+    """16 bits can spare two, so that inputs beyond the calibrated range are not clipped."""
+    import onnx
+    from onnxruntime.quantization import QuantType, create_calibrator
+
+    onnx.save(model, path := job.folder / "to_calibrate.onnx")
+    calibrator = create_calibrator(path, augmented_model_path=str(job.folder / "augmented.onnx"))
+    calibrator.collect_data(ort_sessions.calibration_reader(job))
+    ranges = calibrator.compute_data()
+    # Their ranges are fixed, and a Clip's is all that remains of it.
+    bounded = {node.output[0] for node in model.graph.node if node.op_type in BOUNDED}
+    for name, (entry,) in overrides.items():
+        if name in ranges and name not in bounded:
+            wide = entry if entry["quant_type"] == QuantType.QUInt16 else entry["convert"]
+            wide["rmin"], wide["rmax"] = (4 * end for end in ranges[name].range_value)
+
+
 def readers_of_bytes(path: str) -> set[str]:
     """The nodes of a quantized model that have a computed operand of 8 bits."""
     import onnx
@@ -88,6 +110,8 @@ def quantized(job: Job) -> str:
     in_float = {name for names in kept.values() for name in names}
     in_int16 = {name for names in doubled.values() for name in names} - in_float
     overrides = int16_overrides(model, in_int16, in_float) if in_int16 else None
+    if overrides:
+        add_headroom(job, model, overrides)
     method, extras = ort_sessions.calibration_method(job)
     per_channel = ort_sessions.is_per_channel(job)
     config = get_qnn_qdq_config(
@@ -125,6 +149,7 @@ def session_of(path: str, settings: dict[str, str], context: str = "") -> Any:
     options = ort_sessions.session_options()
     # Later levels fuse nodes into operators that only the CPU has.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.add_session_config_entry(*KEEP_FLOAT_WEIGHTS)
     if context:
         options.add_session_config_entry("ep.context_enable", "1")
         options.add_session_config_entry("ep.context_embed_mode", "0")
@@ -144,7 +169,11 @@ def convert(job: Job) -> Model:
         "enable_htp_fp16_precision": "1",
     }
     settings |= {x: job.option(x, "", OPTIONS[x]) for x in OPTIONS if x in job.options}
-    job.report["load_with"] = {"provider": qnn.EP_NAME, "options": settings}
+    job.report["load_with"] = {
+        "provider": qnn.EP_NAME,
+        "options": settings,
+        "session_config": dict([KEEP_FLOAT_WEIGHTS]),
+    }
     path = quantized(job) if job.must_quantize else job.static_model()
     context = job.files / "model_ctx.onnx" if job.files else None
     session = session_of(path, settings, str(context or ""))
