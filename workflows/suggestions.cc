@@ -111,6 +111,13 @@ std::string NextCommand(const commands::Verify& request, const analysis::Diagnos
   if (diagnosis.verdict != Verdict::kDegraded || diagnosis.bits ||
       !IsAmong(request.backend.mode, "float16 bfloat16 int8 int16"))
     return "";
+  // With an SDK and a data set, port tries cheaper cures before a plan, and signs the result off.
+  if (request.backend.IsGiven() && request.backend.plan.empty() && !request.dataset.path.empty()) {
+    return "assay port" + FlagsOf(request.model) + given + FlagsOf(request.backend) +
+           (request.calibrate.empty() ? "" : Flag("--calibrate", request.calibrate.string())) +
+           Changed("--sqnr", request.sqnr, commands::Port().sqnr) + FlagsOf(request.task) +
+           OutputFlag(NameOfFile(request.model), "port");
+  }
   return "assay plan" + FlagsOf(request.model) + given + Flag("--mode", request.backend.mode) +
          Changed("--sqnr", request.sqnr, commands::Plan().sqnr) + FlagsOf(request.task) +
          OutputFlag(NameOfFile(request.model), "plan.json");

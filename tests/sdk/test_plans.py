@@ -139,3 +139,12 @@ def test_a_node_that_the_sdk_kept_wide_is_not_blamed_for_the_ruin():
     given = "verify", "model.onnx", "-i", "x.npy", *INT8
     assert report(*given, status=1)["findings"][0]["node"] == "A"
     assert report(*given, "--plan", "plan.json", status=1)["findings"][0]["node"] == "D"
+
+
+def test_a_ruined_data_set_is_sent_on_to_port():
+    model, *_ = needing_a_plan()
+    np.savez("samples.npz", x=normal(8, 8, 8, 8))
+    verified = report("verify", model, "--dataset", "samples.npz", *INT8, status=1)
+    program, *words = shlex.split(verified["next"])
+    assert (program, words[0]) == ("assay", "port")
+    assert report(*words)["passed"]
