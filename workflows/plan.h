@@ -1,5 +1,8 @@
 #pragma once
 
+// `assay plan`: finds the nodes that need more bits than a mode has, and writes them out in the
+// form that each vendor's quantizer takes. The search is in analysis/plan/.
+
 #include "analysis/simulation.h"
 #include "vendors/backends/plan.h"
 #include "workflows/score.h"

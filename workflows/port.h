@@ -1,5 +1,9 @@
 #pragma once
 
+// `assay port`: takes a float model to an SDK's file that has passed on held-out samples. It
+// rewrites, cures, tunes and plans in turn, with the helpers in porting/. docs/port.md describes
+// the steps.
+
 #include "vendors/backends/plan.h"
 #include "workflows/score.h"
 

@@ -115,8 +115,9 @@ void NoteFailedTask(const runtime::Graph& graph, Diagnosis& diagnosis) {
   const std::string& output = task->outputs.empty() ? graph.outputs.at(0).name : task->outputs[0];
   if (std::isnan(task->agreement) || diagnosis.verdict == analysis::Verdict::kIdentical) {
     diagnosis.headline = "these inputs prove nothing about the task.";
-    return diagnosis.Add(analysis::FindingAt(analysis::Verdict::kUnexplained, graph, output,
-                                             "Try inputs on which the model finds something."));
+    diagnosis.Add(analysis::FindingAt(analysis::Verdict::kUnexplained, graph, output,
+                                      "Try inputs on which the model finds something."));
+    return;
   }
   analysis::Finding finding = analysis::FindingAt(
       analysis::Verdict::kDegraded, graph, output,
@@ -125,21 +126,26 @@ void NoteFailedTask(const runtime::Graph& graph, Diagnosis& diagnosis) {
   diagnosis.Add(finding);
 }
 
-}  // namespace
-
-Diagnosis SurveySamples(const runtime::Executor& executor, const Samples& samples,
-                        const std::function<formats::Sample(size_t)>& vendor,
-                        analysis::DiagnosisRequest request, const commands::TaskOptions& task,
-                        const Monitor& monitor, const Examine& examine) {
-  std::optional<analysis::TaskJudge> judge;
-  if (task.IsGiven()) judge = JudgeOf(task, samples, monitor);
-  const bool is_stream = !samples.feed().empty();
+// What one pass over all samples has measured.
+struct SampleMeasures {
   std::vector<Diagnosis::Sample> rows;
-  std::vector<ScoredSample> worst;
+  std::vector<ScoredSample> worst;  // The worst first.
   std::map<std::string, analysis::PartPool> pools;
+  bool has_varied_golden = false;
+};
+
+// Keeps the `count` worst samples. A frame of a stream is ranked by its own step: its error when
+// it is replayed from the vendor's state, without what it has inherited. `judge` may be null.
+SampleMeasures MeasureSamples(const runtime::Executor& executor, const Samples& samples,
+                              const std::function<formats::Sample(size_t)>& vendor,
+                              analysis::DiagnosisRequest request, size_t count,
+                              analysis::TaskJudge* judge, const Monitor& monitor) {
+  const bool is_stream = !samples.feed().empty();
+  SampleMeasures measures;
+  auto& [rows, worst, pools, has_varied_golden] = measures;
   Diagnosis measured;
   request.only_measures = true;
-  for (size_t i = 0; i < samples.size() && (judge || samples.is_dataset()); ++i) {
+  for (size_t i = 0; i < samples.size(); ++i) {
     const std::string label = samples.Label(i);
     ShowProgress(monitor, static_cast<int64_t>(i), static_cast<int64_t>(samples.size()),
                  "comparing " + label);
@@ -148,9 +154,10 @@ Diagnosis SurveySamples(const runtime::Executor& executor, const Samples& sample
     request.vendor = vendor(i);
     measured =
         WithErrorContext(fmt::format("sample {}", i), [&] { return Diagnose(executor, request); });
-    if (judge) AddToTask(executor, samples, i, measured.goldens, measured.results, *judge);
+    if (judge != nullptr)
+      AddToTask(executor, samples, i, measured.goldens, measured.results, *judge);
     for (const auto& [name, quality] : measured.outputs) pools[name].Add(quality);
-    request.may_be_blank |= !measured.is_blank;
+    has_varied_golden |= !measured.is_blank;
     double step = measured.WorstScore();
     const bool has_state = std::ranges::all_of(
         samples.feed(), [&](const auto& feed) { return measured.results.contains(feed.first); });
@@ -161,11 +168,28 @@ Diagnosis SurveySamples(const runtime::Executor& executor, const Samples& sample
     rows.push_back({label, measured.WorstScore(), has_state ? step : NAN});
     worst.insert(std::ranges::upper_bound(worst, step, {}, &ScoredSample::score),
                  {step, i, request.inputs});
-    if (worst.size() > (examine ? 1 : kDiagnosedSamples)) worst.pop_back();
+    if (worst.size() > count) worst.pop_back();
   }
+  return measures;
+}
+
+}  // namespace
+
+Diagnosis SurveySamples(const runtime::Executor& executor, const Samples& samples,
+                        const std::function<formats::Sample(size_t)>& vendor,
+                        analysis::DiagnosisRequest request, const commands::TaskOptions& task,
+                        const Monitor& monitor, const Examine& examine) {
+  std::optional<analysis::TaskJudge> judge;
+  if (task.IsGiven()) judge = JudgeOf(task, samples, monitor);
+  SampleMeasures measures;
+  if (judge || samples.is_dataset())
+    measures = MeasureSamples(executor, samples, vendor, request, examine ? 1 : kDiagnosedSamples,
+                              judge ? &*judge : nullptr, monitor);
+  std::vector<ScoredSample>& worst = measures.worst;
   if (worst.empty()) worst.push_back({0, 0, samples.Inputs(0)});
 
   request.only_measures = false;
+  request.may_be_blank |= measures.has_varied_golden;
   std::optional<analysis::TaskResult> result;
   if (judge) result = judge->Result(samples.is_bgr());
   if (result && result->Passed()) request.left_to_task = LeftTo(*result, samples);
@@ -184,11 +208,11 @@ Diagnosis SurveySamples(const runtime::Executor& executor, const Samples& sample
     if (&candidate == worst.data() || own.verdict > diagnosis.verdict) diagnosis = std::move(own);
     if (diagnosis.verdict > analysis::Verdict::kDegraded) break;
   }
-  if (samples.is_dataset()) diagnosis.samples = rows;
-  diagnosis.is_stream = is_stream;
+  if (samples.is_dataset()) diagnosis.samples = measures.rows;
+  diagnosis.is_stream = !samples.feed().empty();
   diagnosis.task = result;
   if (!result || !result->Passed()) NoteDrift(samples, diagnosis);
-  NoteRuinedParts(executor.model().graph, pools, diagnosis);
+  NoteRuinedParts(executor.model().graph, measures.pools, diagnosis);
   NoteFailedTask(executor.model().graph, diagnosis);
   return diagnosis;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Diagnoses a data set or a stream by its worst samples.
+// Diagnoses a data set or a stream. Every sample is measured and given to the task, but only the
+// worst are judged node by node.
 
 #include "analysis/diagnose/diagnose.h"
 #include "workflows/samples.h"

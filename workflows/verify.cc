@@ -42,7 +42,8 @@ void NoteFallbacks(const Fallbacks& fallbacks, const runtime::Executor& executor
                             node != nullptr ? node->Description() : "its own node " + Quoted(name)),
                         .message = "it fell back to the CPU; --allow-fallback accepts that"});
   }
-  // A node of its own is most often the companion of one of the model's.
+  // The model's own nodes come first. A node that the SDK has added most often belongs to one of
+  // them.
   std::stable_partition(findings.begin(), findings.end(), [](const Finding& finding) {
     return !finding.op_type.empty() || !finding.tensor.empty();
   });
@@ -117,122 +118,174 @@ void WriteKept(const commands::Verify& request, const runtime::Model& model, Ver
   WriteVerified(kept, model, request.model, ToJson(report), folder);
 }
 
-Verification Verified(vendors::Backend& backend, const runtime::Executor& executor,
-                      const DividedSamples& divided, const commands::Verify& request, Scope scope,
-                      const Monitor& monitor) {
-  Verification report{
-      .backend = backend.name(), .mode = backend.mode(), .is_simulator = backend.is_simulator()};
-  analysis::Diagnosis& diagnosis = report.diagnosis;
-  const IntegerArithmeticPointer stated = StatedArithmetic(request.arithmetic, executor.model());
-  const int64_t runs_before = backend.runs();
-  const Samples& samples = divided.judging;
-  const Trial trial = TrialOf(executor.model(), samples.Inputs(0), executor.options());
-  const SavedSamples judged(backend, executor, samples, monitor);
-  std::optional<SavedSamples> others;
-  if (divided.is_held_out || divided.calibrating.size() != samples.size() ||
-      !request.calibrate.empty())
-    others.emplace(backend, executor, divided.calibrating, monitor);
-  const SavedSamples& calibrating = others ? *others : judged;
-  ShowProgress(monitor, 0, static_cast<int64_t>(samples.size()), "running " + backend.name());
-  const vendors::Outcome outcome =
-      Convert(backend, trial, calibrating, judged,
-              {.is_as_saved = scope.is_as_saved, .keeps_files = !request.output.empty()});
-  if (Calibrates(backend, executor.model()) && outcome.kind == vendors::Outcome::Kind::kRan)
-    report.calibration = {divided.calibrating.size(), samples.size(), divided.is_held_out};
-  if (!request.output.empty() && !outcome.HasFailed())
-    report.kept =
-        Keep(outcome, judged, samples, report.calibration ? &divided.calibrating : nullptr);
-  if (outcome.is_prequantized && IsInteger(backend.mode()))
-    report.remarks.emplace_back("The model is already quantized, so it was given as it is.");
-  std::vector<Finding> findings;
-  std::vector<std::string> fallbacks = outcome.fallbacks;
-  if (scope.stops_early && !outcome.HasFailed() && !fallbacks.empty() &&
-      !backend.allows_fallback()) {
-    report.tells_fallbacks = true;
-    diagnosis.fit.arithmetic.precision = backend.mode();
-  } else if (outcome.kind == vendors::Outcome::Kind::kRan) {
-    const formats::ReadLog unnoted;
-    report.tells_fallbacks = outcome.tells_fallbacks;
-    NotePlan(backend, outcome, report);
+// One verification: converts the model once, and then follows up on whatever the SDK did.
+class Verifier {
+ public:
+  Verifier(vendors::Backend& backend, const runtime::Executor& executor,
+           const DividedSamples& divided, const commands::Verify& request, Scope scope,
+           const Monitor& monitor)
+      : backend_(backend),
+        executor_(executor),
+        divided_(divided),
+        samples_(divided.judging),
+        request_(request),
+        scope_(scope),
+        monitor_(monitor),
+        stated_(StatedArithmetic(request.arithmetic, executor.model())),
+        runs_before_(backend.runs()),
+        trial_(TrialOf(executor.model(), samples_.Inputs(0), executor.options())),
+        judged_(backend, executor, samples_, monitor),
+        report_{.backend = backend.name(),
+                .mode = backend.mode(),
+                .is_simulator = backend.is_simulator()} {
+    if (divided.is_held_out || divided.calibrating.size() != samples_.size() ||
+        !request.calibrate.empty())
+      others_.emplace(backend, executor, divided.calibrating, monitor);
+  }
+
+  Verification Run() {
+    const vendors::Outcome outcome = ConvertAndKeep();
+    fallbacks_ = outcome.fallbacks;
+    if (outcome.HasFailed()) {
+      ExplainFailure(outcome);
+    } else if (scope_.stops_early && !fallbacks_.empty() && !backend_.allows_fallback()) {
+      report_.tells_fallbacks = true;
+      report_.diagnosis.fit.arithmetic.precision = backend_.mode();
+    } else if (outcome.kind == vendors::Outcome::Kind::kRan) {
+      report_.tells_fallbacks = outcome.tells_fallbacks;
+      NotePlan(backend_, outcome, report_);
+      report_.diagnosis = DiagnoseResults(outcome);
+    } else {
+      report_.is_only_converted = true;
+      NotePlan(backend_, outcome, report_);
+    }
+    Conclude(outcome);
+    return std::move(report_);
+  }
+
+ private:
+  const SavedSamples& Calibrating() const { return others_ ? *others_ : judged_; }
+
+  vendors::Outcome ConvertAndKeep() {
+    ShowProgress(monitor_, 0, static_cast<int64_t>(samples_.size()), "running " + backend_.name());
+    const bool keeps_files = !request_.output.empty();
+    vendors::Outcome outcome =
+        Convert(backend_, trial_, Calibrating(), judged_,
+                {.is_as_saved = scope_.is_as_saved, .keeps_files = keeps_files});
+    if (Calibrates(backend_, executor_.model()) && outcome.kind == vendors::Outcome::Kind::kRan)
+      report_.calibration = {divided_.calibrating.size(), samples_.size(), divided_.is_held_out};
+    if (keeps_files && !outcome.HasFailed())
+      report_.kept =
+          Keep(outcome, judged_, samples_, report_.calibration ? &divided_.calibrating : nullptr);
+    if (outcome.is_prequantized && IsInteger(backend_.mode()))
+      report_.remarks.emplace_back("The model is already quantized, so it was given as it is.");
+    return outcome;
+  }
+
+  analysis::Diagnosis DiagnoseResults(const vendors::Outcome& outcome) {
+    const formats::ReadLog
+        unnoted;  // The SDK's results are not among the files that the user gave.
     analysis::DiagnosisRequest judging{
-        .budget_seconds = request.budget,
-        .cancelled = monitor.cancelled,
-        .sqnr = request.sqnr,
-        .is_calibrated_here = samples.size() == 1 && !divided.is_held_out,
-        .keeps_goldens = !request.html.empty()};
-    NoteArithmetic(backend, outcome, judging);
+        .budget_seconds = request_.budget,
+        .cancelled = monitor_.cancelled,
+        .sqnr = request_.sqnr,
+        .is_calibrated_here = samples_.size() == 1 && !divided_.is_held_out,
+        .keeps_goldens = !request_.html.empty()};
+    NoteArithmetic(backend_, outcome, judging);
     const auto examine = [&](const analysis::DiagnosisRequest& sample) {
       const Trial own = WithWholeGroups(
-          samples.size() == 1 ? trial
-                              : TrialOf(executor.model(), sample.inputs, executor.options()));
-      return DiagnoseInside(
-          {backend, executor, own, calibrating.files(), scope.locates, report.remarks, monitor},
-          sample);
+          samples_.size() == 1 ? trial_
+                               : TrialOf(executor_.model(), sample.inputs, executor_.options()));
+      return DiagnoseInside({backend_, executor_, own, Calibrating().files(), scope_.locates,
+                             report_.remarks, monitor_},
+                            sample);
     };
     const auto results = [&](size_t i) { return outcome.Result(i); };
-    BitJudge bits(executor, stated, outcome.arithmetic);
-    bits.Check(samples, results, judging, monitor);
-    diagnosis = bits.Conclude(
+    BitJudge bits(executor_, stated_, outcome.arithmetic);
+    bits.Check(samples_, results, judging, monitor_);
+    analysis::Diagnosis diagnosis = bits.Conclude(
         [&](const runtime::Executor& own) {
-          // Identical bits need no look inside.
-          return SurveySamples(own, samples, results, judging,
-                               WithPythonOf(request.task, request.backend), monitor,
-                               &own == &executor ? Examine(examine) : Examine());
+          // Another executor means that the bits are identical, which needs no look inside.
+          return SurveySamples(own, samples_, results, judging,
+                               WithPythonOf(request_.task, request_.backend), monitor_,
+                               &own == &executor_ ? Examine(examine) : Examine());
         },
-        scope.locates ? LocatorOn(backend, executor, monitor) : BitJudge::Locate());
+        scope_.locates ? LocatorOn(backend_, executor_, monitor_) : BitJudge::Locate());
     diagnosis.storage.push_back(outcome.folder);
-  } else if (!outcome.HasFailed()) {
-    report.is_only_converted = true;
-    NotePlan(backend, outcome, report);
-  } else {
-    report.message = outcome.message;
+    return diagnosis;
+  }
+
+  void ExplainFailure(const vendors::Outcome& outcome) {
+    report_.message = outcome.message;
     Refusals refusals{{{.verdict = VerdictOf(outcome), .message = outcome.message}}};
-    if (scope.locates_refusals)
-      refusals =
-          FindRefusals(backend, trial, outcome, executor.options(), scope.stops_early, monitor);
+    if (scope_.locates_refusals)
+      refusals = FindRefusals(backend_, trial_, outcome, executor_.options(), scope_.stops_early,
+                              monitor_);
     if (!refusals.is_complete)
-      report.remarks.emplace_back(
+      report_.remarks.emplace_back(
           "The search stopped at its limit of runs, so more nodes may be refused.");
-    findings = refusals.findings;
-    fallbacks = refusals.fallbacks;
-    report.objections = refusals.objections;
-    diagnosis.fit.arithmetic.precision = backend.mode();
+    refusals_ = refusals.findings;
+    fallbacks_ = refusals.fallbacks;
+    report_.objections = refusals.objections;
+    report_.diagnosis.fit.arithmetic.precision = backend_.mode();
   }
-  NoteFallbacks(PlaceFallbacks(fallbacks, executor, trial.inputs,
-                               scope.locates_refusals ? &backend : nullptr),
-                executor, backend.allows_fallback(), report, findings);
-  if (!outcome.HasFailed() && !findings.empty())
-    diagnosis.headline = fmt::format(
-        "the SDK runs this model, but leaves {} of its nodes to a CPU.", report.fallbacks.size());
-  PutFirst(findings, diagnosis);
-  if (outcome.HasFailed()) diagnosis.verdict = VerdictOf(outcome);
-  if (diagnosis.Passed() && report.calibration && !report.calibration->is_held_out) {
-    diagnosis.headline = fmt::format(
-        "the SDK's arithmetic ({}) is sound, but this is no sign-off, since what was judged also "
-        "calibrated it.",
-        diagnosis.fit.arithmetic.Text());
+
+  // Refusals and fallbacks come before any finding about numbers.
+  void Conclude(const vendors::Outcome& outcome) {
+    analysis::Diagnosis& diagnosis = report_.diagnosis;
+    NoteFallbacks(PlaceFallbacks(fallbacks_, executor_, trial_.inputs,
+                                 scope_.locates_refusals ? &backend_ : nullptr),
+                  executor_, backend_.allows_fallback(), report_, refusals_);
+    if (!outcome.HasFailed() && !refusals_.empty())
+      diagnosis.headline =
+          fmt::format("the SDK runs this model, but leaves {} of its nodes to a CPU.",
+                      report_.fallbacks.size());
+    PutFirst(refusals_, diagnosis);
+    if (outcome.HasFailed()) diagnosis.verdict = VerdictOf(outcome);
+    if (diagnosis.Passed() && report_.calibration && !report_.calibration->is_held_out) {
+      diagnosis.headline = fmt::format(
+          "the SDK's arithmetic ({}) is sound, but this is no sign-off, since what was judged also "
+          "calibrated it.",
+          diagnosis.fit.arithmetic.Text());
+    }
+    report_.version = backend_.version();
+    report_.settings = backend_.settings();
+    report_.runs = backend_.runs() - runs_before_;
   }
-  report.version = backend.version();
-  report.settings = backend.settings();
-  report.runs = backend.runs() - runs_before;
-  return report;
-}
+
+  vendors::Backend& backend_;
+  const runtime::Executor& executor_;
+  const DividedSamples& divided_;
+  const Samples& samples_;  // Those that judge.
+  const commands::Verify& request_;
+  const Scope scope_;
+  const Monitor& monitor_;
+  const IntegerArithmeticPointer stated_;
+  const int64_t runs_before_;
+  const Trial trial_;
+  const SavedSamples judged_;
+  std::optional<SavedSamples> others_;  // Those that calibrate, unless they are the same.
+  std::vector<Finding> refusals_;
+  std::vector<std::string> fallbacks_;
+  Verification report_;
+};
 
 }  // namespace
 
 Verification VerifyOn(vendors::Backend& backend, const runtime::Executor& executor,
                       const DividedSamples& samples, const commands::Verify& request, bool locates,
                       const Monitor& monitor) {
-  return Verified(backend, executor, samples, request,
-                  {.locates = locates, .locates_refusals = locates}, monitor);
+  const Scope scope{.locates = locates, .locates_refusals = locates};
+  return Verifier(backend, executor, samples, request, scope, monitor).Run();
 }
 
 Verification VerifyUpToFirstFault(vendors::Backend& backend, const runtime::Executor& executor,
                                   const Samples& samples, bool locates, const Monitor& monitor) {
-  return Verified(
-      backend, executor,
-      Calibrates(backend, executor.model()) ? Divide(samples, {}, monitor) : Undivided(samples), {},
-      {.locates_refusals = locates, .stops_early = true}, monitor);
+  const DividedSamples divided =
+      Calibrates(backend, executor.model()) ? Divide(samples, {}, monitor) : Undivided(samples);
+  const commands::Verify defaults;
+  const Scope scope{.locates_refusals = locates, .stops_early = true};
+  return Verifier(backend, executor, divided, defaults, scope, monitor).Run();
 }
 
 Verification VerifyOn(vendors::Backend& backend, const runtime::Executor& executor,
@@ -267,7 +320,7 @@ Verification Perform(const commands::Verify& request, const Monitor& monitor) {
   const bool is_as_saved = !request.model.loaded && request.model.set.empty() &&
                            formats::ExtensionOf(request.model.path) != ".onnxtxt";
   Verification report =
-      Verified(backend, executor, divided, request, {.is_as_saved = is_as_saved}, monitor);
+      Verifier(backend, executor, divided, request, {.is_as_saved = is_as_saved}, monitor).Run();
   commands::Verify settled = request;
   settled.backend.mode = NameOf(backend.mode());
   report.rewrite_command = NextCommand(settled, report.diagnosis, !report.objections.empty());

@@ -1,5 +1,9 @@
 #pragma once
 
+// `assay verify`: has an SDK convert and run a model, and diagnoses its results. If the SDK refuses
+// the model, it finds the nodes that are to blame. `rewrite`, `reduce` and `probe` are built on it
+// too.
+
 #include "analysis/report/diagnosis_report.h"
 #include "workflows/samples.h"
 #include "workflows/sdk/kept.h"

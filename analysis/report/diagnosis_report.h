@@ -1,5 +1,7 @@
 #pragma once
 
+// A diagnosis as text, as JSON and as an HTML page.
+
 #include "analysis/diagnose/diagnose.h"
 
 namespace assay::analysis {

@@ -135,7 +135,8 @@ std::vector<FurtherInput> FurtherInputs(const Subject& subject, const runtime::G
   add("other lengths",
       Stretching(false,
                  [](int64_t n) -> int64_t {
-                   return n % 32 == 0 && n > 32 ? n - 32 : n > 1 ? 1 : 3;
+                   if (n % 32 == 0 && n > 32) return n - 32;
+                   return n > 1 ? 1 : 3;
                  }),
       false);
   return further;

@@ -172,7 +172,8 @@ class Learner {
     if (!objections.contains(Objection::kOpset)) return has_learned;
     const auto* const lower =
         std::ranges::find_if(kUsualOpsets, [&](int usual) { return usual < opset; });
-    const int next = lower != std::end(kUsualOpsets) ? *lower : opset < 11 ? 11 : 13;
+    const int higher = opset < 11 ? 11 : 13;
+    const int next = lower != std::end(kUsualOpsets) ? *lower : higher;
     if (next < limits.min_opset || next > limits.max_opset) return has_learned;
     if (next < opset) {
       limits.max_opset = next;

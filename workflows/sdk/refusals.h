@@ -1,6 +1,7 @@
 #pragma once
 
-// Which nodes make an SDK refuse a model or crash on it, found by giving it parts.
+// Finds out what makes an SDK refuse a model or crash on it, by giving it parts of the model. The
+// SDK's message is only a hint, since many name no node or the wrong one.
 
 #include "analysis/diagnose/finding.h"
 #include "workflows/sdk/trial.h"
