@@ -105,10 +105,14 @@ class Exposer {
       return index_.IsOutput(reader->outputs.at(0)) && changes_nothing(reader);
     };
     const auto only_reshapes = [&](const Node* node) {
-      if (node->op_type != "Transpose") return Is(*node, runtime::kReshapes);
-      const auto own = shapes.find(node->outputs[0]);
-      return own != shapes.end() &&
-             std::ranges::count_if(own->second, [](int64_t n) { return n > 1; }) < 2;
+      if (node->op_type != "Transpose" || !shapes.contains(node->inputs[0]))
+        return Is(*node, runtime::kReshapes);
+      // One that moves only axes of length 1 leaves the elements in their order.
+      Shape from = shapes.at(node->inputs[0]);
+      Shape to = shapes.at(node->outputs[0]);
+      std::erase(from, 1);
+      std::erase(to, 1);
+      return from == to;
     };
     const bool may_cancel = only_reshapes(index_.ProducerOf(name)) &&
                             std::ranges::any_of(index_.ReadersOf(name), only_reshapes);
