@@ -7,6 +7,7 @@
 #include "runtime/arithmetic/integer/integer_arithmetic.h"
 #include "runtime/ir/patch.h"
 #include "runtime/passes/tidy.h"
+#include "vendors/targets.h"
 #include "workflows/porting/delivery.h"
 #include "workflows/porting/planner.h"
 #include "workflows/rewrite.h"
@@ -117,53 +118,62 @@ class Search {
            tried_.standing.sqnr + kSuspiciousLoss;
   }
 
-  // `rewrite` writes only what passes `verify`, which integers may not before they have a plan. So
-  // a float mode of the SDK goes first.
-  void Rewrite() {
-    std::vector<std::string> modes = {request_.backend.mode};
-    if (IsInteger(backend_.mode())) {
-      const std::string first =
-          backend_.sdk() != nullptr ? Split(backend_.sdk()->driver.modes, " ")[0] : "float32";
-      if (first != modes[0]) modes.insert(modes.begin(), first);
+  // `rewrite --backend` writes only what passes `verify`, which integers may not before they have a
+  // plan. So the SDK's known limits go first, which cost no conversion, and then its float mode.
+  std::vector<commands::Rewrite> WaysToRewrite() const {
+    const commands::Rewrite plain{.model = request_.model,
+                                  .inputs = {.tensors = samples_.calibrating.Inputs(0)},
+                                  .machine = request_.machine,
+                                  .max_loop_iterations = request_.max_loop_iterations,
+                                  .split = true};
+    const vendors::Sdk* sdk = backend_.sdk();
+    std::vector<commands::Rewrite> ways;
+    const bool is_refused = !tried_.failure.empty() && !tried_.is_unchecked;
+    if (is_refused && IsInteger(backend_.mode()) &&
+        std::ranges::count(vendors::BuiltInTargets(), backend_.name(), &vendors::Target::name) > 0)
+      ways.emplace_back(plain).target = backend_.name();
+    const std::string first = sdk != nullptr ? Split(sdk->driver.modes, " ")[0] : "float32";
+    if (IsInteger(backend_.mode()) && first != request_.backend.mode) {
+      commands::BackendOptions& in_floats = ways.emplace_back(plain).backend = request_.backend;
+      in_floats.mode = first;
+      std::erase_if(in_floats.settings, [&](const std::string& setting) {
+        return sdk != nullptr && IsAmong(Split(setting, "=").at(0), sdk->tuning.quantizer_options);
+      });
     }
-    const std::string key = trials_->KeyOf(best_);
-    for (const std::string& mode : modes) {
-      const Json result = RewrittenIn(mode, key + mode);
+    ways.emplace_back(plain).backend = request_.backend;
+    return ways;
+  }
+
+  void Rewrite() {
+    const std::string model = trials_->KeyOf(best_);
+    for (const commands::Rewrite& way : WaysToRewrite()) {
+      const std::string key = model + way.backend.mode + way.target;
+      const Json result = Rewritten(way, key);
       if (result.at("is_new")) {
-        const fs::path folder = journal_.PlaceFor(key + mode);
+        const fs::path folder = journal_.PlaceFor(key);
         const formats::ReadLog unnoted;
         Start({ReadParts({.path = folder}), ReadDifferences(folder).changed, best_.settings},
               "rewrite", result.at("text"));
       } else if (result.at("is_at_fault") && !IsInteger(backend_.mode())) {
-        // In integers a plan may still get around the node.
+        // Only in integers may a plan still get around the node.
         tried_.failure = result.at("text");
+        return;
       }
-      if (tried_.failure.empty() && result.at("passed")) return;
+      if ((tried_.failure.empty() || tried_.is_unchecked) && result.at("passed")) return;
     }
   }
 
-  Json RewrittenIn(const std::string& mode, const std::string& key) {
+  Json Rewritten(commands::Rewrite rewrite, const std::string& key) {
     return journal_.Remembered(key, [&]() -> Json {
-      commands::Rewrite rewrite{.model = request_.model,
-                                .inputs = {.tensors = samples_.calibrating.Inputs(0)},
-                                .output = journal_.PlaceFor(key),
-                                .backend = request_.backend,
-                                .machine = request_.machine,
-                                .max_loop_iterations = request_.max_loop_iterations,
-                                .split = true};
-      rewrite.backend.mode = mode;
-      // The quantizer's options are unknown in a float mode.
-      if (mode != request_.backend.mode)
-        std::erase_if(rewrite.backend.settings, [&](const std::string& setting) {
-          return backend_.sdk() != nullptr &&
-                 IsAmong(Split(setting, "=").at(0), backend_.sdk()->tuning.quantizer_options);
-        });
+      rewrite.output = journal_.PlaceFor(key);
       const Rewriting done =
           Perform(rewrite, {.on_progress = monitor_.on_progress, .cancelled = monitor_.cancelled});
       report_.conversions += done.conversions;
-      // With all of it on the host, the SDK's own refusal is the better report.
-      const bool is_on_host = std::ranges::all_of(done.parts, &Rewriting::File::is_on_host);
-      const bool is_new = done.Passed() && !is_on_host &&
+      // Only the SDK itself may send nodes to the host. If it sends all, its refusal is the report.
+      const bool fits = rewrite.target.empty()
+                            ? !std::ranges::all_of(done.parts, &Rewriting::File::is_on_host)
+                            : std::ranges::none_of(done.parts, &Rewriting::File::is_on_host);
+      const bool is_new = done.Passed() && fits &&
                           (!done.steps.empty() || done.parts.size() > 1 || !done.ends.empty() ||
                            (!tried_.failure.empty() && !tried_.is_unchecked));
       const bool is_at_fault =

@@ -9,7 +9,7 @@ import pytest
 
 from support.installed_sdks import backend, needs, python_of
 from support.plans import needing_a_plan, sqnr_of
-from support.tools import command, report
+from support.tools import command, normal, report
 
 # As a user of each tool would write it. Each reads settings.json, and writes y.npy.
 SCRIPTS = {
@@ -75,3 +75,17 @@ def test_small_scales_survive_a_plan(name):
     Path("plan.json").write_text(json.dumps({"keep": ["INNER", "BIG", "SMALL", "Y"]}))
     result = report("verify", *given, *backend(name, "int8"), "--plan", "plan.json", status=(0, 1))
     assert result["plan"]["confirmed"]
+
+
+@pytest.mark.parametrize("name", needs("qnn", "rknn", long=["openvino"]))
+def test_port_plans_until_the_sdk_meets_the_aim(name):
+    given = needing_a_plan()
+    Path("set").mkdir()
+    for i in range(6):
+        np.save(f"set/{i}.npy", normal(1, 8, 8, 8, seed=i + 1))
+    # Well inside the calibrated ranges, so that no clipping by chance decides the test.
+    np.save("x.npy", 0.7 * np.load("x.npy"))
+    result = report("port", *given, "--calibrate", "set", *backend(name), "--sqnr", 23, "-o", "out")
+    assert result["plan"]["keep"]
+    assert bool(result["plan"]["int16"]) == (name == "qnn")
+    assert sqnr_of(np.load("out/results/sample_0.npz")["y"]) > 23

@@ -70,7 +70,10 @@ TensorMap Amplified(const TensorMap& golden, TensorMap outputs, float factor) {
 
 Aim::Aim(const runtime::Executor& executor, const Samples& samples,
          const commands::TaskOptions& task, double sqnr, const Monitor& monitor)
-    : scorer_(executor, samples, task, sqnr, monitor), task_(task), sqnr_(sqnr) {
+    : scorer_(executor, samples, task, sqnr, monitor),
+      task_(task),
+      sqnr_(sqnr),
+      samples_(static_cast<double>(samples.size())) {
   RequireMeasurable(samples, scorer_);
 }
 
@@ -87,9 +90,9 @@ double Aim::MarginOf(const Score& score) const {
                                 : kWidestMargin;
     margin = std::clamp(margin, -kWidestMargin, kWidestMargin);
   } else {
-    // The worst of other samples lies lower still if these vary much.
+    // The worst of other samples lies lower still if these vary much, or are few.
     const double spread = std::isfinite(score.mean_sqnr) ? score.mean_sqnr - score.sqnr : 0;
-    margin = score.sqnr - sqnr_ - std::clamp(1 + spread / 2, 1.0, 3.0);
+    margin = score.sqnr - sqnr_ - std::clamp(1 + spread / 2 + 12 / samples_, 1.0, 4.0);
   }
   if (score.passed || margin < 0) return margin;
   // Something else fails it: an output that the task does not read, or a lost object.

@@ -28,6 +28,7 @@ class Aim {
   Scorer scorer_;
   commands::TaskOptions task_;
   double sqnr_;
+  double samples_;
 };
 
 constexpr size_t kSteeringSamples = 32;
