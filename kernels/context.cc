@@ -4,6 +4,8 @@
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 
+#include <thread>
+
 #include "base/fail.h"
 #include "base/memory.h"
 #include "base/shape.h"
@@ -68,9 +70,16 @@ ThreadPool::~ThreadPool() = default;
 int ThreadPool::threads() const { return arena_->max_concurrency(); }
 
 void ThreadPool::Execute(const std::function<void()>& body) const {
-  // A full arena hands the call to another thread, so the thread's state is set inside.
+  // The arena takes its floating-point modes from its first caller, so they are the default too.
   const DefaultFloatingPoint callers_state;
-  ForkAndJoin([&](const auto& as_task) { arena_->execute([&] { as_task(body); }); });
+  const std::thread::id caller = std::this_thread::get_id();
+  ForkAndJoin([&](const auto& as_task) {
+    arena_->execute([&] {
+      // A full arena hands the call to another thread, whose state must be set as well.
+      if (std::this_thread::get_id() == caller) return body();
+      as_task(body);
+    });
+  });
 }
 
 int ThreadCount() { return tbb::this_task_arena::max_concurrency(); }

@@ -1,6 +1,8 @@
 // The public C++ API, bound as plainly as possible. The package's Python files make it pleasant.
 
+#include <algorithm>
 #include <utility>
+
 #include "assay/assay.h"
 #include "base/types.h"
 #include "cli/program.h"
@@ -26,10 +28,8 @@ Tensor FromForeign(const Foreign& array) {
                      std::make_shared<Foreign>(array));
 }
 
-// A dense array in C order. Python's buffer protocol is several times as quick as DLPack.
-Tensor Borrowed(std::string_view type, nb::handle array) {
-  Py_buffer view;
-  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_ND) != 0) throw nb::python_error();
+// Takes over a dense view in C order. The buffer protocol is several times as quick as DLPack.
+Tensor FromView(DataType type, Py_buffer view) {
   const auto release = [view](const void*) mutable {
     // A tensor may outlive the interpreter.
     if (!nb::is_alive()) return;
@@ -37,12 +37,62 @@ Tensor Borrowed(std::string_view type, nb::handle array) {
     PyBuffer_Release(&view);
   };
   const std::shared_ptr<const void> owner(view.buf, release);
-  Tensor tensor = Tensor::Borrow(TypeNamed(type).value(), Shape(view.shape, view.shape + view.ndim),
-                                 view.buf, owner);
+  Tensor tensor = Tensor::Borrow(type, Shape(view.shape, view.shape + view.ndim), view.buf, owner);
   if (std::cmp_not_equal(tensor.byte_size(), view.len))
     throw Error("the bytes do not fit the type");
   return tensor;
 }
+
+Tensor Borrowed(std::string_view type, nb::handle array) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_ND) != 0) throw nb::python_error();
+  return FromView(TypeNamed(type).value(), view);
+}
+
+// NumPy's arrays, handled without a line of Python, which would take as long as a small model.
+class Arrays {
+ public:
+  // `dtypes` has NumPy's type for the name of each of assay's.
+  Arrays(nb::object ndarray, const nb::dict& dtypes) : ndarray_(std::move(ndarray)) {
+    for (const auto& [name, dtype] : dtypes)
+      dtypes_.emplace_back(TypeNamed(nb::cast<std::string_view>(name)).value(), nb::borrow(dtype));
+  }
+
+  // An absent tensor unless it is an array whose memory can be used as it is.
+  Tensor TensorOf(nb::handle value) const {
+    if (!value.type().is(ndarray_)) return {};
+    const nb::object dtype = value.attr(dtype_);
+    const auto known = std::ranges::find_if(dtypes_, [&](auto& x) { return x.second.is(dtype); });
+    Py_buffer view;
+    if (known == dtypes_.end() || PyObject_GetBuffer(value.ptr(), &view, PyBUF_ND) != 0) {
+      PyErr_Clear();
+      return {};
+    }
+    if (reinterpret_cast<uintptr_t>(view.buf) % SizeOf(known->first) == 0)
+      return FromView(known->first, view);
+    PyBuffer_Release(&view);
+    return {};
+  }
+
+  // A sequence is a list of arrays, and an empty optional is None.
+  nb::object ValueOf(const Tensor& tensor) const {
+    if (tensor.is_none()) return nb::none();
+    if (tensor.is_sequence()) {
+      nb::list items;
+      for (const Tensor& item : tensor.items()) items.append(ValueOf(item));
+      return items;
+    }
+    const auto known = std::ranges::find(dtypes_, tensor.type(), &Dtype::first);
+    return ndarray_(tensor.shape(), known->second, nb::cast(tensor, nb::rv_policy::copy));
+  }
+
+ private:
+  using Dtype = std::pair<DataType, nb::object>;
+
+  nb::object ndarray_;
+  nb::str dtype_ = nb::steal<nb::str>(PyUnicode_InternFromString("dtype"));
+  std::vector<Dtype> dtypes_;
+};
 
 int ExportBytes(PyObject* self, Py_buffer* view, int flags) {
   Tensor& tensor = *nb::inst_ptr<Tensor>(self);
@@ -71,6 +121,9 @@ void BindTensor(nb::module_& module) {
            })
       .def_prop_ro("type", [](const Tensor& tensor) { return NameOf(tensor.type()); })
       .def_prop_ro("shape", &Tensor::shape);
+  nb::class_<Arrays>(module, "Arrays")
+      .def(nb::init<nb::object, const nb::dict&>())
+      .def("value_of", &Arrays::ValueOf);
   module.def("read_tensor", ReadTensor, Unlocked());
   module.def("read_tensors", ReadTensors, Unlocked());
   module.def("write_tensor", WriteTensor, Unlocked());
@@ -86,9 +139,17 @@ void BindTensor(nb::module_& module) {
   });
 }
 
-TensorMap RunExecutor(const Executor& executor, const TensorMap& inputs,
-                      const std::vector<std::string>& outputs, nb::list warnings,
-                      const nb::dict& unpredicted, const nb::object& on_node) {
+// `convert(name, value)` gives the tensor of an input that is no plain array, and
+// `warn(messages, unpredicted)` is called if there are any.
+nb::list RunExecutor(const Executor& executor, const Arrays& arrays, const nb::dict& feed,
+                     const std::vector<std::string>& outputs, const nb::object& convert,
+                     const nb::object& warn, const nb::object& on_node) {
+  TensorMap inputs;
+  for (const auto& [name, value] : feed) {
+    Tensor tensor = arrays.TensorOf(value);
+    inputs[nb::str(name).c_str()] =
+        tensor ? std::move(tensor) : nb::cast<Tensor>(convert(name, value));
+  }
   std::vector<std::string> messages;
   RunOptions options{.outputs = outputs, .on_warning = [&](const std::string& message) {
                        messages.push_back(message);
@@ -104,13 +165,14 @@ TensorMap RunExecutor(const Executor& executor, const TensorMap& inputs,
               event.seconds);
     };
   }
-  TensorMap results = Interruptibly([&](const auto& cancelled) {
+  const TensorMap results = Interruptibly([&](const auto& cancelled) {
     options.cancelled = cancelled;
     return executor.Run(inputs, options);
   });
-  for (const std::string& message : messages) warnings.append(message);
-  for (const auto& [name, reason] : reasons) unpredicted[nb::cast(name)] = reason;
-  return results;
+  if (!messages.empty() || !reasons.empty()) warn(messages, reasons);
+  nb::list values;
+  for (const std::string& name : outputs) values.append(arrays.ValueOf(results.at(name)));
+  return values;
 }
 
 void BindOperators(nb::module_& module) {
@@ -189,7 +251,8 @@ void BindExecutor(nb::module_& module) {
       .def(
           "edited_model",
           [](const Executor& executor) { return Internals::Wrap(Internals::Of(executor).model()); })
-      .def("run", RunExecutor, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+      .def("run", RunExecutor, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none());
 }
 
 void BindComparison(nb::module_& module) {

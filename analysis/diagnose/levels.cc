@@ -34,7 +34,8 @@ Operand AtLevels(const Operand& operand, const runtime::Levels& levels) {
     double count = steps[i] != 0 ? values[i] / steps[i] : 0;
     if (!lowest.empty() && !highest.empty())
       count = std::min(std::max(count, lowest[i]), highest[i]);
-    const double level = std::rint(count);
+    const double origin = lowest.empty() ? 0 : lowest[i];
+    const double level = origin + std::rint(count - origin);
     const double step = std::abs(steps[i]);
     const bool may_differ = (std::abs(level - count) + kNearTie) * step + doubts[i] > step / 2;
     values[i] = level * steps[i];

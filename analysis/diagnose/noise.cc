@@ -72,7 +72,8 @@ class Noise {
     }
     // The profile has the largest error, which is several times the usual one.
     const auto softmax = static_cast<float>(fit_.profile().softmax_error) / (2 * margin_);
-    sum_error_ = node.op_type == "Softmax" ? std::max(sum_error, softmax) : sum_error;
+    const bool is_coarse = fit_.IsInteger() || SizeOf(fit_.StorageOf(kFloat32)) < 4;
+    sum_error_ = node.op_type == "Softmax" && is_coarse ? std::max(sum_error, softmax) : sum_error;
   }
 
   void After(const runtime::NodeRun& run) {

@@ -187,7 +187,8 @@ class Pass {
 
   // What all elements of a result may be off by, as a share of their values.
   double RelativeErrorOf(const runtime::Subject& subject) const {
-    if (subject.node.op_type == "Softmax") return fit_.profile().softmax_error;
+    if (subject.node.op_type == "Softmax")
+      return IsCoarse(subject.type) ? fit_.profile().softmax_error : 0;
     if (!IsSumOfProducts(subject)) return 0;
     // Equal terms round alike, and tf32 may truncate both factors.
     return fit_.arithmetic.precision == Precision::kTf32 ? 0x1p-9 : subject.NarrowUnit();

@@ -23,6 +23,8 @@ _ML_TYPES = (
 )
 DTYPES |= {name: np.dtype(getattr(ml_dtypes, name)) for name in _ML_TYPES.split()}
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}
+ARRAYS = _native.Arrays(np.ndarray, DTYPES)
+to_value = ARRAYS.value_of
 
 
 def type_name(dtype: DTypeLike) -> str:
@@ -61,20 +63,14 @@ def to_tensor(value: ArrayLike | None) -> _native.Tensor:
 
 
 def to_array(tensor: _native.Tensor) -> Array:
-    # Before Python 3.12 no type says that an object has a buffer.
-    return np.ndarray(tensor.shape, DTYPES[tensor.type], tensor)  # type: ignore[arg-type]
+    array: Array = to_value(tensor)
+    return array
 
 
 def to_sequence(arrays: Iterable[ArrayLike], dtype: str | None = None) -> _native.Tensor:
     """`dtype` is that of a sequence without items."""
     items = [to_tensor(array) for array in arrays]
     return _native.Tensor.sequence(items[0].type if items else dtype or "float32", items)
-
-
-def to_value(tensor: _native.Tensor) -> Value:
-    if tensor.is_sequence:
-        return [to_array(item) for item in tensor.items()]
-    return None if tensor.is_none else to_array(tensor)
 
 
 def to_tensors(arrays: Mapping[str, ArrayLike]) -> dict[str, _native.Tensor]:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from assay import _native
-from assay._arrays import DTYPES, Path, Value, to_sequence, to_tensor, to_value
+from assay._arrays import ARRAYS, DTYPES, Path, Value, to_sequence, to_tensor, to_value
 
 
 class ModelProto(Protocol):
@@ -72,6 +72,24 @@ def read_only(tensors: Mapping[str, _native.Tensor]) -> dict[str, Value]:
         for array in [value] if isinstance(value, np.ndarray) else value or []:
             array.flags.writeable = False
     return values
+
+
+def _observe(
+    on_node: Callable[[NodeEvent], object],
+    name: str,
+    op_type: str,
+    inputs: Mapping[str, _native.Tensor],
+    outputs: Mapping[str, _native.Tensor],
+    seconds: float,
+) -> None:
+    on_node(NodeEvent(name, op_type, read_only(inputs), read_only(outputs), seconds))
+
+
+def _warn(messages: list[str], unpredicted: dict[str, str]) -> None:
+    if unpredicted:
+        warnings.warn(NotPredictedWarning(unpredicted), stacklevel=3)
+    for message in messages:
+        warnings.warn(message, ConventionWarning, stacklevel=3)
 
 
 def to_input(value: Value, declared: _native.TensorInfo | None) -> _native.Tensor:
@@ -141,8 +159,8 @@ class Executor:
         # The instruction set stays behind: another machine may lack it, and it changes no bit.
         return functools.partial(Executor, **self._options), (self._model.to_bytes(),)
 
-    def _feed(self, values: Mapping[str, Value]) -> dict[str, _native.Tensor]:
-        return {name: to_input(value, self._inputs.get(name)) for name, value in values.items()}
+    def _to_input(self, name: str, value: Value) -> _native.Tensor:
+        return to_input(value, self._inputs.get(name))
 
     def get_inputs(self) -> list[TensorInfo]:
         return [_info(info) for info in self._model.inputs()]
@@ -167,18 +185,11 @@ class Executor:
         """
         if isinstance(output_names, str):
             raise TypeError(f"expected a list of names, such as [{output_names!r}]")
-        names = list(output_names or self._output_names)
-
-        def observe(name: str, op_type: str, inputs: Any, outputs: Any, seconds: float) -> None:
-            assert on_node is not None
-            on_node(NodeEvent(name, op_type, read_only(inputs), read_only(outputs), seconds))
-
-        messages: list[str] = []
-        observer = None if on_node is None else observe
-        unpredicted: dict[str, str] = {}
-        results = self._native.run(self._feed(input_feed), names, messages, unpredicted, observer)
-        if unpredicted:
-            warnings.warn(NotPredictedWarning(unpredicted), stacklevel=2)
-        for message in messages:
-            warnings.warn(message, ConventionWarning, stacklevel=2)
-        return [to_value(results[name]) for name in names]
+        return self._native.run(
+            ARRAYS,
+            input_feed if type(input_feed) is dict else dict(input_feed),
+            output_names or self._output_names,
+            self._to_input,
+            _warn,
+            None if on_node is None else functools.partial(_observe, on_node),
+        )

@@ -58,18 +58,23 @@ class ExecutorOptions:
         /,
     ) -> None: ...
 
+class Arrays:
+    def __init__(self, ndarray: type, dtypes: dict[str, Any], /) -> None: ...
+    def value_of(self, tensor: Tensor, /) -> Any: ...
+
 class Executor:
     def __init__(self, model: Model, options: ExecutorOptions, /) -> None: ...
     def edited_model(self) -> Model: ...
     def run(
         self,
-        inputs: dict[str, Tensor],
-        outputs: list[str],
-        warnings: list[str],
-        unpredicted: dict[str, str],
+        arrays: Arrays,
+        feed: dict[str, Any],
+        outputs: Sequence[str],
+        convert: Callable[[str, Any], Tensor],
+        warn: Callable[[list[str], dict[str, str]], None],
         on_node: Callable[..., None] | None,
         /,
-    ) -> dict[str, Tensor]: ...
+    ) -> list[Any]: ...
 
 class QuantizationParameters:
     def __init__(self, scale: list[float], zero_point: list[int], axis: int, /) -> None: ...

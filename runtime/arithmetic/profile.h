@@ -20,7 +20,7 @@ struct Profile {
   double largest_half = std::numeric_limits<double>::infinity();
   // The absolute error that any of its 16-bit floats may have.
   double least_error = 0;
-  // The relative error of its Softmax.
+  // The relative error of its Softmax in 16 bits or fewer.
   double softmax_error = 0;
   // The absolute error of its Sigmoid, Tanh and their kin in 16-bit floats.
   double curve_error = 0;

@@ -11,11 +11,12 @@
 
 namespace assay::runtime {
 
-// The values to which an operand is rounded: whole multiples of a step. Each array broadcasts to
-// the operand.
+// The values to which an operand is rounded, which lie a step apart. Each array broadcasts to the
+// operand.
 struct Levels {
   std::vector<Tensor> step;  // As factors, since a matrix's may vary along both axes.
-  // The least and the largest multiple. Weights have none, since their own range sets their step.
+  // The first and the last, in steps, and not always whole. Weights have neither: zero is one of
+  // their levels, and their own range sets their step.
   Tensor lowest;
   Tensor highest;
 };

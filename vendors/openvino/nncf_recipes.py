@@ -50,7 +50,7 @@ def levels_of(quantizer: Any) -> tuple[Any, Any, Any]:
     """A FakeQuantize's step, and its lowest and highest level in steps. NNCF's are constants."""
     lows, highs = (constant_of(quantizer.input_value(i)) for i in (3, 4))
     step = (highs - lows) / (quantizer.get_attributes()["levels"] - 1)
-    return step, (lows / step).round(), (highs / step).round()
+    return step, lows / step, highs / step
 
 
 def note_input(recipe: Json, quantizer: Any) -> bool:
