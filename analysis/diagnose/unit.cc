@@ -238,6 +238,8 @@ class Pass {
     if (SizeOf(storage.type) == 2) {
       const bool is_curve = Is(node, kApproximated);
       storage.floor += is_curve ? profile.curve_error : profile.least_error;
+      // A recurrent step multiplies three curves' results by values of up to 2, and feeds back.
+      if (SpecOf(node, "activations") != nullptr) storage.floor += 4 * profile.curve_error;
       if (is_curve && inner_.contains(node.inputs[0])) storage.floor += profile.table_error;
     }
     if (storage.type == DataType::kFloat16) storage.largest = profile.largest_half;

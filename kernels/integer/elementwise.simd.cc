@@ -53,12 +53,37 @@ bool Combine(const FloatCombination& line, const float* a, const float* b, int64
                    : CombineAs(line, a, b, count, static_cast<uint16_t*>(out), margins);
 }
 
+DequantizedDot Dot(const float* __restrict x, const uint8_t* __restrict weights, int64_t count,
+                   int flip, int zero, float scale) {
+  constexpr int kAtOnce = 64;
+  double sums[kAtOnce] = {};
+  double magnitudes[kAtOnce] = {};
+  const auto add = [&](int64_t first, int64_t lanes) {
+    for (int64_t i = 0; i < lanes; ++i) {
+      const float weight = static_cast<float>((weights[first + i] ^ flip) - zero) * scale;
+      const double term = double{x[first + i]} * weight;
+      sums[i] += term;
+      magnitudes[i] += __builtin_fabs(term);
+    }
+  };
+  int64_t first = 0;
+  for (; first + kAtOnce <= count; first += kAtOnce) add(first, kAtOnce);
+  add(first, count - first);
+  DequantizedDot dot{};
+  for (int64_t i = 0; i < kAtOnce && i < count; ++i) {
+    dot.sum += sums[i];
+    dot.magnitudes += magnitudes[i];
+  }
+  return dot;
+}
+
 }  // namespace
 }  // namespace ASSAY_ISA
 
 template <Isa>
 const CombineRoutines& CombineRoutines::For() {
-  static constexpr CombineRoutines kRoutines = {ASSAY_ISA::Centre, ASSAY_ISA::Combine};
+  static constexpr CombineRoutines kRoutines = {ASSAY_ISA::Centre, ASSAY_ISA::Combine,
+                                                ASSAY_ISA::Dot};
   return kRoutines;
 }
 template const CombineRoutines& CombineRoutines::For<ASSAY_ISA::kIsa>();

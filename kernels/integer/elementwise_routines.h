@@ -18,6 +18,11 @@ struct FloatCombination {
   int32_t zero_point;
 };
 
+struct DequantizedDot {
+  double sum;
+  double magnitudes;  // Of its terms.
+};
+
 struct CombineRoutines {
   // to[i] = from[i * stride] - zero.
   void (*centre)(DataType type, const void* from, int64_t stride, int64_t count, int32_t zero,
@@ -25,6 +30,9 @@ struct CombineRoutines {
   // Stores elements of `size` bytes. Returns whether any is open; their margins are negative.
   bool (*combine)(const FloatCombination& line, const float* a, const float* b, int64_t count,
                   size_t size, void* out, float* margins);
+  // Of x and the floats ((weights[i] ^ flip) - zero) * scale, with exact products, in any order.
+  DequantizedDot (*dot)(const float* x, const uint8_t* weights, int64_t count, int flip, int zero,
+                        float scale);
 
   template <Isa>
   static const CombineRoutines& For();

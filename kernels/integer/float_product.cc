@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/shape.h"
+#include "kernels/integer/elementwise_routines.h"
 #include "kernels/layout/copy.h"
 
 // The integer kernels give the exact sum of the steps' products, and that decides all but about one
@@ -17,7 +18,7 @@ namespace {
 
 constexpr double kFloatRoundoff = 0x1p-24;
 // Beyond one marked result in so many, the float kernels are faster.
-constexpr int64_t kResultsPerMark = 64;
+constexpr int64_t kResultsPerMark = 24;
 
 // Within this range no dequantized value or sum overflows, and no dequantized value underflows.
 bool IsModerate(Steps steps) { return steps.scale >= 0x1p-40F && steps.scale <= 0x1p40F; }
@@ -47,6 +48,7 @@ struct Terms {
   int64_t x_stride = 1;
   int64_t weight_stride = 1;
   std::vector<Tap> taps;
+  std::vector<float> inputs;  // Room to gather them.
 };
 
 class Product {
@@ -96,12 +98,13 @@ class Product {
     const int64_t grain = (int64_t{1} << 26) / (depth() + 64);
     ParallelFor(context, y.size(), grain, [&](int64_t i, int64_t last) {
       Terms terms;
+      const auto& routines = RoutinesFor<CombineRoutines>(context.isa);
       for (; i < last; ++i) {
         const void* found = std::memchr(all + i, mark, last - i);
         if (found == nullptr || --allowed < 0) return;
         i = static_cast<const uint8_t*>(found) - all;
         find(i, terms);
-        if (!SettleOne(BytesOf(x), terms, all[i])) allowed = -1;
+        if (!SettleOne(BytesOf(x), terms, routines, all[i])) allowed = -1;
       }
     });
     return allowed >= 0;
@@ -124,22 +127,26 @@ class Product {
     return static_cast<double>(size);
   }
 
-  bool SettleOne(const uint8_t* x, const Terms& terms, uint8_t& result) const {
+  bool SettleOne(const uint8_t* x, Terms& terms, const CombineRoutines& routines,
+                 uint8_t& result) const {
     const Steps steps = StepsOf(terms.filter);
-    const Centring centred(filters_.type(), steps);
-    const uint8_t* weights = WeightsOf(terms.filter);
-    double sum = BiasOf(terms.filter);
-    double size = std::abs(sum);
+    // In the order of the weights. A tap in the padding is a zero.
+    if (std::ssize(terms.taps) * terms.channels != depth()) terms.inputs.clear();
+    terms.inputs.resize(depth());
     for (const Tap tap : terms.taps) {
-      for (int64_t c = 0; c < terms.channels; ++c) {
-        const float weight =
-            static_cast<float>(centred(weights[tap.weight + c * terms.weight_stride])) *
-            steps.scale;
-        const double term = floats_[x[tap.x + c * terms.x_stride]] * weight;
-        sum += term;
-        size += std::abs(term);
-      }
+      const uint8_t* from = x + tap.x;
+      float* to = terms.inputs.data() + tap.weight;
+      const int64_t x_stride = terms.x_stride;
+      const int64_t weight_stride = terms.weight_stride;
+#pragma GCC unroll 4
+      for (int64_t c = 0, count = terms.channels; c < count; ++c)
+        to[c * weight_stride] = floats_[from[c * x_stride]];
     }
+    const Centring centred(filters_.type(), steps);
+    const DequantizedDot dot = routines.dot(terms.inputs.data(), WeightsOf(terms.filter), depth(),
+                                            centred.flip, centred.zero, steps.scale);
+    const double sum = BiasOf(terms.filter) + dot.sum;
+    const double size = std::abs(BiasOf(terms.filter)) + dot.magnitudes;
     // The products are exact. Each addition, and each end's own, rounds by 2^-53 of `size` at most,
     // and this is twice that. All that follows is monotonic.
     const double error = static_cast<double>(depth() + 1) * 0x1p-52 * size;
@@ -155,7 +162,7 @@ class Product {
   Tensor bias_;
   FloatProduct product_;
   StepRange range_;
-  std::array<double, 256> floats_{};  // Of the input, by its byte.
+  std::array<float, 256> floats_{};  // Of the input, by its byte.
 };
 
 template <class Find>
