@@ -61,16 +61,22 @@ std::vector<TestStretch> TestStretchesOf(const Dump& dump,
 
 // The relative L1 distance of the vendor's values from a blend: the exact outputs, moved by `share`
 // towards `others`. It is taken on a sample of each output, and summed over the outputs. Unlike a
-// sum of squares, it is hardly moved by a few wrong or clipped elements.
+// sum of squares, it is hardly moved by a few wrong elements. Clipped ones are left out, since
+// half of a product's result may be, if it has the range of the Relu behind it.
 double DistanceOf(const TestStretch& test, const Tensors& others, double share) {
   double total = 0;
   for (size_t k = 0; k < others.size(); ++k) {
     const Elements exact(test.exact[k]);
     const Elements other(others[k]);
     const Elements theirs(test.stretch.vendor[k]);
+    runtime::Range range;
+    range.Include(test.stretch.vendor[k]);
     double distance = 0;
     double size = 0;
     for (int64_t i = 0; i < exact.size(); i += SamplingStep(exact.size(), kSampledElements)) {
+      if ((theirs[i] == range.low && exact[i] < range.low) ||
+          (theirs[i] == range.high && exact[i] > range.high))
+        continue;
       const double error = exact[i] + share * (other[i] - exact[i]) - theirs[i];
       distance += std::isfinite(error) ? std::abs(error) : 0;
       size += std::isfinite(error) ? std::abs(theirs[i]) : 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/diagnose/levels.h"
+#include "analysis/diagnose/ties.h"
 #include "analysis/measure/elements.h"
 #include "base/attempt.h"
 #include "base/text.h"
@@ -111,7 +112,12 @@ class Pass {
           inner_[name] = Stored(name, allowance, storage);
           continue;
         }
-        const Tensor theirs = stretch_.Unclipped(at, allowance.result, fit_);
+        Tensor theirs = stretch_.Unclipped(at, allowance.result, fit_);
+        // A narrow format makes values equal that were not, so their order means nothing.
+        if (node.op_type == "TopK" && k == 1 && IsCoarse(ValueOf(node.inputs[0]).type()) &&
+            PickEqualValues(ValueOf(node.inputs[0]), IntOf(node, "axis", -1), allowance.result,
+                            theirs))
+          theirs = allowance.result;
         check.output = at;
         check.judgement = Compare(allowance, storage, theirs);
         check.error = std::max(check.error, check.judgement.mean_error);

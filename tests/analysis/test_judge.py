@@ -223,3 +223,35 @@ def test_a_deviation_fails_though_the_task_agrees():
         True,
     )
     assert printed.startswith("deviation") and "PASSED" not in printed
+
+
+def test_weights_are_recognised_though_each_product_has_the_range_of_its_relu():
+    n = Network(3)
+    x = n.image()
+    convs = []
+    for _ in range(4):
+        weights = np.float32(n.random.normal(size=(16, n.shape(x)[1], 3, 3)) - 0.05)
+        convs.append(n.add("Conv", x, weights, pads=[1, 1, 1, 1]))
+        x = n.add("Relu", convs[-1])
+    n.outputs = [x]
+    tensors = n.run(UINT8, spoilers={conv: lambda y: np.maximum(y, 0) for conv in convs})
+    found = assay.diagnose(n.model(), n.feed, tensors, mode="int8", sqnr=0)
+    assert "int8 weights" in found["arithmetic"], found.text
+
+
+@pytest.mark.parametrize(
+    ("indices", "mode", "passes"),
+    [
+        ([0, 3, 2, 1], "float16", True),
+        ([0, 3, 2, 4], "float16", True),
+        ([0, 3, 3, 1], "float16", False),
+        ([0, 3, 2, 5], "float16", False),
+        ([0, 3, 2, 1], "float32", False),
+    ],
+)
+def test_values_that_a_narrow_format_made_equal_may_come_in_any_order(indices, mode, passes):
+    text = "(float[1,6] x) => (float[1,4] top, int64[1,4] at) { top, at = TopK (x, k) }"
+    x = np.float32([[9, 5, 5, 5, 5, 1]])
+    tensors = {"top": x[:, :4], "at": np.int64([indices])}
+    found = assay.diagnose(save(text, k=np.int64([4])), {"x": x}, tensors, mode=mode, sqnr=0)
+    assert (found["checked"]["alone"] == 1 and bool(found)) == passes, found.text
