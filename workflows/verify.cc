@@ -103,7 +103,7 @@ std::vector<std::string> Remarks(const Verification& report) {
 
 void WriteKept(const commands::Verify& request, const runtime::Model& model, Verification& report,
                formats::FolderWriter& folder) {
-  const KeptFiles& kept = *report.kept;
+  const KeptFiles& kept = report.kept.value();
   report.folder = request.output;
   if (kept.has_sdk_files) {
     report.remarks.push_back(fmt::format(
@@ -390,7 +390,7 @@ Json ToJson(const Verification& report) {
                            {"judging", calibration->judging},
                            {"held_out", calibration->is_held_out}};
   }
-  if (!report.folder.empty() && !report.kept->artifact.empty())
+  if (report.kept && !report.folder.empty() && !report.kept->artifact.empty())
     json["artifact"] = report.kept->artifact;
   if (!report.plan.is_null()) json["plan"] = report.plan;
   if (!report.message.empty()) json["message"] = report.message;

@@ -18,8 +18,8 @@ bool Ran(const Outcome& outcome) { return !outcome.HasFailed(); }
 
 Trial SimplestTrial(int opset) {
   const runtime::Model model = vendors::SimplestModel(opset);
-  return TrialOf(model, {{"x", runtime::RandomTensor(*model.graph.inputs[0].FixedType(), 0, "x")}},
-                 {});
+  return TrialOf(
+      model, {{"x", runtime::RandomTensor(model.graph.inputs[0].FixedType().value(), 0, "x")}}, {});
 }
 
 class NodeSearch {
@@ -216,7 +216,7 @@ class NodeSearch {
     for (nodes = WithoutCulprits(nodes); !nodes.empty() && !IsDone();
          nodes = WithoutCulprits(nodes)) {
       const bool is_known = known.has_value();
-      Outcome failure = is_known ? *std::exchange(known, std::nullopt) : Try(base, nodes);
+      Outcome failure = is_known ? std::exchange(known, std::nullopt).value() : Try(base, nodes);
       if (Ran(failure)) return;
       if (base.empty() && !is_known && TryNamed(failure.message, nodes)) continue;
       const size_t enough = Bisect(nodes.size(), [&](size_t count) {
