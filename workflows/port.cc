@@ -223,6 +223,10 @@ class Search {
 
   void TrySettings() {
     if (backend_.sdk() == nullptr || !IsInteger(backend_.mode())) return;
+    std::set<std::string> defaults;  // A driver may have chosen one of them for this model already.
+    for (const auto& [name, value] : backend_.settings().items()) {
+      if (value.is_string()) defaults.insert(name + '=' + value.get<std::string>());
+    }
     bool is_slow = false;
     for (const std::string& setting : Split(backend_.sdk()->tuning.alternatives, " ")) {
       is_slow = is_slow || setting == "|";
@@ -231,7 +235,9 @@ class Search {
       const auto is_rival = [&](const std::string& other) {
         return other.starts_with(setting.substr(0, setting.find('=') + 1));
       };
-      if (setting.empty() || std::ranges::any_of(request_.backend.settings, is_rival)) continue;
+      if (setting.empty() || defaults.contains(setting) ||
+          std::ranges::any_of(request_.backend.settings, is_rival))
+        continue;
       Recipe recipe = best_;
       std::erase_if(recipe.settings, is_rival);
       recipe.settings.push_back(setting);

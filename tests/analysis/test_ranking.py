@@ -1,5 +1,8 @@
 """The harms by which `assay plan` ranks nodes, against the errors that roundings really cause."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -77,3 +80,22 @@ def test_of_two_equal_harms_the_one_with_fewer_multiply_adds_is_taken_away():
     before = float(assay.plan(model, feed, mode="int8", sqnr=0)["sqnr_before"])
     plan = assay.plan(model, feed, mode="int8", sqnr=before + 1)
     assert plan["keep"] == ["cheap"] and plan["wide_share"] == pytest.approx(16 / 272)
+
+
+def test_a_plan_for_a_task_holds_on_other_samples():
+    graph = """(float[1,32] x) => (float[1,10] y) {
+        a = MatMul (x, w)  big = Add (a, offset)  s = Tanh (big)  y = MatMul (s, v)
+    }"""
+    offset = np.float32([900] + [0] * 31)
+    model = save(graph, 13, w=normal(32, 32) / 4, v=normal(32, 10), offset=offset)
+    for folder, first in (("set", 0), ("others", 100)):
+        Path(folder).mkdir()
+        for i in range(first, first + 60):
+            np.save(f"{folder}/{i}.npy", normal(1, 32, seed=i))
+    aim = "--mode", "int8", "--task", "classify", "--agree", 0.9
+    sdk = "--backend", "onnxruntime", "--python", sys.executable
+    plan = report("plan", model, "--dataset", "set", *aim, *sdk, "-o", "plan.json")
+    assert plan["agreement"] >= 0.9 and "s" in plan["keep"]
+    others = "verify", model, "--dataset", "others", "--calibrate", "set", *aim, *sdk
+    assert report(*others, status=1)["task"]["agreement"] < 0.9
+    assert report(*others, "--plan", "plan.json")["task"]["agreement"] >= 0.9

@@ -104,18 +104,19 @@ analysis::Standing Aim::Read(const OutputsBySample& outputs) const {
   const Score score = scorer_.Of(outputs);
   analysis::Standing standing{MarginOf(score),
                               WeighsParts() ? score.mean_sqnr : score.mean_whole_sqnr};
-  // A few dozen classes cannot show a share such as 99%. But if they survive twice the error, in
-  // either direction, that is as much evidence as four times as many would give.
-  if (task_.name != "classify" || !standing.Passes() ||
-      static_cast<double>(score.task->counts.count) * (1 - score.task->needed) >= 4)
-    return standing;
+  // A few dozen classes cannot show a share such as 99%. But twice the error changes about twice as
+  // many, so trying that in both directions gives the evidence of five times the samples.
+  if (task_.name != "classify" || !standing.Passes()) return standing;
+  double differing = 1 - score.task.value().agreement;
   for (const float factor : {2.0F, -2.0F}) {
     const Score harder =
         scorer_.Of([&](size_t i) { return Amplified(scorer_.golden(i), outputs(i), factor); });
-    // Twice the error changes twice as many.
-    if (1 - harder.task->agreement > 2 * (1 - score.task->needed)) standing.margin = -3;
+    differing += 1 - harder.task.value().agreement;
   }
-  standing.margin = std::min(standing.margin, 3.0);
+  const double allowed = (1 - kMostReserve) * (1 - score.task.value().needed);
+  if (differing > 0)
+    standing.margin =
+        std::clamp(20 * std::log10(allowed / (differing / 5)), -kWidestMargin, standing.margin);
   return standing;
 }
 
