@@ -4,6 +4,7 @@ from assay._keywords import (
     Inputs,
     IntegerList,
     Limit,
+    Metric,
     ModelSource,
     NameList,
     Names,
@@ -19,7 +20,21 @@ from assay._keywords import (
     execute,
 )
 from assay.results import (
-    Report,
+    BackendList,
+    Benchmark,
+    CheckedCases,
+    Diagnosis,
+    Extraction,
+    FileComparison,
+    Goldens,
+    Inspection,
+    Plan,
+    Port,
+    ProbeList,
+    Reduction,
+    Rewriting,
+    SupportTable,
+    Verification,
 )
 
 
@@ -57,9 +72,9 @@ def run(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Report:
+) -> Goldens:
     """Run a model and write its golden outputs."""
-    return execute("run", Report, locals())
+    return execute("run", Goldens, locals())
 
 
 @documented("compare")
@@ -75,7 +90,7 @@ def compare_files(
     tolerances: Tolerances | None = None,
     exact: bool = False,
     task: str | None = None,
-    metric: Path | None = None,
+    metric: Metric | None = None,
     metric_python: Path | None = None,
     labels: Path | None = None,
     agree: float | None = None,
@@ -84,7 +99,7 @@ def compare_files(
     min_score: float | None = None,
     box_form: str | None = None,
     head: str | None = None,
-    anchors: str | None = None,
+    anchors: Numbers | None = None,
     layout: str | None = None,
     dtype: str | None = None,
     name_map: Path | None = None,
@@ -95,9 +110,9 @@ def compare_files(
     html: Path | None = None,
     csv: Path | None = None,
     junit: Path | None = None,
-) -> Report:
+) -> FileComparison:
     """Compare goldens with a vendor's files."""
-    return execute("compare", Report, locals())
+    return execute("compare", FileComparison, locals())
 
 
 @documented("diagnose")
@@ -140,9 +155,9 @@ def diagnose(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Report:
+) -> Diagnosis:
     """Say why a vendor's results differ."""
-    return execute("diagnose", Report, locals())
+    return execute("diagnose", Diagnosis, locals())
 
 
 @documented("diagnose")
@@ -185,9 +200,9 @@ def diagnose_dataset(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Report:
+) -> Diagnosis:
     """Say why a vendor's results differ."""
-    return execute("diagnose", Report, locals())
+    return execute("diagnose", Diagnosis, locals())
 
 
 @documented("verify")
@@ -228,7 +243,7 @@ def verify(
     max_loop_iterations: int | None = None,
     arithmetic: Path | None = None,
     task: str | None = None,
-    metric: Path | None = None,
+    metric: Metric | None = None,
     metric_python: Path | None = None,
     labels: Path | None = None,
     agree: float | None = None,
@@ -237,13 +252,13 @@ def verify(
     min_score: float | None = None,
     box_form: str | None = None,
     head: str | None = None,
-    anchors: str | None = None,
+    anchors: Numbers | None = None,
     calibrate: Path | None = None,
     output: Path | None = None,
     html: Path | None = None,
-) -> Report:
+) -> Verification:
     """Run a model on an SDK, and say whether the port is good, or why not."""
-    return execute("verify", Report, locals())
+    return execute("verify", Verification, locals())
 
 
 @documented("rewrite")
@@ -287,9 +302,9 @@ def rewrite(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Report:
+) -> Rewriting:
     """Turn a model into one that an SDK takes, and measure the cost."""
-    return execute("rewrite", Report, locals())
+    return execute("rewrite", Rewriting, locals())
 
 
 @documented("port")
@@ -310,7 +325,7 @@ def port(
     backend_option: Pairs | None = None,
     allow_fallback: bool = False,
     task: str | None = None,
-    metric: Path | None = None,
+    metric: Metric | None = None,
     metric_python: Path | None = None,
     labels: Path | None = None,
     agree: float | None = None,
@@ -319,7 +334,7 @@ def port(
     min_score: float | None = None,
     box_form: str | None = None,
     head: str | None = None,
-    anchors: str | None = None,
+    anchors: Numbers | None = None,
     dataset: Path | None = None,
     limit: int | None = None,
     feed: Pairs | None = None,
@@ -339,9 +354,9 @@ def port(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Report:
+) -> Port:
     """Rewrite, tune and check a model for an SDK, and keep the file to ship."""
-    return execute("port", Report, locals())
+    return execute("port", Port, locals())
 
 
 @documented("plan")
@@ -359,7 +374,7 @@ def plan(
     limit: int | None = None,
     feed: Pairs | None = None,
     task: str | None = None,
-    metric: Path | None = None,
+    metric: Metric | None = None,
     metric_python: Path | None = None,
     labels: Path | None = None,
     agree: float | None = None,
@@ -368,7 +383,7 @@ def plan(
     min_score: float | None = None,
     box_form: str | None = None,
     head: str | None = None,
-    anchors: str | None = None,
+    anchors: Numbers | None = None,
     backend: str | None = None,
     backend_command: str | None = None,
     python: Path | None = None,
@@ -391,9 +406,9 @@ def plan(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Report:
+) -> Plan:
     """Find the nodes that need more bits."""
-    return execute("plan", Report, locals())
+    return execute("plan", Plan, locals())
 
 
 @documented("reduce")
@@ -435,17 +450,17 @@ def reduce(
     output: Path | None = None,
     scrub: bool = False,
     allow: Names | None = None,
-) -> Report:
+) -> Reduction:
     """Shrink a model on which an SDK fails, for a bug report."""
-    return execute("reduce", Report, locals())
+    return execute("reduce", Reduction, locals())
 
 
 @documented("backends")
 def backends(
     python: Path | None = None,
-) -> Report:
+) -> BackendList:
     """List the SDKs that assay can run, and which are installed."""
-    return execute("backends", Report, locals())
+    return execute("backends", BackendList, locals())
 
 
 @documented("inspect")
@@ -457,9 +472,9 @@ def inspect(
     shape: Shapes | None = None,
     target: Path | None = None,
     nodes: bool = False,
-) -> Report:
+) -> Inspection:
     """Show a model's shapes, and what may stop a vendor's converter."""
-    return execute("inspect", Report, locals())
+    return execute("inspect", Inspection, locals())
 
 
 @documented("extract")
@@ -490,26 +505,26 @@ def extract(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Report:
+) -> Extraction:
     """Cut out a part of a model, with its inputs and goldens."""
-    return execute("extract", Report, locals())
+    return execute("extract", Extraction, locals())
 
 
 @documented("probe make")
 def probe_make(
     folder: Path,
     operators: bool = False,
-) -> Report:
+) -> ProbeList:
     """Write the probes, with inputs and goldens."""
-    return execute("probe make", Report, locals())
+    return execute("probe make", ProbeList, locals())
 
 
 @documented("probe judge")
 def probe_judge(
     folder: Path,
-) -> Report:
+) -> SupportTable:
     """Turn an SDK's results into a support table."""
-    return execute("probe judge", Report, locals())
+    return execute("probe judge", SupportTable, locals())
 
 
 @documented("probe run")
@@ -527,9 +542,9 @@ def probe_run(
     only: Names | None = None,
     operators: bool = False,
     output: Path | None = None,
-) -> Report:
+) -> SupportTable:
     """Run the probes on an SDK, and print its support table."""
-    return execute("probe run", Report, locals())
+    return execute("probe run", SupportTable, locals())
 
 
 @documented("bench")
@@ -572,9 +587,9 @@ def bench(
     mean: Numbers | None = None,
     std: Numbers | None = None,
     resize: bool = False,
-) -> Report:
+) -> Benchmark:
     """Time the variants of Resize or GridSample, or a model's nodes."""
-    return execute("bench", Report, locals())
+    return execute("bench", Benchmark, locals())
 
 
 @documented("check")
@@ -585,6 +600,6 @@ def check(
     isa: str | None = None,
     max_memory: Size | None = None,
     max_loop_iterations: int | None = None,
-) -> Report:
+) -> CheckedCases:
     """Run folders of ONNX test data."""
-    return execute("check", Report, locals())
+    return execute("check", CheckedCases, locals())
