@@ -5,6 +5,7 @@ project(assay VERSION 0.3.0 LANGUAGES C CXX
 option(ASSAY_BUILD_TESTS "Build the tests (needs GoogleTest)" OFF)
 option(ASSAY_BUILD_PYTHON "Build the Python package in the build folder (needs nanobind)" OFF)
 option(ASSAY_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)
+option(ASSAY_UNITY_BUILD "Compile each folder as one unit, which halves a first build" OFF)
 set(ASSAY_SANITIZE "" CACHE STRING "Sanitizers, as in -fsanitize=")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -42,10 +43,17 @@ assay_add_layer(api/tools assay_workflows)
 add_library(assay_api STATIC $<TARGET_OBJECTS:assay_api_core> $<TARGET_OBJECTS:assay_api_tools>)
 target_link_libraries(assay_api PUBLIC assay_workflows)
 assay_add_layer(cli assay_api CLI11::CLI11)
-# Only the kernels gain from full optimisation, which takes far longer to compile.
+# Only the kernels gain from full optimisation, which takes far longer to compile. The other
+# layers spend most of their time on the same headers and templates, which a unit reads once.
 foreach(layer IN ITEMS formats runtime api_core vendors analysis workflows api_tools cli)
   target_compile_options(assay_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
+  assay_compile_by_folder(assay_${layer})
 endforeach()
+
+# Each of these gives the same names to its own runtime's rounding, so they must not see one another.
+set(runtimes exact litert onnxruntime openvino xnnpack)
+list(TRANSFORM runtimes REPLACE ".+" runtime/arithmetic/integer/\\0.cc)
+set_source_files_properties(${runtimes} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Every node of every run passes through these.
 set_source_files_properties(runtime/exec/executor.cc runtime/exec/values.cc runtime/exec/route.cc runtime/ir/call.cc
@@ -53,7 +61,8 @@ set_source_files_properties(runtime/exec/executor.cc runtime/exec/values.cc runt
 # These have plain loops over every element of every tensor, for the compiler to vectorise.
 set_source_files_properties(runtime/arithmetic/arithmetic.cc runtime/allowance/allowance.cc runtime/allowance/judge.cc
   runtime/allowance/reals.cc runtime/allowance/sensitivity.cc runtime/allowance/terms.cc analysis/diagnose/noise.cc
-  analysis/diagnose/stretch.cc analysis/diagnose/unit.cc runtime/arithmetic/integer/reductions.cc runtime/arithmetic/integer/resizing.cc
+  analysis/diagnose/grid.cc analysis/diagnose/stretch.cc analysis/diagnose/unit.cc
+  runtime/arithmetic/integer/reductions.cc runtime/arithmetic/integer/resizing.cc
   runtime/arithmetic/integer/group.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Only these show the version, so a release recompiles nothing else.

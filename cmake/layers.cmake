@@ -72,6 +72,19 @@ function(assay_add_layer folder)
   endif()
 endfunction()
 
+# With ASSAY_UNITY_BUILD, joins the target's sources into one unit for each folder. So a file-local
+# name has to be unique in its folder. CMake leaves out a source that has flags of its own.
+function(assay_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ASSAY_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cc$")
+  foreach(source IN LISTS sources)
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${source})
+    cmake_path(GET path PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
 
 # Lets `source` #include "numerics.inc", a hash of the sources in the folders that follow.
 function(assay_embed_numerics target source)

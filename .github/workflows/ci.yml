@@ -21,14 +21,25 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
 
+  # Optimised, and with the C++ tests. .ci/run makes the same two builds in their quick form.
+  builds:
+    strategy:
+      fail-fast: false
+      matrix:
+        build: [clang, arm64]
+    runs-on: ubuntu-24.04
+    container: debian:12
+    steps:
+      - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
+      - uses: actions/checkout@v4
+      - run: scripts/check-builds ${{ matrix.build }}
+
   demo:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - {os: ubuntu-22.04, packages: conda}
-          - {os: ubuntu-24.04, packages: apt}
-    runs-on: ${{ matrix.os }}
+        packages: [apt, conda]
+    runs-on: ubuntu-24.04
     env:
       ASSAY_PACKAGES: ${{ matrix.packages }}
     steps:
