@@ -1,7 +1,6 @@
 #include "analysis/task/task.h"
 
 #include <bit>
-#include <ranges>
 
 #include "analysis/measure/elements.h"
 #include "analysis/measure/rows.h"
@@ -175,7 +174,8 @@ void TaskJudge::Judge(const NamedTensors& golden, const Entry& entry) {
 void TaskJudge::NoteAccuracy(TaskResult& result) const {
   if (truth_.classes.empty() || !task_ || !spoilt_.empty()) return;
   const std::optional<int64_t> classes = task_->Classes();
-  const int64_t highest = std::ranges::max(truth_.classes | std::views::values);
+  int64_t highest = INT64_MIN;
+  for (const auto& [sample, label] : truth_.classes) highest = std::max(highest, label);
   std::string obstacle;
   if (accuracy_.samples == 0) {
     obstacle = "a sample has more than one row of classes";
