@@ -489,8 +489,8 @@ struct RankedNode {
 
 /// The result of `plan`.
 struct Plan : Report {
-  std::vector<std::string> keep;   ///< The nodes that stay in float.
-  std::vector<std::string> int16;  ///< Those that get 16 bits.
+  std::vector<std::string> keep;   ///< The nodes that need more bits.
+  std::vector<std::string> int16;  ///< Those of them for which 16 bits are enough.
   double wide_share;  ///< Of the multiply-adds, those that are kept out of the narrow type.
   std::string mode;
   double sqnr_before;
@@ -508,8 +508,8 @@ struct Plan : Report {
 
 /// The nodes that are kept out of the narrow type.
 struct WideNodes {
-  std::vector<std::string> keep;  ///< In float.
-  std::vector<std::string> int16;
+  std::vector<std::string> keep;
+  std::vector<std::string> int16;  ///< Those of them for which 16 bits are enough.
 };
 
 /// Something that `port` tried on the SDK.

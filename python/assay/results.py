@@ -556,9 +556,9 @@ class Plan(Report):
     """The result of `plan`."""
 
     keep: list[str]
-    """The nodes that stay in float."""
+    """The nodes that need more bits."""
     int16: list[str]
-    """Those that get 16 bits."""
+    """Those of them for which 16 bits are enough."""
     wide_share: float
     """Of the multiply-adds, those that are kept out of the narrow type."""
     mode: str
@@ -583,8 +583,8 @@ class WideNodes(Record):
     """The nodes that are kept out of the narrow type."""
 
     keep: list[str]
-    """In float."""
     int16: list[str]
+    """Those of them for which 16 bits are enough."""
 
 
 class PortStep(Record):

@@ -111,6 +111,7 @@ def test_every_key_is_declared():
         ),
         assay.verify("parts", shape={"x": (1, 6)}, **ort),
         assay.plan(model, dataset="set.npy", mode="int8", sqnr=60),
+        assay.port(model, task="embed", output="ported", **int8),
         assay.inspect(DETECTOR, target="rknn"),
         assay.extract(DEMO, "g", node="upsample", format="onnx", output="part.onnx"),
         assay.check("part.golden"),
