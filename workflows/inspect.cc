@@ -33,7 +33,7 @@ Json TensorsJson(const std::vector<ValueInfo>& tensors) {
          tensor.dimensions.value_or(std::vector<runtime::Dimension>()))
       shape.push_back(length ? Json(*length) : Json(symbol.empty() ? "?" : symbol));
     list.push_back({{"name", tensor.name},
-                    {"dtype", tensor.type ? Json(NameOf(*tensor.type)) : Json()},
+                    {"dtype", tensor.type ? Json(NameOf(tensor.type.value())) : Json()},
                     {"shape", shape}});
   }
   return list;
@@ -55,7 +55,7 @@ std::string SuggestedRewrite(const commands::Inspect& request,
       continue;
     }
     if (!remedy.without.empty()) flags.insert("--without " + vendors::ShellWord(remedy.without));
-    if (remedy.max_rank) flags.insert(fmt::format("--max-rank {}", *remedy.max_rank));
+    if (remedy.max_rank) flags.insert(fmt::format("--max-rank {}", remedy.max_rank.value()));
   }
   if (flags.empty() && example_shapes.empty() && !needs_inputs) return "";
   if (needs_inputs) flags.insert("-i INPUTS.npz");

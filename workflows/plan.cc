@@ -135,8 +135,8 @@ PlanReport Perform(const commands::Plan& request, const Monitor& monitor) {
   recipe.plan = report.plan;
   if (trials) {
     report.score = trials->ScoreOf(recipe);
-    report.backend = backend->name();
-    report.conversions = backend->runs();
+    report.backend = backend.value().name();
+    report.conversions = backend.value().runs();
   }
   ASSAY_REQUIRE(report.score || report.after.quality.Score(0) >= request.sqnr,
                 "even with every node that reads the inputs in float32, {} has only {}; lower "

@@ -71,7 +71,7 @@ class Search {
   void Start(Recipe recipe, const std::string& name, const std::string& description) {
     best_ = std::move(recipe);
     trials_.emplace(backend_, best_, samples_, aim_, journal_, executor_.options(), monitor_);
-    Note(name, description, tried_ = trials_->Try(best_, name), true);
+    Note(name, description, tried_ = trials_.value().Try(best_, name), true);
   }
 
   void Note(const std::string& name, const std::string& description, const Tried& tried,
@@ -82,7 +82,7 @@ class Search {
 
   void Consider(const Recipe& recipe, const std::string& name, const std::string& description,
                 bool must_pass = false) {
-    const Tried tried = trials_->Try(recipe, name);
+    const Tried tried = trials_.value().Try(recipe, name);
     double gain = tried.standing.sqnr - tried_.standing.sqnr;
     std::optional<double> outlook;
     if (tried.standing.Passes() != tried_.standing.Passes()) {
@@ -145,7 +145,7 @@ class Search {
   }
 
   void Rewrite() {
-    const std::string model = trials_->KeyOf(best_);
+    const std::string model = trials_.value().KeyOf(best_);
     for (const commands::Rewrite& way : WaysToRewrite()) {
       const std::string key = model + way.backend.mode + way.target;
       const Json result = Rewritten(way, key);
@@ -248,7 +248,7 @@ class Search {
   void Plan() {
     const Planner planner = PlannerOf(best_, tried_, samples_.judging);
     const Planner::Confirmed confirmed =
-        planner.ClimbOnSdk(planner.Rank(aim_, backend_.sdk()), aim_, *trials_);
+        planner.ClimbOnSdk(planner.Rank(aim_, backend_.sdk()), aim_, trials_.value());
     const vendors::Plan& plan = confirmed.plan;
     const bool is_kept = confirmed.tried.standing.margin > tried_.standing.margin;
     Note("plan",

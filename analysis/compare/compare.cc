@@ -26,7 +26,7 @@ using formats::GoldenTensor;
 using formats::Sample;
 
 std::optional<TopAgreement> AgreementOf(const TensorReport& report) {
-  const auto& [type, shape] = *report.golden.stored.type;
+  const auto& [type, shape] = report.golden.stored.type.value();
   const int64_t size = ElementCount(shape);
   if (shape.empty()) return std::nullopt;
   const int64_t classes = shape[shape.size() == 1 ? 0 : 1];
@@ -38,7 +38,7 @@ std::optional<TopAgreement> AgreementOf(const TensorReport& report) {
   // Sorted scores, such as a detector's, are no class scores: the first would always be the best.
   const Tensor golden = report.golden.stored.Load();
   const Picks picks(golden.Reshaped({rows, classes}),
-                    report.reading->Load().Reshaped({rows, classes}), {.axis = 1});
+                    report.reading.value().Load().Reshaped({rows, classes}), {.axis = 1});
   bool is_sorted = classes > 4;
   for (int64_t row = 0; row < rows; ++row) is_sorted = is_sorted && picks.AreSorted(row);
   if (is_sorted) return std::nullopt;
@@ -50,7 +50,7 @@ std::optional<TopAgreement> AgreementOf(const TensorReport& report) {
                             {wide, runtime::ListTensor({k})})[1];
   };
   const Tensor own = best(golden);
-  const Tensor theirs = best(report.reading->Load());
+  const Tensor theirs = best(report.reading.value().Load());
   TopAgreement agreement{k, 0, 0};
   for (int64_t row = 0; row < rows; ++row) {
     const auto a = own.values<int64_t>().subspan(row * k, k);
@@ -70,7 +70,7 @@ std::vector<GoldenTensor> OpenLooseGolden(const fs::path& path, const Sample& ve
   for (formats::StoredTensor stored : OpenOneSample(path, {}).tensors) {
     if (!stored.type && vendor.tensors.size() == 1 && vendor.tensors[0].type &&
         !vendor.tensors[0].is_flat && options.dtype.empty()) {
-      stored = stored.As(*vendor.tensors[0].type);
+      stored = stored.As(vendor.tensors[0].type.value());
     } else if (!stored.type) {
       ASSAY_REQUIRE(!options.dtype.empty(), "{} is a raw file; give its type with --dtype",
                     stored.origin);
@@ -217,7 +217,7 @@ class Comparer {
     for (const GoldenTensor& golden : sample.tensors) {
       if (const auto partner = pairing.partners.find(golden.stored.name);
           partner != pairing.partners.end())
-        reader_.NoteLayout(golden.stored.type->shape, partner->second.stored);
+        reader_.NoteLayout(golden.stored.type.value().shape, partner->second.stored);
     }
     return pairing;
   }
@@ -227,7 +227,7 @@ class Comparer {
     const bool has_order = !sample.outputs.empty();
     for (const GoldenTensor& golden : sample.tensors) {
       if (golden.role == "output" && !sample.states.contains(golden.stored.name))
-        types.push_back(*golden.stored.type);
+        types.push_back(golden.stored.type.value());
       if (golden.role == "output" && !has_order) sample.outputs.push_back(golden.stored.name);
     }
     const Pairing pairing = Pair(sample, vendor);
@@ -342,7 +342,7 @@ const Tolerance& ToleranceOf(const std::string& tensor, const CompareOptions& op
 }
 
 void Measure(TensorReport& report, const Tolerance& tolerance) {
-  const Reading& reading = *report.reading;
+  const Reading& reading = report.reading.value();
   report.comparison.problem = reading.problem;
   if (!reading.problem.empty()) return;
   // Checking the golden's hash takes about as long as the comparison, so the two run side by side.

@@ -36,7 +36,7 @@ std::optional<int64_t> AxisOfWeights(const Node& reader, const Node& concat,
 }
 
 void Part(const Node& reader, const Node& concat, const Patient& patient, runtime::Patch& patch) {
-  const int64_t axis = *AxisOfWeights(reader, concat, patient);
+  const int64_t axis = AxisOfWeights(reader, concat, patient).value();
   Node split = runtime::NodeOfType("Split");
   split.inputs = {"weights", "lengths"};
   split.outputs = concat.inputs;

@@ -294,7 +294,7 @@ class Diagnoser {
     };
     return diagnosis_.fit.arithmetic.precision == runtime::Precision::kFloat16 &&
            std::ranges::any_of(diagnosis_.comparison.tensors, is_saturated) && SimulatedRuin() &&
-           ruin_->mechanism == Mechanism::kOverflow;
+           ruin_.value().mechanism == Mechanism::kOverflow;
   }
 
   void ExplainRuin() {

@@ -124,7 +124,8 @@ void Dump::Read(const std::string& name, const Tensor& golden, bool is_output) {
   entries_[name] = {comparison.tensors.size(), partner.stored};
   comparison.tensors.push_back(std::move(report));
   if (needs_grid && differs) ReadGrid(name, golden, step);
-  if (is_loaded && !(is_printed && !differs)) comparison.tensors.back().reading->vendor = on_disk;
+  if (is_loaded && !(is_printed && !differs))
+    comparison.tensors.back().reading.value().vendor = on_disk;
 }
 
 // `step` is that of the tensor's encoding, if it has one.
@@ -168,7 +169,7 @@ void Dump::RenameFused() {
   for (const auto& [holder, held] :
        FindFusions(executor_, request_.inputs, names, load, request_.cancelled)) {
     TensorReport& report = comparison.tensors[entries_.at(holder).report];
-    report.reading->notes.emplace_back("dumped with the nodes after it fused in");
+    report.reading.value().notes.emplace_back("dumped with the nodes after it fused in");
     names.erase(holder);
     Quantizer& quantizer = quantizers[holder];
     if (entries_.emplace(held, entries_.at(holder)).second) {
@@ -192,8 +193,10 @@ Tensor Dump::Load(const std::string& name) const {
   const Entry& entry = entries_.at(name);
   const TensorReport& report = comparison.tensors[entry.report];
   kernels::Context context;
-  const Tensor read = report.reading->problem.empty() ? report.reading->Load() : entry.raw.Load();
-  return recent_.emplace_back(name, Cast(read, report.golden.stored.type->type, context)).second;
+  const Tensor read =
+      report.reading.value().problem.empty() ? report.reading.value().Load() : entry.raw.Load();
+  return recent_.emplace_back(name, Cast(read, report.golden.stored.type.value().type, context))
+      .second;
 }
 
 int64_t Dump::SizeOf(const StretchOutline& outline) const {

@@ -176,7 +176,7 @@ std::vector<std::string> Paragraphs(const Diagnosis& diagnosis) {
   if (diagnosis.comparison.tensors.empty()) return paragraphs;
   std::map<std::string, std::vector<std::string>> inferences;
   for (const TensorReport& tensor : diagnosis.comparison.tensors) {
-    for (const std::string& note : tensor.reading->notes)
+    for (const std::string& note : tensor.reading.value().notes)
       inferences[note].push_back(tensor.golden.stored.name);
   }
   std::string method = SamplesText(diagnosis) + UsabilityText(diagnosis);

@@ -50,8 +50,8 @@ Labels FromFolders(const Names& samples) {
   Labels labels{.are_from_folders = true, .ordered_names = are_numbers ? 0 : std::ssize(folders)};
   for (const std::string& sample : samples) {
     const std::string folder = FolderOf(sample);
-    labels.classes[sample] =
-        are_numbers ? *ClassIn(folder) : std::distance(folders.begin(), folders.find(folder));
+    labels.classes[sample] = are_numbers ? ClassIn(folder).value()
+                                         : std::distance(folders.begin(), folders.find(folder));
   }
   return labels;
 }

@@ -140,7 +140,7 @@ std::string ScoreText(const Score& score, double sqnr) {
                        score.passed ? "PASSED" : "FAILED", score.sqnr, sqnr);
   std::string text = ToText(*score.task);
   while (text.ends_with('\n')) text.pop_back();
-  if (score.passed || !score.task->Passed()) return text;
+  if (score.passed || !score.task.value().Passed()) return text;
   return fmt::format("FAILED: an output that the task does not read is below {:g} dB.\n{}", sqnr,
                      text);
 }

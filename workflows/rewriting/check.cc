@@ -112,7 +112,7 @@ class Checker {
     }
     bool has_failed = false;
     for (size_t i = 0; i < changes.size(); ++i) {
-      const bool fails = changes[i] && !changes[i]->Holds();
+      const bool fails = changes[i] && !changes[i].value().Holds();
       if (is_example || fails) measures_.changes[i] = changes[i];
       has_failed |= fails;
     }

@@ -258,7 +258,7 @@ class Learner {
 };
 
 void GiveUp(const std::set<std::string>& blamed, Learned& learned) {
-  const analysis::Diagnosis& diagnosis = learned.verification->diagnosis;
+  const analysis::Diagnosis& diagnosis = learned.verification.value().diagnosis;
   const Finding finding = diagnosis.findings.empty() ? Finding() : diagnosis.findings[0];
   const bool is_at_node = diagnosis.verdict >= Verdict::kConvention && !finding.op_type.empty() &&
                           !ProvesNothing(diagnosis);
@@ -320,7 +320,7 @@ Learned LearnFrom(const commands::BackendOptions& sdk, Goal goal, const Subject&
         learner.LeaveIntegers(failures[0].second.diagnosis, attempt.stage->model.graph))
       continue;
     if (known && !failures.empty() && failures[0].second.diagnosis.verdict >= Verdict::kRefused) {
-      learner.Adopt(*std::exchange(known, std::nullopt));
+      learner.Adopt(std::exchange(known, std::nullopt).value());
       continue;
     }
     if (failures.empty() && !std::exchange(has_passed, true)) {
@@ -339,7 +339,7 @@ Learned LearnFrom(const commands::BackendOptions& sdk, Goal goal, const Subject&
     const bool can_fix_shapes = attempt.stage->freezing == Freezing::kNothing &&
                                 subject.stages().size() > 1 &&
                                 subject.stages()[1]->freezing == Freezing::kShapes;
-    if (const auto& findings = learned.verification->diagnosis.findings; !findings.empty())
+    if (const auto& findings = learned.verification.value().diagnosis.findings; !findings.empty())
       learned.faults.push_back(findings[0].description);
     bool has_learned = false;
     for (const auto& [model, verdict] : failures)

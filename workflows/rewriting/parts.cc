@@ -17,7 +17,7 @@ Json JsonOf(const TensorType& type) { return {{"type", NameOf(type.type)}, {"sha
 TensorType TypeIn(const Json& json) {
   const std::string name = json.at("type");
   ASSAY_REQUIRE(TypeNamed(name).has_value(), "there is no type {}", Quoted(name));
-  return {*TypeNamed(name), formats::IntegersOf(json.at("shape"))};
+  return {TypeNamed(name).value(), formats::IntegersOf(json.at("shape"))};
 }
 
 formats::Listing ListParts(const fs::path& folder) {

@@ -326,7 +326,7 @@ Scrubbing Scrubbed(const Trial& trial, const std::vector<std::string>& allowed,
   for (const auto& [secret, choice] : search.choices) {
     if (choice != kOriginal) continue;
     if (is_allowed(secret)) {
-      search.best->left.push_back(secret.Text());
+      search.best.value().left.push_back(secret.Text());
     } else {
       needed.push_back(secret.Text());
       flags.insert(vendors::ShellWord(secret.name));
@@ -336,7 +336,7 @@ Scrubbing Scrubbed(const Trial& trial, const std::vector<std::string>& allowed,
                 "nothing was written, since the SDK did not fail in the same way without {}; if "
                 "the vendor may see that, add --allow {}",
                 Join(needed, ", "), Join({flags.begin(), flags.end()}, " "));
-  return *std::move(search.best);
+  return std::move(search.best).value();
 }
 
 void RequireAllowedNamesExist(const Model& model, const std::vector<std::string>& allowed) {

@@ -18,7 +18,7 @@ ValueInfo Redeclared(const ValueInfo& old, const Tensor& value) {
   for (int axis = 0;
        old.dimensions && std::ssize(*old.dimensions) == value.rank() && axis < value.rank();
        ++axis) {
-    if (!(*old.dimensions)[axis].length) (*info.dimensions)[axis] = (*old.dimensions)[axis];
+    if (!(*old.dimensions)[axis].length) info.dimensions.value()[axis] = (*old.dimensions)[axis];
   }
   return info;
 }
