@@ -229,7 +229,7 @@ double Ladder::SqnrWithOnly(size_t place) const {
 Ladder Ladder::WithPostponed(size_t first, size_t last, size_t behind) const {
   Ladder ladder = *this;
   const std::span<size_t> moved = std::span(ladder.steps_).subspan(first, behind - first);
-  std::ranges::rotate(moved, moved.begin() + static_cast<int64_t>(last - first));
+  std::rotate(moved.begin(), moved.begin() + static_cast<int64_t>(last - first), moved.end());
   ladder.Measure();
   return ladder;
 }
