@@ -40,6 +40,15 @@ def test_the_plan_cures_onnxruntime_through_verify_and_through_its_export(named)
     assert sqnr_of(quantized_result(path, nodes_to_exclude=excluded)) > 22
 
 
+def test_a_kept_product_stays_wide_where_onnxruntime_makes_a_gemm_between_reshapes_of_it():
+    graph = "(float[1,6,16] x) => (y) { a = MatMul (x, w)  b = Add (a, v)  y = Tanh (b) }"
+    model = save(graph, 13, w=(weights := normal(16, 8)), v=normal(8))
+    Path("plan.json").write_text('{"keep": ["a", "b"]}')
+    report("verify", model, "--random", 1, *INT8, "--plan", "plan.json", "-o", "out", status=(0, 1))
+    constants = map(onnx.numpy_helper.to_array, onnx.load("out/sdk/model.onnx").graph.initializer)
+    assert any(np.array_equal(constant, weights) for constant in constants)
+
+
 def test_a_lone_float_conv_keeps_its_weights_when_onnxruntime_loads_it():
     graph = "(float[1,4,8,8] x) => (y) { a = Conv (x, v)  b = Conv (a, w)  y = Conv (b, v) }"
     model = save(graph, 13, v=normal(4, 4, 1, 1), w=normal(4, 4, 3, 3))

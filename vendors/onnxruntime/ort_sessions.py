@@ -58,12 +58,22 @@ def needs_own_operators(job: Job, model: Any, per_channel: bool) -> bool:
 
 def kept_nodes(job: Job, model: Any) -> dict[str, list[str]]:
     """For each kept node, those that do its work in the prepared model."""
-    makers = {name: node.name for node in model.graph.node for name in node.output}
+    import onnx
+
+    makers = {name: node for node in model.graph.node for name in node.output}
     known = {*makers, *(tensor.name for tensor in model.graph.initializer)}
-    return {
-        name: sorted({makers[tensor] for tensor in tensors if tensor in makers})
-        for name, tensors in job.kept_tensors(known).items()
-    }
+    given = onnx.load(job.model, load_external_data=False).graph.node
+    new = set(makers) - {name for node in given for name in node.output}
+
+    def nodes_making(tensors: set[str]) -> list[str]:
+        """Preparing may put a few nodes in the place of one, such as a Gemm between Reshapes."""
+        found, waiting = set(), tensors & set(makers)
+        while waiting:
+            found |= waiting
+            waiting = {x for name in waiting for x in makers[name].input if x in new} - found
+        return sorted({makers[name].name for name in found})
+
+    return {name: nodes_making(tensors) for name, tensors in job.kept_tensors(known).items()}
 
 
 def unshare_constants(model: Any, kept: dict[str, list[str]]) -> None:
