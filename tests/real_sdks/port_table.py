@@ -131,7 +131,13 @@ def row(name, sdk):
         else:
             theirs = f"its best, {best}: {figures[best]:.1f} dB"
     status = "" if result["passed"] else " (not passed)"
-    return [name, sdk, len(result["samples"]["judging"]), f"{own}, {seconds:.0f} s{status}", theirs]
+    return [
+        name,
+        sdk,
+        str(len(result["samples"]["judging"])),
+        f"{own}, {seconds:.0f} s{status}",
+        theirs,
+    ]
 
 
 def alone(name, sdk, setting, samples, division):
