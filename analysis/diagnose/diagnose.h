@@ -6,7 +6,7 @@
 #include "analysis/compare/compare.h"
 #include "analysis/diagnose/finding.h"
 #include "analysis/measure/quality.h"
-#include "runtime/arithmetic/recipe.h"
+#include "runtime/arithmetic/node_recipe.h"
 
 namespace assay::analysis {
 
@@ -99,7 +99,7 @@ struct DiagnosisRequest {
   // What the SDK has reported of its quantizers, by tensor.
   std::map<std::string, double> steps;
   std::map<std::string, std::vector<runtime::Range>> ranges;
-  runtime::Recipes recipes;
+  runtime::NodeRecipes recipes;
   bool is_calibrated_here = false;  // The SDK was calibrated on this input alone.
   bool keeps_goldens = false;       // The comparison keeps all goldens, for pictures.
   bool only_measures = false;       // Outputs are measured, but no node is judged.

@@ -4,7 +4,7 @@
 // what the SDK's kernel really read.
 
 #include "runtime/allowance/allowance.h"
-#include "runtime/arithmetic/recipe.h"
+#include "runtime/arithmetic/node_recipe.h"
 
 namespace assay::analysis {
 

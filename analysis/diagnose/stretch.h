@@ -6,8 +6,8 @@
 #include <set>
 
 #include "runtime/allowance/judge.h"
+#include "runtime/arithmetic/node_recipe.h"
 #include "runtime/arithmetic/profile.h"
-#include "runtime/arithmetic/recipe.h"
 #include "runtime/exec/executor.h"
 
 namespace assay::analysis {
@@ -51,7 +51,7 @@ struct Stretch {
   Tensors vendor;
   std::vector<double> resolutions;
   std::map<std::string, Quantizer> quantizers;
-  runtime::Recipes recipes;
+  runtime::NodeRecipes recipes;
   bool reads_infinity = false;      // One that the golden lacks, from an overflow before it.
   bool is_calibrated_here = false;  // The SDK's integer ranges come from this very input.
   runtime::ExecutorOptions options;

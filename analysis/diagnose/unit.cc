@@ -133,7 +133,7 @@ class Pass {
 
  private:
   // Null unless the SDK has told it.
-  const runtime::Recipe* RecipeOf(const Node& node) const {
+  const runtime::NodeRecipe* RecipeOf(const Node& node) const {
     const auto found = stretch_.recipes.find(node.outputs[0]);
     return found != stretch_.recipes.end() ? &found->second : nullptr;
   }
@@ -178,7 +178,8 @@ class Pass {
     const bool is_product = IsSumOfProducts(subject);
     if (IsCoarse(subject.type) && is_product) own.trials = 0;
     Allowance allowance = AllowanceOf(own);
-    if (const runtime::Recipe* recipe = RecipeOf(node); recipe != nullptr && recipe->correction) {
+    if (const runtime::NodeRecipe* recipe = RecipeOf(node);
+        recipe != nullptr && recipe->correction) {
       allowance.result = Combined("Add", allowance.result, recipe->correction);
       allowance.golden = RealsOf(allowance.result);
     }
@@ -294,7 +295,7 @@ class Pass {
     Operand operand = inner_.contains(name) ? inner_.at(name) : Operand{subject.inputs[i]};
     if (!subject.IsData(i) || operand.value.size() == 0) return operand;
     const bool is_weights = i == 1 && stretch_.HasWeights(node, subject.inputs);
-    if (const runtime::Recipe* recipe = RecipeOf(node)) {
+    if (const runtime::NodeRecipe* recipe = RecipeOf(node)) {
       if (recipe->inputs.contains(name)) return AtLevels(operand, recipe->inputs.at(name));
       // An embedding's table is its first operand.
       const bool is_table = i == 0 && !Is(node, kMultiplies) && !stretch_.data.contains(name);

@@ -22,13 +22,13 @@ struct Levels {
 };
 
 // The node reads floats but for these operands, and gives floats.
-struct Recipe {
+struct NodeRecipe {
   std::map<std::string, Levels> inputs;
   Levels weights;
   Tensor correction;  // What it adds on purpose, to cancel the mean error of quantizing.
 };
 
 // By the name of each node's result.
-using Recipes = std::map<std::string, Recipe>;
+using NodeRecipes = std::map<std::string, NodeRecipe>;
 
 }  // namespace assay::runtime
