@@ -110,8 +110,8 @@ class YoloHead::Reader {
         int64_t row = 0;
         for (int64_t stride = kFinestStride; std::ssize(levels) < count; stride *= 2) {
           Level& level =
-              levels.push_back({(tall + stride - 1) / stride, (wide + stride - 1) / stride,
-                                static_cast<double>(stride)});
+              levels.emplace_back(Level{(tall + stride - 1) / stride, (wide + stride - 1) / stride,
+                                        static_cast<double>(stride)});
           const int64_t cells = level.height * level.width;
           level.maps = {{0, anchors * width, rows * width, per_row, axis == 1 ? 1 : rows,
                          row * per_row, cells * per_row}};
