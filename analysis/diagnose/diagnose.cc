@@ -437,10 +437,7 @@ Diagnosis Diagnose(const runtime::Executor& executor, const DiagnosisRequest& re
   const kernels::ThreadPool pool(executor.options().threads);
   const auto diagnosed = [&](const runtime::Executor& own, const DiagnosisRequest& its_request) {
     Diagnosis diagnosis;
-    pool.Execute([&, budget = BudgetScope::Current()] {
-      const BudgetScope inner(budget);
-      diagnosis = Diagnoser(own, its_request).Run();
-    });
+    pool.Execute([&] { diagnosis = Diagnoser(own, its_request).Run(); });
     return diagnosis;
   };
   if (bundles.empty()) return diagnosed(executor, request);

@@ -237,14 +237,12 @@ Harms MeasureHarms(const Simulation& simulation, const HarmRequest& request) {
   const size_t passes = samples * repeats;
   Harms harms{.of_constants = std::vector<double>(simulation.nodes().size())};
   const kernels::ThreadPool pool(simulation.executor().options().threads);
-  const std::shared_ptr<MemoryBudget> budget = BudgetScope::Current();
   for (size_t i = 0; i < samples; ++i) {
     if (request.on_progress)
       request.on_progress(static_cast<int64_t>(i), static_cast<int64_t>(samples));
     const Tape tape(simulation, request, i * available / samples);
     if (i == 0) tape.CountWork(harms);
     pool.Execute([&] {
-      const BudgetScope scope(budget);
       for (size_t k = 0; k < repeats; ++k)
         tape.PassBackwards(i * repeats + k, 1 / static_cast<double>(passes), harms);
     });
