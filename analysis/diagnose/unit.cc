@@ -186,10 +186,22 @@ class Pass {
     allowance.is_exact &= !IsFloat(allowance.result.type()) && !Is(node, kQuantizes);
     if (is_doubtful && trials_ > 0 && (Is(node, kElementwise) || !Is(node, kStepped)))
       allowance.radius.Add({Spread(subject, doubts, RealsOf(allowance.result)), common});
+    if (fit_.arithmetic.precision == Precision::kInt16 && stretch_.HasWeights(node, subject.inputs))
+      allowance.radius.Add({Reals(allowance.golden.size(), CoarseBiasError(subject))});
     if (const double share = RelativeErrorOf(subject); share > 0)
       allowance.radius.Add(
           {Mapped(allowance.result, [=](double y) { return share * std::abs(y); })});
     return allowance;
+  }
+
+  // A kernel may take 16 bits as two bytes, and add its bias and zero points to the sum of the
+  // upper ones. They then lose up to 256 units of the input's step times that of the weights.
+  double CoarseBiasError(const runtime::Subject& subject) const {
+    runtime::Range weights;
+    weights.Include(subject.inputs[1]);
+    const double step =
+        stretch_.StepOf(subject.node.inputs[0], subject.inputs[0], fit_, /*is_symmetric=*/true);
+    return 256 * step * std::max(weights.high, -weights.low) / 127;
   }
 
   // What all elements of a result may be off by, as a share of their values.

@@ -63,7 +63,7 @@ class Rewriter {
     Model model = patch_.Apply();
     model.opsets[""] = opset_;
     result_.ends = EndChanges(model_.graph, known_, limits_);
-    model = WithEnds(std::move(model), result_.ends);
+    model = WithEnds(model, result_.ends);
     result_.model = Tidied(WithEndsCastBack(model, limits_.only_at_ends, result_.ends));
     std::set<std::string> domains = {""};
     ForEachNode(result_.model.graph, [&](const Node& node) {

@@ -100,9 +100,10 @@ Bounds OfClip(const Node& node, const KnownInputs& inputs, Bounds x) {
   for (const size_t side : {1, 2}) {
     const std::optional<Attribute> old = ValueOf(node, side == 1 ? "min" : "max");
     if (!old && (side >= inputs.size() || inputs[side] == nullptr)) continue;
-    const Bounds limit = side < inputs.size() && inputs[side] != nullptr
-                             ? BoundsOf(*inputs[side])
-                             : Bounds{std::get<float>(*old), std::get<float>(*old), false};
+    const Bounds limit =
+        side < inputs.size() && inputs[side] != nullptr
+            ? BoundsOf(*inputs[side])
+            : Bounds{std::get<float>(old.value()), std::get<float>(old.value()), false};
     const auto pick = [&](double a, double b) {
       return side == 1 ? std::max(a, b) : std::min(a, b);
     };

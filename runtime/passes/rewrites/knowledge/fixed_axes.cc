@@ -39,7 +39,8 @@ bool HasFixedRank(const Node& node, const KnownInputs& inputs) {
       (has_list ? inputs[1]->example.size() == 0 : FixedAxesList(node, inputs) == IntList()))
     return false;
   if (node.op_type == "GatherND" &&
-      !(inputs[1]->fixed_axes && !inputs[1]->fixed_axes->empty() && inputs[1]->fixed_axes->back()))
+      !(inputs[1]->fixed_axes && !inputs[1]->fixed_axes.value().empty() &&
+        inputs[1]->fixed_axes.value().back()))
     return false;
   return std::ranges::all_of(inputs, [](const Known* x) { return x == nullptr || x->fixed_axes; });
 }
@@ -53,8 +54,8 @@ Flags FixedAxesOfBroadcast(const KnownInputs& inputs, int rank, int skipped = 0)
     for (int axis = 0; x != nullptr && axis < x->example.rank() - skipped; ++axis) {
       const int place = axis + rank - x->example.rank();
       if (place < 0) continue;
-      all[place] = all[place] && (*x->fixed_axes)[axis];
-      one[place] = one[place] || ((*x->fixed_axes)[axis] && x->example.shape()[axis] != 1);
+      all[place] = all[place] && x->fixed_axes.value()[axis];
+      one[place] = one[place] || (x->fixed_axes.value()[axis] && x->example.shape()[axis] != 1);
     }
   }
   for (int axis = 0; axis < rank; ++axis) all[axis] = all[axis] || one[axis];
@@ -74,7 +75,7 @@ Flags FixedAxesOfReshape(const KnownInputs& inputs, int rank) {
 
 // For Squeeze, Unsqueeze and the reductions.
 Flags WithAxesChanged(const Node& node, const KnownInputs& inputs, int rank) {
-  Flags fixed = *inputs[0]->fixed_axes;
+  Flags fixed = inputs[0]->fixed_axes.value();
   const std::optional<Shape> given = FixedAxesList(node, inputs);
   if (!given || given->empty()) return Flags(rank, false);
   IntList axes = NormalizedAxes(*given, std::max(rank, inputs[0]->example.rank()));
@@ -99,7 +100,7 @@ Flags FixedAxesOfResult(const Node& node, const KnownInputs& inputs, const Tenso
   Flags fixed(rank, false);
   if (inputs.empty() || inputs[0] == nullptr || !inputs[0]->fixed_axes || node.opset < 7)
     return fixed;
-  const Flags& first = *inputs[0]->fixed_axes;
+  const Flags& first = inputs[0]->fixed_axes.value();
   const bool has_fixed_settings = std::all_of(inputs.begin() + 1, inputs.end(), [](const Known* x) {
     return x == nullptr || x->HasFixedValue();
   });
@@ -122,7 +123,7 @@ Flags FixedAxesOfResult(const Node& node, const KnownInputs& inputs, const Tenso
   } else if (is("Concat")) {
     const int joined = NormalizedAxis(IntOf(node, "axis"), rank);
     for (int axis = 0; axis < rank; ++axis) {
-      const auto fixes = [&](const Known* x) -> bool { return x->fixed_axes->at(axis); };
+      const auto fixes = [&](const Known* x) -> bool { return x->fixed_axes.value().at(axis); };
       fixed[axis] =
           axis == joined ? std::ranges::all_of(inputs, fixes) : std::ranges::any_of(inputs, fixes);
     }
@@ -130,13 +131,14 @@ Flags FixedAxesOfResult(const Node& node, const KnownInputs& inputs, const Tenso
     fixed = first;
     const auto at =
         fixed.erase(fixed.begin() + NormalizedAxis(IntOf(node, "axis"), inputs[0]->example.rank()));
-    fixed.insert(at, inputs[1]->fixed_axes->begin(), inputs[1]->fixed_axes->end());
+    fixed.insert(at, inputs[1]->fixed_axes.value().begin(), inputs[1]->fixed_axes.value().end());
   } else if (is("MatMul") && first.size() >= 2 && inputs[1]->example.rank() >= 2) {
     fixed = FixedAxesOfBroadcast(inputs, rank, 2);
     fixed[rank - 2] = first[first.size() - 2];
-    fixed[rank - 1] = inputs[1]->fixed_axes->back();
+    fixed[rank - 1] = inputs[1]->fixed_axes.value().back();
   } else if (is("Gemm")) {
-    fixed = {first[IntOf(node, "transA")], (*inputs[1]->fixed_axes)[1 - IntOf(node, "transB")]};
+    fixed = {first[IntOf(node, "transA")],
+             inputs[1]->fixed_axes.value()[1 - IntOf(node, "transB")]};
   }
   return fixed;
 }
@@ -161,7 +163,7 @@ Flags FixedElements(const Node& node, const KnownInputs& inputs, const Tensor& o
   Tensors masks;
   Node mover = node;
   if (node.op_type == "Shape") {
-    const Flags& axes = *inputs[0]->fixed_axes;
+    const Flags& axes = inputs[0]->fixed_axes.value();
     mover = NodeOfType("Slice");
     mover.outputs = node.outputs;
     masks = {ListTensor(IntList(axes.begin(), axes.end())), ListTensor({IntOf(node, "start")}),
