@@ -40,7 +40,7 @@ class Locator {
       const std::optional<BitCheck>& check = checks[first] = CheckWithOutputs(Frontier(first));
       return check && check->first;
     });
-    analysis::BitDifference difference = checks.at(count)->first.value();
+    analysis::BitDifference difference = checks.at(count).value().first.value();
     const std::string& last = ends_[count - 1];
     const std::optional<BitCheck>& before = checks.at(count - 1);
     if (before && before->doubt.empty() &&
