@@ -194,14 +194,15 @@ class Pass {
     return allowance;
   }
 
-  // A kernel may take 16 bits as two bytes, and add its bias and zero points to the sum of the
-  // upper ones. They then lose up to 256 units of the input's step times that of the weights.
+  // A kernel may take 16 bits as two bytes, and add all else to the sum of the upper ones. The bias
+  // and the sum of the lower bytes then each lose up to 256 units, where a unit is the input's step
+  // times that of the weights.
   double CoarseBiasError(const runtime::Subject& subject) const {
     runtime::Range weights;
     weights.Include(subject.inputs[1]);
     const double step =
         stretch_.StepOf(subject.node.inputs[0], subject.inputs[0], fit_, /*is_symmetric=*/true);
-    return 256 * step * std::max(weights.high, -weights.low) / 127;
+    return 2 * 256 * step * std::max(weights.high, -weights.low) / 127;
   }
 
   // What all elements of a result may be off by, as a share of their values.
