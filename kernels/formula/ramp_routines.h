@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "kernels/simd/isa.h"
 
 namespace assay::kernels {
