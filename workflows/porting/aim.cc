@@ -29,7 +29,7 @@ void RequireMeasurable(const Samples& samples, const Scorer& scorer) {
   const auto require_no_nan = [](const TensorMap& tensors, std::string_view role, size_t sample) {
     for (const auto& [name, tensor] : tensors) {
       const int64_t count =
-          tensor.is_array() ? CountOf(tensor, [](double x) { return std::isnan(x); }) : 0;
+          tensor.is_array() ? CountOf(tensor, [](double x) -> bool { return std::isnan(x); }) : 0;
       ASSAY_REQUIRE(count == 0,
                     "in sample {} the {} {} has {} NaN among its {} elements, so the harm of "
                     "rounding cannot be measured; give inputs on which the model works",
