@@ -56,6 +56,11 @@ const Quantizer& Stretch::QuantizerOf(const std::string& tensor) const {
   return found != quantizers.end() ? found->second : kUnknown;
 }
 
+const runtime::NodeRecipe* Stretch::RecipeOf(const runtime::Node& node) const {
+  const auto found = recipes.find(node.outputs[0]);
+  return found != recipes.end() ? &found->second : nullptr;
+}
+
 Range Stretch::RangeOf(const std::string& tensor, const Tensor& x) const {
   const Quantizer& quantizer = QuantizerOf(tensor);
   Range range = quantizer.ends.size() == 1 ? quantizer.ends[0] : quantizer.golden;

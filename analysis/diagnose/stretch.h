@@ -58,6 +58,8 @@ struct Stretch {
   std::function<bool()> cancelled;
 
   const Quantizer& QuantizerOf(const std::string& tensor) const;
+  // Null unless the SDK has told it.
+  const runtime::NodeRecipe* RecipeOf(const runtime::Node& node) const;
   // The narrowest range that a calibration may have given the tensor, which has the values `x`.
   runtime::Range RangeOf(const std::string& tensor, const Tensor& x) const;
   // The tensor's step if that is known. Otherwise the step that its range needs, with a zero point

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/diagnose/levels.h"
+#include "analysis/diagnose/operands.h"
 #include "analysis/diagnose/ties.h"
 #include "analysis/measure/elements.h"
 #include "base/attempt.h"
@@ -17,31 +17,18 @@ using enum runtime::Trait;
 using runtime::Allowance;
 using runtime::Node;
 using runtime::Precision;
-using runtime::Radius;
 using runtime::Reals;
 using runtime::RealsOf;
 using runtime::WeightRounding;
 
-// One reading of what the kernel was given. A unit is honest if it is under any of them. Each holds
-// for a whole result, so their allowances do not add up.
-struct Reading {
-  std::optional<WeightRounding> weights;
-  // Whether what the dump does not show was rounded to the nearest value, as far as that is known.
-  bool is_rounded = true;
-  // Whether it was rounded in some unknown way instead, which the bound must then cover.
-  bool is_unknown = false;
-  bool stores_coordinates = false;
-  bool is_fused = false;  // Whether it may have got wider operands than the dump shows.
-};
-
 // The likeliest first.
-std::vector<Reading> ReadingsFor(const Stretch& stretch, const runtime::Graph& graph,
-                                 const Fit& fit) {
+std::vector<OperandReading> ReadingsFor(const Stretch& stretch, const runtime::Graph& graph,
+                                        const Fit& fit) {
   const auto has = [&](unsigned trait) {
     return std::ranges::any_of(graph.nodes, [=](const Node& node) { return Is(node, trait); });
   };
-  const Reading unknown{.is_rounded = false, .is_unknown = true};
-  std::vector<Reading> readings = {{fit.arithmetic.weights}};
+  const OperandReading unknown{.is_rounded = false, .is_unknown = true};
+  std::vector<OperandReading> readings = {{fit.arithmetic.weights}};
   const auto is_told = [&](const Node& node) {
     return !stretch.data.contains(node.outputs[0]) || stretch.recipes.contains(node.outputs[0]);
   };
@@ -63,13 +50,6 @@ std::vector<Reading> ReadingsFor(const Stretch& stretch, const runtime::Graph& g
   return readings;
 }
 
-template <class Function>
-Reals Mapped(const Tensor& x, const Function& function) {
-  Reals values = RealsOf(x);
-  for (double& value : values) value = function(value);
-  return values;
-}
-
 // A compiler may compute a tensor again from earlier ones, in another order or by a polynomial, so
 // an element that cancels keeps an error of the size of its neighbours'. In a wide type that is 64
 // roundings of the large ones, and in a narrow one, whose kernels work wider, one of the usual
@@ -85,16 +65,10 @@ double CancellationError(const Reals& values, DataType type) {
   return 64 * runtime::UnitOf(type) * std::min(std::ranges::max(sizes), 64 * usual);
 }
 
-// Of independent errors, this share of their bound can remain in a mean. Flat parts of an image
-// repeat one error many times, so no more than 64 of them count as independent.
-double CommonShare(int64_t independent) {
-  return std::min(1.0, 2 / std::sqrt(static_cast<double>(std::clamp<int64_t>(independent, 1, 64))));
-}
-
 // One pass over a unit's nodes, under one reading.
 class Pass {
  public:
-  Pass(const Stretch& stretch, const Fit& fit, const Reading& reading, int trials,
+  Pass(const Stretch& stretch, const Fit& fit, const OperandReading& reading, int trials,
        const TensorMap& given)
       : stretch_(stretch), fit_(fit), reading_(reading), trials_(trials), given_(given) {}
 
@@ -122,8 +96,8 @@ class Pass {
         check.judgement = Compare(allowance, storage, theirs);
         check.error = std::max(check.error, check.judgement.mean_error);
         if (!check.Holds()) return check;
-        if (fit_.IsInteger() && fit_.profile().adjusts_weights && RecipeOf(node) == nullptr &&
-            Is(node, kMultiplies))
+        if (fit_.IsInteger() && fit_.profile().adjusts_weights &&
+            stretch_.RecipeOf(node) == nullptr && Is(node, kMultiplies))
           check.could_hide = check.judgement.worst_allowance / RootMeanSquare(allowance.golden);
         dumped_[name] = stretch_.vendor[at];
       }
@@ -132,12 +106,6 @@ class Pass {
   }
 
  private:
-  // Null unless the SDK has told it.
-  const runtime::NodeRecipe* RecipeOf(const Node& node) const {
-    const auto found = stretch_.recipes.find(node.outputs[0]);
-    return found != stretch_.recipes.end() ? &found->second : nullptr;
-  }
-
   // Whether the SDK has told the step of a BatchNormalization's result but none of its input, so
   // that it has folded the two nodes into one.
   bool IsFoldedAway(const std::string& name) const {
@@ -164,7 +132,8 @@ class Pass {
     double common = 0;
     bool is_doubtful = false;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      Operand operand = OperandOf(subject, i);
+      const auto inner = inner_.find(node.inputs[i]);
+      Operand operand = reader_.Read(subject, i, inner != inner_.end() ? &inner->second : nullptr);
       subject.inputs[i] = operand.value;
       is_doubtful |= !operand.doubt.each.empty();
       if (!operand.doubt.each.empty()) common = std::max(common, operand.doubt.common);
@@ -178,7 +147,7 @@ class Pass {
     const bool is_product = IsSumOfProducts(subject);
     if (IsCoarse(subject.type) && is_product) own.trials = 0;
     Allowance allowance = AllowanceOf(own);
-    if (const runtime::NodeRecipe* recipe = RecipeOf(node);
+    if (const runtime::NodeRecipe* recipe = stretch_.RecipeOf(node);
         recipe != nullptr && recipe->correction) {
       allowance.result = Combined("Add", allowance.result, recipe->correction);
       allowance.golden = RealsOf(allowance.result);
@@ -186,23 +155,23 @@ class Pass {
     allowance.is_exact &= !IsFloat(allowance.result.type()) && !Is(node, kQuantizes);
     if (is_doubtful && trials_ > 0 && (Is(node, kElementwise) || !Is(node, kStepped)))
       allowance.radius.Add({Spread(subject, doubts, RealsOf(allowance.result)), common});
-    if (fit_.arithmetic.precision == Precision::kInt16 && stretch_.HasWeights(node, subject.inputs))
-      allowance.radius.Add({Reals(allowance.golden.size(), CoarseBiasError(subject))});
+    if (const double units = fit_.profile().product_units;
+        units > 0 && fit_.arithmetic.precision == Precision::kInt16 &&
+        stretch_.HasWeights(node, subject.inputs))
+      allowance.radius.Add({Reals(allowance.golden.size(), units * ProductUnit(subject))});
     if (const double share = RelativeErrorOf(subject); share > 0)
       allowance.radius.Add(
           {Mapped(allowance.result, [=](double y) { return share * std::abs(y); })});
     return allowance;
   }
 
-  // A kernel may take 16 bits as two bytes, and add all else to the sum of the upper ones. The bias
-  // and the sum of the lower bytes then each lose up to 256 units, where a unit is the input's step
-  // times that of the weights.
-  double CoarseBiasError(const runtime::Subject& subject) const {
+  // The step of a product's input times that of its 8-bit weights.
+  double ProductUnit(const runtime::Subject& subject) const {
     runtime::Range weights;
     weights.Include(subject.inputs[1]);
     const double step =
         stretch_.StepOf(subject.node.inputs[0], subject.inputs[0], fit_, /*is_symmetric=*/true);
-    return 2 * 256 * step * std::max(weights.high, -weights.low) / 127;
+    return step * std::max(weights.high, -weights.low) / 127;
   }
 
   // What all elements of a result may be off by, as a share of their values.
@@ -263,11 +232,11 @@ class Pass {
       if (is_curve && inner_.contains(node.inputs[0])) storage.floor += profile.table_error;
     }
     if (storage.type == DataType::kFloat16) storage.largest = profile.largest_half;
-    if (RecipeOf(node) != nullptr && is_dumped) {
+    if (stretch_.RecipeOf(node) != nullptr && is_dumped) {
       // Nothing has rounded it. Half of the finest step that its range permits covers the sums in
       // float32, and is less than a quantized reader can tell.
       storage.step = stretch_.QuantizerOf(name).golden.Step(fit_.arithmetic.precision);
-    } else if (RecipeOf(node) == nullptr && fit_.IsInteger() &&
+    } else if (stretch_.RecipeOf(node) == nullptr && fit_.IsInteger() &&
                (is_dumped || !IsFoldedAway(name))) {
       storage.step = stretch_.StepOf(name, allowance.result, fit_, /*is_symmetric=*/true);
       storage.slack = is_dumped ? profile.integer_steps * storage.step : 0;
@@ -302,153 +271,12 @@ class Pass {
     return dumped_.contains(name) ? dumped_.at(name) : given_.at(name);
   }
 
-  Operand OperandOf(const runtime::Subject& subject, size_t i) const {
-    const Node& node = subject.node;
-    const std::string& name = node.inputs[i];
-    Operand operand = inner_.contains(name) ? inner_.at(name) : Operand{subject.inputs[i]};
-    if (!subject.IsData(i) || operand.value.size() == 0) return operand;
-    const bool is_weights = i == 1 && stretch_.HasWeights(node, subject.inputs);
-    if (const runtime::NodeRecipe* recipe = RecipeOf(node)) {
-      if (recipe->inputs.contains(name)) return AtLevels(operand, recipe->inputs.at(name));
-      // An embedding's table is its first operand.
-      const bool is_table = i == 0 && !Is(node, kMultiplies) && !stretch_.data.contains(name);
-      if ((is_weights || is_table) && !recipe->weights.step.empty())
-        return AtLevels(operand, recipe->weights);
-      if (stretch_.data.contains(name) || !Is(node, kElementwise)) return operand;
-    }
-    if (inner_.contains(name)) return operand;
-    if (is_weights && fit_.arithmetic.IsQuantized()) QuantizeWeights(node, operand);
-    if (!fit_.IsInteger()) {
-      RoundFloats(node, i, is_weights, operand);
-    } else if (stretch_.data.contains(name)) {
-      QuantizeData(node, name, operand);
-    } else if (!is_weights) {
-      QuantizeConstant(node, i, operand);
-    }
-    return operand;
-  }
-
-  void QuantizeWeights(const Node& node, Operand& operand) const {
-    const Tensor weights = operand.value;
-    if (reading_.weights) {
-      operand.value = stretch_.AsFolded(node, weights, [&](const Tensor& w) {
-        return RoundedWeights(node, w, *reading_.weights);
-      });
-    }
-    if (!reading_.is_unknown) return;
-    const WeightRounding coarsest =
-        fit_.arithmetic.weights.value_or(WeightRounding{WeightRounding::kTensor});
-    const Tensor errors = stretch_.AsFolded(
-        node, weights, [&](const Tensor& w) { return WeightErrors(node, w, coarsest); });
-    // One weight's error is shared by a whole channel of the result.
-    const int64_t channels = weights.shape()[ChannelAxisOfWeights(node, weights.rank())];
-    operand.doubt = {RealsOf(errors), CommonShare(4 * channels)};
-  }
-
-  // An SDK may round a tensor for the dump and hand on a wider one, or the reverse, so each operand
-  // is in doubt by one rounding. That is far less than any fault worth finding.
-  void RoundFloats(const Node& node, size_t i, bool is_weights, Operand& operand) const {
-    const Precision precision = fit_.arithmetic.precision;
-    const DataType storage = fit_.StorageOf(operand.value.type());
-    const bool is_tf32 = precision == Precision::kTf32 && Is(node, kMultiplies) && i < 2;
-    if (!is_tf32 && SizeOf(storage) >= 4 && storage == operand.value.type()) return;
-    if (reading_.is_rounded && !is_tf32) {
-      kernels::Context context;
-      operand.value = Cast(Cast(operand.value, storage, context), operand.value.type(), context);
-      // These two would cost a run, and move samples by whole pixels.
-      if (is_weights || (Is(node, kSamples) && i == 1)) return;
-    }
-    // An exponent that is no longer whole would turn each negative base into NaN.
-    if (trials_ == 0 || (node.op_type == "Pow" && i == 1)) return;
-    const double unit = is_tf32 ? 0x1p-10 : runtime::UnitOf(storage);
-    const double least_normal = std::ldexp(1.0, InfoOf(storage).lowest_exponent);
-    operand.doubt.Add({Mapped(operand.value,
-                              [=](double x) { return unit * std::max(std::abs(x), least_normal); }),
-                       CommonShare(operand.value.size())});
-  }
-
-  bool HasFineLevels(const Quantizer& quantizer) const {
-    const double coarse = quantizer.golden.Step(Precision::kInt8);
-    if (quantizer.step == 0 || coarse == 0) return fit_.arithmetic.precision == Precision::kInt16;
-    return 16 * quantizer.step < coarse;
-  }
-
-  // A tensor that was dumped as floats, or not at all, met a quantizer on its way to the node.
-  void QuantizeData(const Node& node, const std::string& name, Operand& operand) const {
-    const Quantizer& quantizer = stretch_.QuantizerOf(name);
-    const Tensor x = operand.value;
-    double step = stretch_.StepOf(name, x, fit_, /*is_symmetric=*/true);
-    if (quantizer.is_applied && reading_.is_fused) {
-      // Inherited errors carry a value up to a tenth beyond its range.
-      const runtime::Range range = stretch_.RangeOf(name, x);
-      const auto doubt_of = [&](double value) {
-        const bool is_at_end = value < range.low + step / 2 || value > range.high - step / 2;
-        return step / 2 + (is_at_end ? std::abs(value) / 10 : 0);
-      };
-      operand.doubt = {Mapped(x, doubt_of), CommonShare(x.size())};
-      return;
-    }
-    if (quantizer.is_applied) {
-      // Between 8 and 16 bits it is quantized again.
-      if (HasFineLevels(quantizer) == HasFineLevels(stretch_.QuantizerOf(node.outputs[0]))) return;
-      step = std::max(step, quantizer.golden.Step(Precision::kInt8));
-    }
-    const bool is_known = stretch_.fed.contains(name) && quantizer.is_certain &&
-                          quantizer.ends.size() <= 1 && !fit_.profile().adjusts_weights;
-    if (step == 0 || (is_known && !reading_.is_rounded && !reading_.is_unknown)) return;
-    std::vector<runtime::Range> ends = quantizer.ends;
-    if (ends.empty() || (ends.size() > 1 && (x.rank() < 2 || std::ssize(ends) != x.shape()[1])))
-      ends = {quantizer.golden};
-    const int64_t run = ends.size() > 1 ? ElementCount(x.shape(), 2, x.rank()) : x.size();
-    Reals values = RealsOf(x);
-    Reals doubts(values.size());
-    // Weights that were scaled to even out the channels have each channel clipped at its own
-    // golden's range, which cuts off the errors that it has inherited.
-    const bool is_evened =
-        fit_.profile().adjusts_weights && Is(node, kMultiplies) && !quantizer.is_certain;
-    const double clipped = is_evened ? quantizer.inherited : 0;
-    for (int64_t first = 0; first < x.size(); first += run) {
-      const auto [low, high] = ends[first / run % ends.size()];
-      for (int64_t i = first; i < first + run; ++i) {
-        const double inside = std::clamp(values[i], low, high);
-        if (!is_known || !reading_.is_rounded) {
-          doubts[i] = std::min(step / 2, std::abs(inside)) + std::abs(values[i] - inside) + clipped;
-          continue;
-        }
-        const double level = std::rint(inside / step) * step;
-        // A tie may fall either way, and the last level may lie just inside the range.
-        const bool is_tie = std::abs(level - inside) > 0.499 * step;
-        const bool is_beyond = level < low - step / 64 || level > high + step / 64;
-        doubts[i] = is_tie || is_beyond ? step : 0;
-        values[i] = level;
-      }
-    }
-    operand.value = runtime::TensorOf(values, x);
-    // A product's weights have both signs, so even a common error of its input mostly cancels.
-    const double common = CommonShare(x.size()) * (Is(node, kMultiplies) ? 0.25 : 2);
-    operand.doubt = {std::move(doubts), std::min(common, 1.0)};
-  }
-
-  // A bias has 32 bits, and one number is an end of its own range. A normalization's factors have
-  // as few bits as weights do, and other constants as many as tensors.
-  void QuantizeConstant(const Node& node, size_t i, Operand& operand) const {
-    const bool is_like_data = Is(node, kElementwise) || Is(node, kCopies) || i == 0;
-    if (operand.value.size() == 1 || (!is_like_data && i > 1 && operand.value.rank() < 3)) return;
-    runtime::Range range;
-    range.Include(operand.value);
-    const double peak = std::max(range.high, -range.low);
-    const double step = runtime::Range{-peak, peak}.Step(is_like_data ? fit_.arithmetic.precision
-                                                                      : Precision::kInt8);
-    operand.doubt = {
-        Mapped(operand.value, [=](double x) { return std::min(step / 2, std::abs(x)); }),
-        CommonShare(4 * operand.value.size())};
-  }
-
   const Stretch& stretch_;
   const Fit& fit_;
-  const Reading& reading_;
+  const OperandReading& reading_;
   int trials_;
   const TensorMap& given_;
+  OperandReader reader_{stretch_, fit_, reading_, /*wants_doubts=*/trials_ > 0};
   TensorMap dumped_;
   std::map<std::string, Operand> inner_;
   mutable std::map<std::string, DataType> inner_types_;
@@ -502,7 +330,7 @@ StretchCheck JudgeUnit(const Stretch& stretch, const runtime::Model& model, cons
   std::optional<StretchCheck> best;
   const bool runs = Succeeds([&] {
     const TensorMap given = GivenTensors(stretch, model);
-    for (const Reading& reading : ReadingsFor(stretch, graph, fit)) {
+    for (const OperandReading& reading : ReadingsFor(stretch, graph, fit)) {
       for (const int trials : {0, 1, runtime::kAllTrials}) {
         if ((trials == 0 && (has_float_sums || best)) || (trials == 1 && !has_trials)) continue;
         StretchCheck own = Pass(stretch, fit, reading, trials, given).Run(graph);

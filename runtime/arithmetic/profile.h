@@ -28,6 +28,8 @@ struct Profile {
   double table_error = 0;
   // The error of its fast convolutions, as a share of the largest result.
   double tile_error = 0;
+  // The error of a product of 16-bit integers, in units of the input's step times the weights'.
+  double product_units = 0;
 
   bool operator==(const Profile&) const = default;
 };
