@@ -133,22 +133,22 @@ class FunctionPlan {
   FunctionPlan(Function function, DataType type, Context& context)
       : function_(std::move(function)) {
     if (type != DataType::kFloat32 && type != DataType::kFloat16) return;
+    curve_ = function_.curve;
+    if (curve_) return;
     BallCache cache;
     const Program program(function_.formula(Tensor(type, {2})), {0}, cache, context);
     quick_ = QuickFormula::Of(program, function_.is_odd);
   }
 
   Tensor operator()(const Tensor& x, Context& context) const {
-    if (!quick_) return InOtherTiers(true, x, context);
+    if (!quick_ && !curve_) return InOtherTiers(true, x, context);
     Tensor out(x.type(), x.shape());
-    const QuickCode code = quick_->Code();
-    const auto round = RoutinesFor<QuickRoutines>(context.isa).round;
     const auto compute = [&](int64_t first, int64_t last) {
       std::vector<Group> open;
       for (; first < last; first += kQuickRun) {
         const auto count = static_cast<int>(std::min<int64_t>(kQuickRun, last - first));
-        const void* input = ElementAt(x, first);
-        ForEachOpenGroup(round(code, &input, count, {x.type()}, MutableElementAt(out, first)),
+        ForEachOpenGroup(RoundRun(x.type(), ElementAt(x, first), count,
+                                  MutableElementAt(out, first), context.isa),
                          first, count, [&](int64_t start, int length) {
                            open.push_back({start, length});
                          });
@@ -164,6 +164,11 @@ class FunctionPlan {
     int64_t first;
     int count;
   };
+
+  uint64_t RoundRun(DataType type, const void* x, int count, void* to, Isa isa) const {
+    if (curve_) return RoutinesFor<CurveRoutines>(isa).round(*curve_, type, x, count, to);
+    return RoutinesFor<QuickRoutines>(isa).round(quick_.value().Code(), &x, count, {type}, to);
+  }
 
   Tensor InOtherTiers(bool tries_quick, const Tensor& x, Context& context) const {
     Tensor y = EvaluateFrom(tries_quick, function_.formula(x), {x.type()}, context);
@@ -184,6 +189,7 @@ class FunctionPlan {
   }
 
   Function function_;
+  std::optional<Curve> curve_;
   std::optional<QuickFormula> quick_;
 };
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "kernels/context.h"
+#include "kernels/formula/curve_routines.h"
 #include "kernels/formula/expr.h"
 #include "kernels/memo.h"
 #include "kernels/rounding/target.h"
@@ -15,7 +17,8 @@ Tensor Evaluate(const Expr& formula, Target target, Context& context);
 // A formula of one element, in which all else is a number.
 struct Function {
   std::function<Expr(const Expr& x)> formula;
-  bool is_odd = false;  // Then it takes -0 to -0.
+  bool is_odd = false;         // Then it takes -0 to -0.
+  std::optional<Curve> curve;  // If the formula is one of those.
 };
 
 // Applies the function to each element of any tensor of this type.

@@ -132,11 +132,10 @@ Facts OfOperation(Operation operation, const Facts* const* operands, bool are_ne
       return {kQuickSeriesError + a.error, std::min(low, 0) - 1, 10};
     case kTanh:
     case kAtan:
-      return {kQuickSeriesError + a.error, std::min(low, 0) - 1, 1};
     case kErf:
-      return {kQuickErfError + a.error, std::min(low, 0) - 1, 1};
+      return {kQuickSeriesError + a.error, std::min(low, 0) - 1, 1};
     case kErfc:
-      return {kQuickErfError + (2 * kQuickErfcLimit * kQuickErfcLimit + 2) * a.error, -212, 1};
+      return {kQuickSeriesError + (2 * kQuickErfcLimit * kQuickErfcLimit + 2) * a.error, -212, 1};
     case kSin:
     case kCos:
       return worse != 0 ? kNoBound : Facts{kQuickSeriesError, std::min(low, 0) - 51, 1};

@@ -9,7 +9,8 @@ namespace {
 using enum Instruction;
 
 // A tile is what the registers hold, with room left for a function's own values.
-constexpr int kVectors = kRegisters == 32 ? 8 : 4;
+constexpr int kVectors = 8;
+constexpr int kAtOnce = 4;  // These take the steps of a series in turn.
 constexpr int kTile = kVectors * kLanes;
 
 template <class Body>
@@ -104,12 +105,12 @@ template <class T>
       const auto binary = [&](const auto& function) {
         ForEachVector([&](int v) { values[v] = function(values[v], Load(a + v * kLanes)); });
       };
-      const auto in_fours = [&](const auto& function) {
-        Unrolled<kVectors / 4>([&](int part) {
-          Several<4> four;
-          Unrolled<4>([&](int i) { four.of[i] = values[4 * part + i]; });
-          four = function(four);
-          Unrolled<4>([&](int i) { values[4 * part + i] = four.of[i]; });
+      const auto interleaved = [&](const auto& function) {
+        Unrolled<kVectors / kAtOnce>([&](int part) {
+          Several<kAtOnce> some;
+          Unrolled<kAtOnce>([&](int i) { some.of[i] = values[kAtOnce * part + i]; });
+          some = function(some);
+          Unrolled<kAtOnce>([&](int i) { values[kAtOnce * part + i] = some.of[i]; });
         });
       };
       Mask declined = Vec(1.0) == Vec(0.0);
@@ -134,14 +135,14 @@ template <class T>
         case kNegate: unary([](Vec x) { return Negate(x); }); break;
         case kAbs: unary([](Vec x) { return Abs(x); }); break;
         case kSqrt: unary([](Vec x) { return Sqrt(x); }); break;
-        case kExp: in_fours([](auto x) { return ExpOf(x); }); break;
-        case kExpm1: in_fours([](auto x) { return Expm1Of(x); }); break;
+        case kExp: interleaved([](auto x) { return quick::Exp(x); }); break;
+        case kExpm1: interleaved([](auto x) { return Expm1Of(x); }); break;
         case kLog: unary([](Vec x) { return quick::Log(x); }); break;
         case kLog1p: unary([](Vec x) { return quick::Log1p(x); }); break;
-        case kSigmoid: in_fours([](auto x) { return quick::Sigmoid(x); }); break;
-        case kTanh: in_fours([](auto x) { return quick::Tanh(x); }); break;
-        case kErf: in_fours([](auto x) { return quick::Erf(x); }); break;
-        case kErfc: in_fours([](auto x) { return quick::Erfc(x); }); break;
+        case kSigmoid: interleaved([](auto x) { return quick::Sigmoid(x); }); break;
+        case kTanh: interleaved([](auto x) { return quick::Tanh(quick::Clamped(x, quick::kTanhLimit)); }); break;
+        case kErf: interleaved([](auto x) { return quick::Erf(quick::Clamped(x, quick::kErfEnd)); }); break;
+        case kErfc: interleaved([](auto x) { return quick::Erfc(x); }); break;
         case kAtan: unary([](Vec x) { return AtanOf(x); }); break;
         // clang-format on
         case kKeep:

@@ -10,8 +10,7 @@
 namespace assay::kernels::ASSAY_ISA::quick {
 
 // The functions of series.simd.h, and those that are made of them here.
-static_assert(kExpError + 2 * kRoundoff < kQuickSeriesError);
-static_assert(2 * kExpm1Error + 3 * kRoundoff < kQuickSeriesError);
+static_assert(kExpError < kQuickSeriesError && kExpm1Error < kQuickSeriesError);
 static_assert(3 * kLogError + kRoundoff < kQuickSeriesError);
 static_assert(kSinError + kRoundoff < kQuickSeriesError && kAtanError < kQuickSeriesError);
 
@@ -28,56 +27,113 @@ inline Vec Log1p(Vec x) {
   return Select(IsFinite(log), log + SumError(Vec(1.0), x, s) / s, log);
 }
 
-// The exponential's error, and 2u more.
+template <class V>
+inline V Clamped(const V& x, double limit) {
+  return Map([=](Vec one) { return Greater(Vec(-limit), Lesser(Vec(limit), one)); }, x);
+}
+
+// The ratios of polynomials below are minimax fits for the relative error, by Remez's algorithm in
+// 300 bits. Each stated error is the largest at the extremes of the error curve, with the
+// coefficients as they stand here. All are positive, so at an argument that is not negative each
+// rounding adds at most u.
+
+// e^(c x) = scale * above / below. Where a function divides anyway, this is half the work of a
+// series, and it needs no table.
+//
+// c x log2(e) = k + r with |r| <= 1/2, and 2^r = (1 + t) / (1 - t) with t = tanh(r log(2) / 2). The
+// fit gives t within 572u, and its roundings add 9u. With |t| < 0.172 that is 207u of the quotient,
+// and forming its two parts adds 3u. The constant log2(e) is within 0.13u and its product with x
+// within u, which moves the argument by 1.13u of itself. So for |c x| <= kQuickExpLimit the
+// quotient is within 662u.
+template <class V>
+struct ExpRatio {
+  // `c` is a power of two, or its negative.
+  ExpRatio(double c, const V& x) {
+    static constexpr Coefficients<2> kOdd = {0x1.3b97ac415343ep+11, 0x1.cdf8623331e21p+4};
+    static constexpr Coefficients<3> kEven = {0x1.c74dbeec919f4p+12, 0x1.76faca513c910p+8, 1};
+    constexpr double kBiasedShifter = kIntegerShifter + 1023;
+    const V shifted = MulAdd(x, V(c * kLog2OfE), V(kBiasedShifter));
+    const V r = MulAdd(x, V(c * kLog2OfE), V(kBiasedShifter) - shifted);
+    const V even = Polynomial(kEven, r * r);
+    const V odd = Polynomial(kOdd, r * r);
+    scale = Map([](Vec sum) { return FromBits(ToBits(sum) << 52); }, shifted);
+    above = MulAdd(r, odd, even);
+    below = Map([](Vec a, Vec b, Vec sum) { return MulSubtract(a, b, sum); }, r, odd, even);
+    excess = (r + r) * odd;
+  }
+
+  V scale;
+  V above;
+  V below;
+  V excess;  // above - below, without cancellation.
+};
+
+// Two roundings more, unless a table makes the series quicker than a division.
+template <class V>
+inline V Exp(const V& x) {
+  if constexpr (kIsa == Isa::kAvx512) return ExpOf(x);
+  const ExpRatio e(1, x);
+  return e.scale * e.above / e.below;
+}
+
+// No more than the exponential's error, and 3u.
 template <class V>
 inline V Sigmoid(const V& x) {
-  return Map([](Vec e) { return Vec(1.0) / (Vec(1.0) + e); }, ExpOf(Map(Negate, x)));
+  const ExpRatio e(-1, x);
+  return e.below / MulAdd(e.scale, e.above, e.below);
 }
 
-// tanh x = m / (m + 2) with m = expm1 2x > -1: twice m's error, and 2u more. 1 - tanh 20 is below
-// u / 10.
+// With e^2x = 2^k 2^r this is (T + t) / (1 + T t), where T = tanh(k log(2) / 2). If k is 0, that is
+// t. Otherwise |T| >= 1/3, and the error of t grows by at most |t| / (|T| - |t|) < 1.07, to 622u.
+// Tanh magnifies no error of its argument. The numerator's terms add up to at most 5 times their
+// sum, so the roundings here add less than 30u. 1 - tanh 20 is below u / 10, so the caller clamps x
+// there.
+constexpr double kTanhLimit = 20;
 template <class V>
 inline V Tanh(const V& x) {
-  const V twice = Map([](Vec t) { return Greater(Vec(-40.0), Lesser(Vec(40.0), t + t)); }, x);
-  return Map([](Vec m) { return m / (m + Vec(2.0)); }, Expm1Of(twice));
+  const ExpRatio e(2, x);
+  return MulAdd(e.scale - V(1.0), e.above, e.excess) / MulAdd(e.scale, e.above, e.below);
 }
 
-// The next two polynomials are Chebyshev series on [-1, 1], cut off and multiplied out. The error
-// of that is at most the sum of the dropped coefficients. In evaluating them, t is off by at most
-// 12u, and the magnitudes of the n terms add up to less than 6 times the least value and those of
-// the derivative to 13 times. With 2n roundings that makes less than 400u.
-
-// erf x / x, with t = 89.25 / (x^2 + 24) - 2.71875. The dropped terms are 2^-43.1 of it, and erf
-// differs from 1 by 2^-43 at the clamp.
+// The fit of erf x / x in x^2 is within 39u up to 5.5. There erf is within 67u of 1, so the caller
+// clamps x. The square, whose powers go up to the tenth, and 42 roundings add 62u.
+constexpr double kErfEnd = 5.5;
 template <class V>
-inline V Erf(const V& given) {
-  static constexpr Coefficients<20> kSeries = {
-      0x1.58a434333a9bdp-2,   0x1.d72ca15b2024ep-3,   0x1.34a7bfe14f4d4p-3,  0x1.f9db9e598efd9p-4,
-      0x1.9be477272b18ap-4,   0x1.4183ef10a2478p-4,   0x1.c259c5b77429dp-5,  0x1.0baac3bb8b74cp-5,
-      0x1.f712013d300d1p-7,   0x1.4b1d8c05a60a0p-8,   0x1.8d928997e2ea8p-11, -0x1.b6f9664fbe7b8p-13,
-      -0x1.0a2f9621197abp-13, -0x1.17c080978d41bp-18, 0x1.9afba3598a85ap-17, 0x1.96cc020393f15p-20,
-      -0x1.3183ee3cfb3cep-20, -0x1.628f8cef1c8ebp-23, 0x1.5c1370b89991ap-24, 0x1.51466f285135ep-27};
-  const V x = Map([](Vec t) { return Greater(Vec(-5.25), Lesser(Vec(5.25), t)); }, given);
-  const V t = Map([](Vec sum) { return Vec(89.25) / sum - Vec(2.71875); }, MulAdd(x, x, V(24.0)));
-  return x * Polynomial(kSeries, t);
+inline V Erf(const V& x) {
+  static constexpr Coefficients<11> kAbove = {
+      0x1.393f2e713f180p+39, 0x1.ddae0f92f60dfp+36, 0x1.1dc796032f9c0p+35, 0x1.c84ab8d4b483bp+31,
+      0x1.b93dd475058b0p+28, 0x1.b02890b14961fp+24, 0x1.b61d1ed76eebap+20, 0x1.f3c53548d7c49p+15,
+      0x1.fc7c9fe4241e8p+10, 0x1.4fd99f5c22679p+4,  0x1.579d09f34fe49p-6};
+  static constexpr Coefficients<11> kBelow = {0x1.159b958b22a24p+39,
+                                              0x1.22e7b07a50b83p+38,
+                                              0x1.246b8416e3140p+36,
+                                              0x1.7501a223f3545p+33,
+                                              0x1.500ede48f99ecp+30,
+                                              0x1.c17b8fa1fae26p+26,
+                                              0x1.c6a8d3a350230p+22,
+                                              0x1.5916916801f62p+18,
+                                              0x1.76d6f7fdfbb8ap+13,
+                                              0x1.fee0c48748553p+7,
+                                              1};
+  return x * Polynomial(kAbove, x * x) / Polynomial(kBelow, x * x);
 }
 
-// (x + 4) e^(x^2) erfc x, with t = 10.625 / (x + 4) - 1.65625, for 0 <= x <= kQuickErfcLimit. The
-// dropped terms are 2^-42.4 of it, and the square and the exponential add 165u. On the left the
-// result is 2 less this, and at least as large.
+// The fit of e^(x^2) erfc x is within 211u from 0 to kQuickErfcLimit, and 34 roundings add as many
+// u. With a rounded square of up to 144, the exponential is within 210u + 144 * 2.13u. That makes
+// 762u. On the left the result is 2 less this, and at least as large.
 template <class V>
 inline V Erfc(const V& x) {
-  static constexpr Coefficients<16> kSeries = {
-      0x1.64debb4a3d028p+0,   0x1.1d86c51a77937p+0,   0x1.80fa11e6647d5p-1,
-      0x1.b575bd5bb7812p-2,   0x1.9f8290b486f0ep-3,   0x1.435692b54a63dp-4,
-      0x1.8b20747b5a71ep-6,   0x1.55f2c21295ed7p-8,   0x1.124f5bd9cd176p-11,
-      -0x1.c62e32a5ca101p-14, -0x1.a4b372d917db1p-15, -0x1.e4a7bfda7be35p-19,
-      0x1.2e2f5122efd20p-19,  0x1.088a579430ebep-21,  -0x1.4618aa2878b3bp-24,
-      -0x1.fec61a088be9ep-26};
-  const V w = Map([](Vec t) { return Vec(1.0) / (Abs(t) + Vec(4.0)); }, x);
-  const V bell = w * ExpOf(Map([](Vec t) { return Negate(t * t); }, x));
+  static constexpr Coefficients<8> kAbove = {
+      0x1.6b77fade7dae2p+9, 0x1.474af9c958c75p+10, 0x1.22f51972926fcp+10, 0x1.3f8a783fe7664p+9,
+      0x1.cee4d4952a40ep+7, 0x1.b941852bf49d2p+5,  0x1.01aafc2368093p+3,  0x1.20dd74d7ee6ebp-1};
+  static constexpr Coefficients<9> kBelow = {
+      0x1.6b77fade7db78p+9,  0x1.0a2dd6a11204ep+11, 0x1.62f662b4b0a8ep+11,
+      0x1.1a97ede7e6a51p+11, 0x1.274860d9016dcp+10, 0x1.a15d5450da6c9p+8,
+      0x1.890d9037b1147p+6,  0x1.c8b45758c763fp+3,  1};
+  const ExpRatio e(-1, x * x);
+  const V size = Map([](Vec t) { return Abs(t); }, x);
   return Map([](Vec t, Vec right) { return Select(t < Vec(0.0), Vec(2.0) - right, right); }, x,
-             bell * Polynomial(kSeries, MulAdd(w, V(10.625), V(-1.65625))));
+             e.scale * e.above * Polynomial(kAbove, size) / (e.below * Polynomial(kBelow, size)));
 }
 
 // SinOf's absolute error is below u / 2 of a result that is accepted.

@@ -68,8 +68,7 @@ constexpr double kQuickExpLimit = 400;
 constexpr double kQuickErfcLimit = 12;
 
 // The relative errors of the functions of exact arguments. Each is derived beside its code.
-constexpr double kQuickSeriesError = 0x1p-44;  // All but these two.
-constexpr double kQuickErfError = 0x1p-41;
+constexpr double kQuickSeriesError = 0x1p-43;  // All but Pow.
 constexpr double kQuickPowError = 0x1p-39;
 
 struct QuickCode {

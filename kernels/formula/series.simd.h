@@ -31,8 +31,7 @@ constexpr double Alternating(int n) { return n % 2 == 0 ? 1 : -1; }
 // 5u of the first.
 template <int kCount, class V>
 inline V Polynomial(const Coefficients<kCount>& c, const V& x) {
-  if constexpr (kCount >= 8 && std::is_same_v<V, Vec>) {
-    static_assert(kCount % 2 == 0);
+  if constexpr (kCount >= 8 && kCount % 2 == 0 && std::is_same_v<V, Vec>) {
     const Vec square = x * x;
     Vec even(c.of[kCount - 2]);
     Vec odd(c.of[kCount - 1]);

@@ -69,11 +69,13 @@ class QuickTest {
   // If it rectifies, it stores a float's Relu. A negative float is a negative integer too.
   explicit QuickTest(bool rectifies = false) : floor_(rectifies ? Words{} : Words{} + kLowest) {}
 
-  void Store(T* to, Vec value, Vec radius) {
-    const Words high = Rounded(value + radius);
+  void Store(T* to, Vec value, Vec radius) { StoreEnds(to, value - radius, value + radius); }
+
+  void StoreEnds(T* to, Vec one_end, Vec other_end) {
+    const Words high = Rounded(other_end);
     const Words result = high > floor_ ? high : floor_;
     __builtin_memcpy(to, &result, sizeof(result));
-    differences_ |= Rounded(value - radius) ^ high;
+    differences_ |= Rounded(one_end) ^ high;
 #if defined(__AVX2__) && !defined(ASSAY_ISA_IS_PORTABLE)
     // Else GCC puts off every comparison to the end, and spills both ends of each vector.
     if constexpr (sizeof(Words) >= 16) asm volatile("" : "+v"(differences_));

@@ -73,7 +73,9 @@ class Step {
     };
     return Map([&](Vec y) { return Settled(y); }, quick::Sigmoid(Map(clamped, x)));
   }
-  Vec TanhOf(Vec x) { return Settled(CopySign(quick::Tanh(x), x)); }
+  Vec TanhOf(Vec x) {
+    return Settled(CopySign(quick::Tanh(quick::Clamped(x, quick::kTanhLimit)), x));
+  }
 
   const float* WeightsAt(int column) const {
     return c_.weights + int64_t{column / kMaxLanes} * (c_.hidden + 1) * kMaxLanes +

@@ -43,6 +43,21 @@ inline Several<kCount> Map(const Function& function, const Several<kCount>& firs
 }
 
 template <int kCount>
+inline Several<kCount> operator+(const Several<kCount>& a, const Several<kCount>& b) {
+  return Map([](Vec x, Vec y) { return x + y; }, a, b);
+}
+
+template <int kCount>
+inline Several<kCount> operator-(const Several<kCount>& a, const Several<kCount>& b) {
+  return Map([](Vec x, Vec y) { return x - y; }, a, b);
+}
+
+template <int kCount>
+inline Several<kCount> operator/(const Several<kCount>& a, const Several<kCount>& b) {
+  return Map([](Vec x, Vec y) { return x / y; }, a, b);
+}
+
+template <int kCount>
 inline Several<kCount> operator*(const Several<kCount>& a, const Several<kCount>& b) {
   return Map([](Vec x, Vec y) { return x * y; }, a, b);
 }

@@ -8,6 +8,7 @@
 // Each back end provides Vec, Mask, Bits, kLanes and these operations:
 //   Fma                    rounds once.
 //   MulAdd                 rounds once or twice, whichever is faster. Bounds must allow for both.
+//   MulSubtract            is c - a * b, rounded as by MulAdd.
 //   Min, Max               are unspecified for NaN and for zeros of different sign.
 //   Nearest                rounds to an integer, ties to even.
 //   LaneBits               has bit i set if lane i of the mask is.

@@ -27,6 +27,7 @@ inline void KeepInRegister(Vec& /*v*/) {}
 
 inline Vec Fma(Vec a, Vec b, Vec c) { return __builtin_fma(a, b, c); }
 inline Vec MulAdd(Vec a, Vec b, Vec c) { return a * b + c; }
+inline Vec MulSubtract(Vec a, Vec b, Vec c) { return c - a * b; }
 inline Vec Abs(Vec v) { return __builtin_fabs(v); }
 inline Vec Sqrt(Vec v) { return __builtin_sqrt(v); }
 inline Vec Floor(Vec v) { return __builtin_floor(v); }

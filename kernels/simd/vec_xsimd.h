@@ -134,6 +134,7 @@ inline void KeepInRegister([[maybe_unused]] Vec& v) {
 }
 
 inline Vec MulAdd(Vec a, Vec b, Vec c) { return Fma(a, b, c); }
+inline Vec MulSubtract(Vec a, Vec b, Vec c) { return xsimd::fnma(a, b, c); }
 inline Vec Abs(Vec v) { return xsimd::abs(v); }
 inline Vec Sqrt(Vec v) { return xsimd::sqrt(v); }
 inline Vec Floor(Vec v) { return xsimd::floor(v); }

@@ -3,6 +3,7 @@
 // Definitions that several families share.
 
 #include "kernels/conv/conv.h"
+#include "kernels/formula/evaluate.h"
 #include "kernels/grid_sample/rules.h"
 #include "runtime/ir/call.h"
 
@@ -11,6 +12,7 @@ namespace assay::runtime {
 // Both may be multiplied by a value of up to 32 bits.
 kernels::Expr GeluOf(const kernels::Expr& x, bool by_tanh, bool is_factor = false);
 kernels::Expr SwishOf(const kernels::Expr& x, double alpha);
+kernels::Function GeluFunction(bool by_tanh, bool is_factor = false);
 
 // The p-norm over `axes`, for p of 1 or more.
 kernels::Expr Norm(const kernels::Expr& x, int64_t p, const Shape& axes);

@@ -15,15 +15,16 @@ inline Tensor RoundEach(const Call& call, const kernels::Function& function) {
   });
 }
 
-template <kernels::Expr (*kFormula)(const kernels::Expr&)>
+// `kCurve` is at most one, and names the formula's own loop.
+template <kernels::Expr (*kFormula)(const kernels::Expr&), kernels::Curve... kCurve>
 Tensor Each(const Call& call) {
-  return RoundEach(call, {kFormula});
+  return RoundEach(call, {kFormula, /*is_odd=*/false, kCurve...});
 }
 
 // Odd, or like an odd function near zero.
-template <kernels::Expr (*kFormula)(const kernels::Expr&)>
+template <kernels::Expr (*kFormula)(const kernels::Expr&), kernels::Curve... kCurve>
 Tensor EachOdd(const Call& call) {
-  return RoundEach(call, {kFormula, /*is_odd=*/true});
+  return RoundEach(call, {kFormula, /*is_odd=*/true, kCurve...});
 }
 
 }  // namespace assay::runtime

@@ -2,8 +2,12 @@
 
 #include "kernels/formula/quick.h"
 
+#include <algorithm>
 #include <cmath>
+#include <tuple>
 
+#include "kernels/formula/curve_routines.h"
+#include "tests/oracle/unary.h"
 #include "tests/support/everywhere.h"
 
 namespace assay::test {
@@ -151,6 +155,46 @@ TEST(Bound, OfQuickFormulas) {
         EXPECT_TRUE(is_open(2 * side)) << IsaName(isa);
         EXPECT_FALSE(is_open(10 * side)) << IsaName(isa);
       }
+    }
+  }
+}
+
+// The first inputs from `x` on whose results lie within `reach` u of a midpoint, by libm.
+std::vector<float> NearMidpoints(const oracle::UnaryFunction& function, float x, double reach) {
+  std::vector<float> found;
+  for (; found.size() < 6; x = std::nextafter(x, INFINITY)) {
+    const double y = function.screen(x);
+    const double gap = reach * 0x1p-53 * y;
+    if (static_cast<float>(y - gap) != static_cast<float>(y + gap)) found.push_back(x);
+  }
+  return found;
+}
+
+// An estimate that is off by all that its derivation allows still lies within its bound of these
+// midpoints. Each stands in another group of a run, the last of which is partial. HardSwish comes
+// that near only at subnormal inputs.
+TEST(Bound, OfCurves) {
+  using enum kernels::Curve;
+  constexpr int kGroup = kernels::kQuickGroup;
+  const std::tuple<kernels::Curve, std::string, double> curves[] = {
+      {kExp, "Exp", 350},          {kSigmoid, "Sigmoid", 350},
+      {kTanh, "Tanh", 350},        {kErf, "Erf", 800},
+      {kGelu, "Gelu", 800},        {kGeluByTanh, "Geluapproximate=tanh", 800},
+      {kHardSwish, "HardSwish", 3}};
+  for (const auto& [curve, name, reach] : curves) {
+    const auto function = std::ranges::find(oracle::UnaryFunctions(), name, [](const auto& one) {
+      return std::string(one.op_type) + one.attributes;
+    });
+    std::vector<float> x(10 * kGroup + 9, 0.75F);
+    for (int i = 0;
+         const float near : NearMidpoints(*function, curve == kHardSwish ? 0 : 0.25F, reach))
+      x[i++ * (2 * kGroup + 1)] = near;
+    std::vector<float> y(x.size());
+    for (const Isa isa : kernels::UsableIsas()) {
+      EXPECT_EQ(kernels::RoutinesFor<kernels::CurveRoutines>(isa).round(
+                    curve, kFloat32, x.data(), static_cast<int>(x.size()), y.data()),
+                0b10101010101)
+          << name << " " << IsaName(isa);
     }
   }
 }

@@ -35,6 +35,11 @@ TEST_P(Unary, IsCorrectlyRoundedForWiderInputs) {
   Tiers tiers;
   for (const Values kind : {Values::kNormal, Values::kWide, Values::kPixels, Values::kSpecial}) {
     ExpectOracle(random.Make(kFloat32, {3001}, kind), tiers);
+    const Tensor halves = random.Make(kFloat16, {501}, kind);
+    std::vector<float> coarse(halves.size());  // These make ties.
+    for (int64_t i = 0; i < halves.size(); ++i)
+      coarse[i] = static_cast<float>(oracle::Element(halves, i));
+    ExpectOracle(Tensor::From(halves.shape(), coarse), tiers);
     ExpectOracle(random.Make(kFloat64, {101}, kind), tiers);
   }
   if (oracle::UnaryFunctions()[GetParam()].op_type != std::string("Sqrt")) {

@@ -1,5 +1,6 @@
 #include "tests/oracle/unary.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -76,6 +77,15 @@ void Softsign(mpfr_ptr y, mpfr_srcptr x) {
   mpfr_div(y, x, y, kNear);
 }
 
+void HardSwish(mpfr_ptr y, mpfr_srcptr x) {
+  if (mpfr_cmp_si(x, 3) >= 0) return void(mpfr_set(y, x, kNear));
+  if (mpfr_cmp_si(x, -3) <= 0 || mpfr_zero_p(x) != 0) return mpfr_set_zero(y, 1);
+  mpfr_add_ui(y, x, 3, kNear);
+  mpfr_mul(y, y, x, kNear);
+  mpfr_div_ui(y, y, 6, kNear);
+}
+
+double HardSwishScreen(double x) { return x * std::clamp(x + 3, 0.0, 6.0) / 6 + 0.0; }
 double SigmoidScreen(double x) { return 1 / (1 + std::exp(-x)); }
 double SoftplusScreen(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 double GeluScreen(double x) { return x == 0 ? 0 : x / 2 * std::erfc(-x / std::numbers::sqrt2); }
@@ -97,6 +107,7 @@ const std::vector<UnaryFunction>& UnaryFunctions() {
       {"Softplus", "", Softplus, 0, kInf, SoftplusScreen},
       {"Gelu", "", Gated<NormalCdf>, 0, kInf, GeluScreen},
       {"Gelu", "approximate=tanh", Gated<TanhCdf>, 0, kInf, GeluTanhScreen},
+      {"HardSwish", "", HardSwish, 0, kInf, HardSwishScreen},
       {"Mish", "", Gated<TanhOfSoftplus>, 0, kInf},
       {"Swish", "", Gated<Sigmoid>, 0, kInf},
       {"Elu", "", Elu, -1, kInf},

@@ -16,6 +16,7 @@ WIDE_BALLS = "kernels/formula/wide_ball.simd.h"
 BATCH_NORM = "kernels/normalization/batch_norm.simd.cc"
 ROW_NORM = "kernels/normalization/row_norm.cc"
 QUICK = "kernels/formula/quick.cc"
+CURVES = "kernels/formula/curve.simd.cc"
 SUMS = "kernels/formula/sum.simd.cc"
 POOL = "kernels/pool/pool.cc"
 PREFIX = "kernels/sequence/prefix.simd.cc"
@@ -104,6 +105,7 @@ ROUNDS = [
             "kMostCubicAxes = 2",
             "kMostCubicAxes = 4",
         ),
+        bound("Curves", CURVES, "return 8 * kRoundoff", "return 0"),
         Shrinking("Balls.Finished*", BALLS, "2 * kRoundoff", "0.25 * kRoundoff"),
         ball("Exp", BALLS, "kSlack = 1.01", "kSlack = 1"),
         ball("Tanh", BALLS, "2 * kExpm1Error", "kExpm1Error / 4"),
@@ -141,15 +143,17 @@ ROUNDS = [
         bound("RunningSums", PREFIX, "kRoundoff * 1.01", "kRoundoff * 0"),
         bound("MixedPixels", "kernels/resize/pixel_mix.cc", "taps.taps + 8", "taps.taps + 4"),
         bound("Softmax", SOFTMAX, "kRadius + 3 * kLogError", "kRadius + 0.25 * kLogError"),
-        quick("Erf", QUICK, "{kQuickErfError + a.error", "{kQuickErfError / 8 + a.error"),
-        quick("Erfc", QUICK, "{kQuickErfError + (2", "{kQuickErfError / 32 + (2"),
+        quick("Erfc", QUICK, "{kQuickSeriesError + (2", "{kQuickSeriesError / 4 + (2"),
+        quick("Sigmoid", QUICK, "{exponential, -kExpRange, 0}", "{exponential / 8, -kExpRange, 0}"),
+        bound("Curves", CURVES, "? 2 * kQuickSeriesError", "? kQuickSeriesError / 4"),
         quick("Pow", QUICK, "Facts{kQuickPowError", "Facts{kQuickPowError / 64"),
         quick("BlurredExp", QUICK, "(kQuickExpLimit + 1) * a.error", "a.error"),
-        quick("Tanh", QUICK, "{kQuickSeriesError + a.error, std::min(low, 0) - 1, 1}", "{0x1p-50}"),
+        quick("Tanh", QUICK, "{kQuickSeriesError + a.error, std::min(low, 0) - 1, 1}", "{0x1p-44}"),
     ],
     [
         bound("QuickFormulas", QUICK, "(1 + 0x1p-10) + 3 * kRoundoff", "0x1p-10"),
         bound("ExactShortSums", SUMS, "? 0x1p52 :", "? 0x1p56 :"),
+        bound("Curves", CURVES, ": kQuickSeriesError;", ": kQuickSeriesError / 8;"),
         bound("ExactRunningSums", PREFIX, "0x1p28", "0x1p31"),
         Shrinking("FloatProduct.*", "kernels/integer/float_product.cc", "= 2.01 *", "= 0 *"),
         bound("ExactAverages", POOL, "smallest * 0x1p-24", "smallest * 0x1p-19"),

@@ -52,7 +52,7 @@ Tensor FusedMatMul(const Call& call) {
 
 template <bool kByTanh>
 Tensor BiasedGelu(const Call& call) {
-  if (!call.Has(1)) return RoundEach(call, {[](const Expr& x) { return GeluOf(x, kByTanh); }});
+  if (!call.Has(1)) return RoundEach(call, GeluFunction(kByTanh));
   call.OfShape(1, "bias", {call.OfRank(0, "X", 1, kMaxRank).shape().back()});
   return call.Round(GeluOf(Expr(call[0]) + call[1], kByTanh));
 }

@@ -102,8 +102,7 @@ Tensor RoundUnit(const Call& call, const kernels::Function& gate) {
 
 Tensor Gelu(const Call& call) {
   const bool by_tanh = call.Choice("approximate") == "tanh";
-  const bool is_factor = call.Has(1);
-  return RoundUnit(call, {[=](const Expr& x) { return GeluOf(x, by_tanh, is_factor); }});
+  return RoundUnit(call, GeluFunction(by_tanh, /*is_factor=*/call.Has(1)));
 }
 
 Tensor Swish(const Call& call) {
@@ -123,6 +122,11 @@ Expr GeluOf(const Expr& x, bool by_tanh, bool is_factor) {
   return Gated(x, lowest, [](const Expr& t) {
     return Sigmoid(Sqrt(8.0 / kernels::Pi()) * t * (1.0 + Expr(44715.0) / 1e6 * (t * t)));
   });
+}
+
+kernels::Function GeluFunction(bool by_tanh, bool is_factor) {
+  return {.formula = [=](const Expr& x) { return GeluOf(x, by_tanh, is_factor); },
+          .curve = by_tanh ? kernels::Curve::kGeluByTanh : kernels::Curve::kGelu};
 }
 
 Expr SwishOf(const Expr& x, double alpha) {
@@ -145,7 +149,8 @@ Operators ActivationOperators() {
        HardSigmoid,
        kElementwise,
        {Float("alpha", 0.2).Fitted(-0.03), Float("beta", 0.5)}},
-      {"HardSwish", 14, kOnce, "f", Each<HardSwish>, kCurve | kKeepsFinite},
+      {"HardSwish", 14, kOnce, "f", Each<HardSwish, kernels::Curve::kHardSwish>,
+       kCurve | kKeepsFinite},
       {"LeakyRelu",
        1,
        kOnce,

@@ -6,6 +6,8 @@
 namespace assay::runtime {
 namespace {
 
+using kernels::Curve;
+
 // Beyond 200 the exponentials overflow or vanish in every type up to 32 bits.
 template <Expr (*kFunction)(const Expr&)>
 Expr Saturating(const Expr& x) {
@@ -49,16 +51,18 @@ Operators ElementaryOperators() {
       {"Atanh", 9, kOnce, "f", EachOdd<Atanh>, kElementwise | kMonotonic},
       {"Cos", 7, kOnce, "f", Each<kernels::Cos>, kCurve},
       {"Cosh", 9, kOnce, "f", Each<Saturating<Cosh>>, kElementwise},
-      {"Erf", 9, kOnce, "n", EachOdd<kernels::Erf>, kCurve | kMonotonic},
-      {"Exp", 1, kOnce, "f", Each<Saturating<kernels::Exp>>, kElementwise | kMonotonic},
+      {"Erf", 9, kOnce, "n", EachOdd<kernels::Erf, Curve::kErf>, kCurve | kMonotonic},
+      {"Exp", 1, kOnce, "f", Each<Saturating<kernels::Exp>, Curve::kExp>,
+       kElementwise | kMonotonic},
       {"Expm1", 29, kOnce, "f", EachOdd<Saturating<kernels::Expm1>>, kElementwise | kMonotonic},
       {"Log", 1, kOnce, "f", Each<kernels::Log>, kElementwise | kMonotonic},
       {"Log1p", 29, kOnce, "f", EachOdd<kernels::Log1p>, kElementwise | kMonotonic},
-      {"Sigmoid", 1, kOnce, "f", Each<Saturating<kernels::Sigmoid>>, kCurve | kMonotonic},
+      {"Sigmoid", 1, kOnce, "f", Each<Saturating<kernels::Sigmoid>, Curve::kSigmoid>,
+       kCurve | kMonotonic},
       {"Sin", 7, kOnce, "f", EachOdd<kernels::Sin>, kCurve},
       {"Sinh", 9, kOnce, "f", EachOdd<Saturating<Sinh>>, kElementwise | kMonotonic},
       {"Tan", 7, kOnce, "f", EachOdd<Tan>, kElementwise},
-      {"Tanh", 1, kOnce, "f", EachOdd<kernels::Tanh>, kCurve | kMonotonic},
+      {"Tanh", 1, kOnce, "f", EachOdd<kernels::Tanh, Curve::kTanh>, kCurve | kMonotonic},
   };
 }
 
