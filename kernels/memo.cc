@@ -20,11 +20,7 @@ bool Memo::IsConstant(const Tensor& tensor) const {
   return std::ranges::find(constants_, tensor.bytes()) != constants_.end();
 }
 
-Tensor Memo::Get(std::string_view what, const View& of, const std::function<Tensor()>& make) {
-  if (!IsConstant(of.tensor)) {
-    has_kept_all_ = false;
-    return make();
-  }
+Tensor Memo::Find(std::string_view what, const View& of) const {
   for (const Entry& entry : entries_) {
     const View& known = entry.of;
     if (known.tensor.bytes() == of.tensor.bytes() && known.offset == of.offset &&
@@ -32,6 +28,21 @@ Tensor Memo::Get(std::string_view what, const View& of, const std::function<Tens
         known.strides == of.strides)
       return entry.value;
   }
+  return {};
+}
+
+Tensor Memo::GetIfKept(std::string_view what, const View& of, int64_t bytes,
+                       const std::function<Tensor()>& make) {
+  if (Tensor known = Find(what, of)) return known;
+  return IsConstant(of.tensor) && bytes <= *room_ ? Get(what, of, make) : Tensor();
+}
+
+Tensor Memo::Get(std::string_view what, const View& of, const std::function<Tensor()>& make) {
+  if (!IsConstant(of.tensor)) {
+    has_kept_all_ = false;
+    return make();
+  }
+  if (Tensor known = Find(what, of)) return known;
   Tensor value = make();
   const auto bytes = static_cast<int64_t>(IsConstant(value) ? 0 : value.byte_size());
   has_kept_all_ &= bytes <= *room_;

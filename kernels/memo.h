@@ -20,6 +20,9 @@ class Memo {
 
   bool IsConstant(const Tensor& tensor) const;
   Tensor Get(std::string_view what, const View& of, const std::function<Tensor()>& make);
+  // The same for a result of `bytes`, but absent if that could not be kept.
+  Tensor GetIfKept(std::string_view what, const View& of, int64_t bytes,
+                   const std::function<Tensor()>& make);
 
   // By a definition whose plan has just run. Whatever it holds that grows with the constants must
   // come from Get. A definition may run others, so `node` tells whose it is.
@@ -33,6 +36,8 @@ class Memo {
     View of;
     Tensor value;
   };
+
+  Tensor Find(std::string_view what, const View& of) const;
 
   std::vector<const std::byte*> constants_;
   std::vector<Entry> entries_;

@@ -25,6 +25,12 @@ bool SuitsBands(const ConvOperands& conv, DataType type) {
          std::ranges::all_of(conv.window, is_compact);
 }
 
+bool IsDenseSquare(const Window& window) {
+  return window.size() == 2 && std::ranges::all_of(window, [&](const WindowAxis& axis) {
+           return axis.stride == 1 && axis.dilation == 1 && axis.taps == window[0].taps;
+         });
+}
+
 Bands::Bands(const ConvOperands& conv)
     : result(Joined({conv.x.shape()[0], conv.weights.shape()[0]}, OutputsOf(conv.window))),
       outer(conv.window),

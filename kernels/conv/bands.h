@@ -13,6 +13,9 @@ namespace assay::kernels {
 
 bool SuitsBands(const ConvOperands& conv, DataType type);
 
+// Whether it has two axes, each with as many taps, and neither strides nor dilations.
+bool IsDenseSquare(const Window& window);
+
 // The last two axes lie in a band. Each channel, with each tap along the others, makes a plane.
 struct Bands {
   explicit Bands(const ConvOperands& conv);
@@ -141,6 +144,13 @@ class BandWorker {
 // takes about `work` multiplications.
 Tensor ComputeBands(const BandPlan& plan, const Tensor& x, int64_t work, Context& context,
                     const std::function<void(const BandRun&, int64_t, int64_t)>& compute);
+
+// Products of float32 values are exact. One meets at most an addition for each tap, one for the
+// bias, and the settle test's two. The factor covers second order and the magnitude's rounding.
+// Every sum is a multiple of 2^-298, so none underflows, and the bias is never -0.
+inline double RelativeErrorOfWindow(int64_t taps) {
+  return static_cast<double>(taps + 3) * kRoundoff * 1.001;
+}
 
 // Rounds bias + the sum of weights[t * stride] * window[offsets[t]] in the later tiers.
 void RefineWindow(const double* weights, int64_t stride, const double* window, const Shape& offsets,

@@ -80,6 +80,7 @@ class Product {
 // It takes all data.
 Plan PlanSums(const ConvOperands& conv, DataType type, Context& context) {
   if (Plan plan = PlanDirect(conv, type, context)) return plan;
+  if (Plan plan = PlanSmallPlanes(conv, type, context)) return plan;
   if (Plan plan = PlanDepthwise(conv, type, context)) return plan;
   return Product(conv, type);
 }

@@ -32,10 +32,7 @@ void CutIntoWholeRows(Bands& b) {
 class StencilWorker : BandWorker {
  public:
   StencilWorker(const BandPlan& plan, const BandRun& run) : BandWorker(plan, run), plan_(plan) {
-    const auto is_dense = [&](const WindowAxis& axis) {
-      return axis.stride == 1 && axis.dilation == 1 && axis.taps == b_.down.taps;
-    };
-    const bool is_square = b_.plane_count == 1 && is_dense(b_.down) && is_dense(b_.across);
+    const bool is_square = b_.plane_count == 1 && IsDenseSquare({b_.down, b_.across});
     stencil_ = {.offsets = plan.offsets.data(),
                 .taps = std::ssize(plan.offsets),
                 .side = is_square ? static_cast<int>(b_.down.taps) : 0,
@@ -74,10 +71,7 @@ class StencilWorker : BandWorker {
  private:
   // `norms` is at least the product of the weights' and of all that is staged.
   void Filter(const Stencil& stencil, double norms, double bias, std::byte* to) {
-    // Products of float32 values are exact. One meets at most an addition for each tap, one for the
-    // bias, and the settle test's two. The factor covers second order and the magnitude's rounding.
-    // Every sum is a multiple of 2^-298, so none underflows, and the bias is never -0.
-    const double relative_error = static_cast<double>(stencil.taps + 3) * kRoundoff * 1.001;
+    const double relative_error = RelativeErrorOfWindow(stencil.taps);
     const auto count = static_cast<int>(stencil.rows * stencil.columns);
     double* const sums = work_.data();
 

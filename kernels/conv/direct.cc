@@ -9,7 +9,7 @@
 #include "kernels/conv/bands.h"
 #include "kernels/conv/direct_routines.h"
 #include "kernels/conv/plans.h"
-#include "kernels/gemm/panels.h"
+#include "kernels/gemm/finisher.h"
 #include "kernels/rounding/element.h"
 #include "kernels/rounding/exactness.h"
 
@@ -79,11 +79,9 @@ struct Direct : BandPlan {
 class StripWorker : BandWorker {
  public:
   StripWorker(const Direct& plan, const BandRun& run) : BandWorker(plan, run), plan_(plan) {
-    // A product meets the additions of its block, and one for each block.
     const int64_t depth = plan.filters.depth;
-    const int64_t additions = std::min<int64_t>(depth, kDepthBlock) + CeilDiv(depth, kDepthBlock);
     strips_ = {.firsts = plan.firsts.data(),
-               .relative_error = RelativeErrorOfSum(additions, depth),
+               .relative_error = RelativeErrorOfSum(AdditionsInBlocks(depth, kDepthBlock), depth),
                .stage = stage_.values(),
                .offsets = plan.offsets.data(),
                .depth = depth,

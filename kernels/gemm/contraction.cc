@@ -8,11 +8,10 @@
 #include "base/shape.h"
 #include "base/types.h"
 #include "kernels/elementwise/elementwise.h"
-#include "kernels/gemm/gemm_routines.h"
+#include "kernels/gemm/finisher.h"
 #include "kernels/gemm/panels.h"
 #include "kernels/gemm/wide.h"
 #include "kernels/rounding/element.h"
-#include "kernels/rounding/rows.h"
 
 namespace assay::kernels {
 namespace {
@@ -59,26 +58,24 @@ class TileWorker {
              Tensor& out)
       : terms_(terms),
         tiling_(tiling),
-        exactness_(exactness),
         routines_(RoutinesFor<GemmRoutines>(isa)),
-        row_routines_(RoutinesFor<RowRoutines>(isa)),
-        out_(out),
+        finisher_(terms, AdditionsInBlocks(terms.depth, tiling.depth), exactness, out, isa),
+        size_(static_cast<int64_t>(SizeOf(out.type()))),
         one_pass_(terms.depth <= tiling.depth),
         panels_(tiling.depth * tiling.columns),
         sums_((one_pass_ ? kStripRows : tiling.rows) * tiling.columns),
         row_squares_(tiling.rows) {}
 
   void Compute(int64_t batch, int64_t first_row, int64_t first_column) {
-    batch_ = batch;
-    item_ = terms_.ItemAt(batch);
     const bool has_offsets = std::exchange(first_column_, first_column) == first_column;
     columns_ = static_cast<int>(std::min(tiling_.columns, terms_.columns - first_column));
+    finisher_.Start(batch, first_column, columns_, column_norms_);
     const auto padded = static_cast<int>(RoundUp(columns_, routines_.panel_columns));
     const int64_t rows = std::min(tiling_.rows, terms_.rows - first_row);
     if (!has_offsets) terms_.ColumnOffsets(first_column, columns_, column_offsets_);
     std::fill(column_offsets_ + columns_, column_offsets_ + padded, column_offsets_[0]);
-    const float* left = terms_.c.left.tensor.values<float>().data() + item_.left;
-    const float* right = terms_.c.right.tensor.values<float>().data() + item_.right;
+    const float* left = terms_.c.left.tensor.values<float>().data() + finisher_.item().left;
+    const float* right = terms_.c.right.tensor.values<float>().data() + finisher_.item().right;
 
     std::fill_n(column_norms_, padded, 0.0);
     std::fill_n(row_squares_.data(), rows, 0.0);
@@ -87,7 +84,7 @@ class TileWorker {
       const bool is_last = k + depth == terms_.depth;
       terms_.ThrowIfCancelled();
       routines_.pack_panels(right, terms_.depth_offsets.data() + k, depth, column_offsets_, padded,
-                            panels_.data(), column_norms_);
+                            routines_.panel_columns, panels_.data(), column_norms_);
       if (is_last) routines_.square_roots(column_norms_, padded);
       for (int64_t row = 0; row < rows; row += kStripRows) {
         const auto height = static_cast<int>(std::min<int64_t>(kStripRows, rows - row));
@@ -96,81 +93,37 @@ class TileWorker {
         for (int64_t i = 0; i < height; ++i, from += pitch) {
           row_squares_[row + i] += routines_.pack_row(from, terms_.left_depth_stride, /*ahead=*/0,
                                                       depth, strip_ + i * kDepthBlock);
-          const std::byte* results = ResultsOf(first_row + row + i);
+          const std::byte* results = finisher_.ResultsOf(first_row + row + i);
           for (int64_t at = 0; is_last && at < columns_ * size_; at += 64)
             __builtin_prefetch(results + at, 1, 2);
         }
         double* sums = sums_.data() + (one_pass_ ? 0 : row * tiling_.columns);
         routines_.multiply(strip_, height, panels_.data(), depth, columns_, k > 0, sums,
                            tiling_.columns, {from, pitch});
-        for (int i = 0; is_last && i < height; ++i) {
-          FinishRow(first_row + row + i, sums + i * tiling_.columns,
-                    std::sqrt(row_squares_[row + i]));
-        }
+        if (!is_last) continue;
+        double* norms = &row_squares_[row];
+        std::transform(norms, norms + height, norms, [](double x) { return std::sqrt(x); });
+        finisher_.FinishRows(first_row + row, height, sums, tiling_.columns,
+                             /*is_transposed=*/false, norms);
       }
     }
   }
 
  private:
-  // A product meets the additions of its block, and one for each block.
-  double RelativeError() const {
-    return RelativeErrorOfSum(tiling_.depth + CeilDiv(terms_.depth, tiling_.depth), terms_.depth);
-  }
-
-  std::byte* ResultsOf(int64_t row) const {
-    return MutableElementAt(out_, (batch_ * terms_.rows + row) * terms_.columns + first_column_);
-  }
-
-  void FinishRow(int64_t row, const double* sums, double norm) {
-    const Contraction& c = terms_.c;
-    std::byte* to = ResultsOf(row);
-    const auto refine = [&](int i) {
-      terms_.Refine(item_, row, first_column_ + i, to + i * size_);
-    };
-    if (c.is_padding && !std::isfinite(norm)) {
-      for (int i = 0; i < columns_; ++i) refine(i);
-      return;
-    }
-    RowOfSums estimates{sums, column_norms_, c.alpha,         std::abs(c.alpha) * norm,
-                        0,    nullptr,       RelativeError(), 0};
-    if (c.addend.tensor) {
-      const int64_t stride = terms_.addend_column_stride;
-      const int64_t first = item_.addend + row * terms_.addend_row_stride + first_column_ * stride;
-      const int count = stride == 0 ? 1 : columns_;
-      row_routines_.widen(DataType::kFloat32, ElementAt(c.addend.tensor, first), stride, count,
-                          addends_);
-      for (int i = 0; i < count; ++i) addends_[i] = addends_[i] * c.beta + 0.0;
-      estimates.addend = addends_[0];
-      if (stride != 0) estimates.addends = addends_;
-    }
-    const int open = exactness_.SettleRow(columns_, [&](double exact_below) {
-      estimates.exact_below = exact_below;
-      return routines_.settle(estimates, columns_, terms_.target, to, unsettled_, spill_);
-    });
-    for (int i = 0; i < open; ++i) refine(unsettled_[i]);
-  }
-
   alignas(64) double strip_[kStripRows * kDepthBlock];
   alignas(64) double column_norms_[kWidestTile];
-  alignas(64) double addends_[kWidestTile] = {};
-  alignas(64) double spill_[2 * kWidestTile];
   int64_t column_offsets_[kWidestTile];
-  int unsettled_[kWidestTile];
 
   const Terms& terms_;
   const Tiling& tiling_;
-  LazyExactness& exactness_;
   const GemmRoutines& routines_;
-  const RowRoutines& row_routines_;
-  Tensor& out_;
-  int64_t size_ = static_cast<int64_t>(SizeOf(out_.type()));
+  RowFinisher finisher_;
+  int64_t size_;
   bool one_pass_;
   Scratch<double> panels_;
   Scratch<double> sums_;
   Scratch<double> row_squares_;
 
-  int64_t batch_ = 0;
-  Terms::Item item_{};
   int64_t first_column_ = -1;
   int columns_ = 0;
 };
@@ -225,11 +178,14 @@ Tensor Contract(Terms& terms, DataType type, Context& context) {
   Tensor out(terms.target.type, Joined(terms.batch_shape, {terms.rows, terms.columns}));
   // An infinite alpha needs the exact sign of each sum.
   const bool has_bound = terms.IsOf(DataType::kFloat32) && std::isfinite(c.alpha);
-  if (out.size() > 0 &&
-      !(has_bound && (TryDots(terms, out, context) || TryPanels(terms, out, context)))) {
+  if (out.size() > 0 && has_bound) {
+    if (!TryStreamed(terms, out, context) && !TryDots(terms, out, context) &&
+        !TryPanels(terms, out, context))
+      EstimateTiles(terms, out, context);
+  } else if (out.size() > 0) {
     const bool is_wide = type == DataType::kFloat64 && c.alpha == 1 &&
                          (c.beta == 1 || !c.addend.tensor) && terms.IsOf(type);
-    (has_bound ? EstimateTiles : is_wide ? EstimateWideTiles : RefineEvery)(terms, out, context);
+    (is_wide ? EstimateWideTiles : RefineEvery)(terms, out, context);
     if (c.rectifies) Rectify(out, context);
   }
   return out.type() == type ? std::move(out) : Cast(out, type, context);

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/shape.h"
-#include "kernels/gemm/gemm_routines.h"
+#include "kernels/gemm/finisher.h"
 #include "kernels/gemm/panels.h"
 #include "kernels/layout/block.h"
 #include "kernels/layout/copy.h"

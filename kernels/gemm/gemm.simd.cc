@@ -1,5 +1,6 @@
 #include "kernels/gemm/gemm_routines.h"
 #include "kernels/gemm/panel.simd.h"
+#include "kernels/gemm/streamed.simd.h"
 #include "kernels/gemm/wide.simd.h"
 #include "kernels/rounding/settle.simd.h"
 #include "kernels/simd/loader.h"
@@ -41,11 +42,11 @@ void PackRuns(const float* right, const int64_t* depth_offsets, int first, int l
 
 // Of a transposed operand, whose columns each lie in one run. Returns the depth that it has packed.
 int PackSquares(const float* right, int depth, const int64_t* column_offsets, int columns,
-                double* panels, double* squares) {
+                int width, double* panels, double* squares) {
   const int whole = depth / kLanes * kLanes;
   for (int n = 0; n < columns; n += kLanes) {
-    double* to = panels + int64_t{n / kPanelColumns} * kPanelColumns * depth + n % kPanelColumns;
-    const int64_t ahead = kPanelColumns * (column_offsets[1] - column_offsets[0]);
+    double* to = panels + int64_t{n / width} * width * depth + n % width;
+    const int64_t ahead = width * (column_offsets[1] - column_offsets[0]);
     Vec sums[2] = {Load(squares + n), Vec(0.0)};
     for (int k = 0; k < whole; k += kLanes) {
       Vec square[kLanes];
@@ -55,7 +56,7 @@ int PackSquares(const float* right, int depth, const int64_t* column_offsets, in
       });
       Transpose(square);
       Unrolled<kLanes>([&](int i) {
-        Store(to + (k + i) * kPanelColumns, square[i]);
+        Store(to + (k + i) * width, square[i]);
         sums[i % 2] = MulAdd(square[i], square[i], sums[i % 2]);
       });
     }
@@ -65,21 +66,22 @@ int PackSquares(const float* right, int depth, const int64_t* column_offsets, in
 }
 
 void PackPanels(const float* right, const int64_t* depth_offsets, int depth,
-                const int64_t* column_offsets, int columns, double* panels, double* squares) {
+                const int64_t* column_offsets, int columns, int width, double* panels,
+                double* squares) {
   int64_t gaps = depth >= 2 * kLanes && depth_offsets[1] == depth_offsets[0] + 1 ? 0 : 1;
   for (int k = 0; gaps == 0 && k < depth; ++k) gaps |= depth_offsets[k] - depth_offsets[0] - k;
-  const int done =
-      gaps == 0 && column_offsets[1] != column_offsets[0] + 1
-          ? PackSquares(right + depth_offsets[0], depth, column_offsets, columns, panels, squares)
-          : 0;
-  const int streams = columns > kPanelColumns ? 24 : 256;  // Rows that are read side by side.
+  const int done = gaps == 0 && column_offsets[1] != column_offsets[0] + 1
+                       ? PackSquares(right + depth_offsets[0], depth, column_offsets, columns,
+                                     width, panels, squares)
+                       : 0;
+  const int streams = columns > width ? 24 : 256;  // Rows that are read side by side.
   for (int first = done; first < depth; first += streams) {
     const auto last = static_cast<int>(Least(depth, first + streams));
     for (int n = 0; n < columns; n += kLanes) {
-      double* to = panels + int64_t{n / kPanelColumns} * kPanelColumns * depth + n % kPanelColumns;
-      if (n % kPanelColumns == 0 && IsOneRun(column_offsets + n)) {
+      double* to = panels + int64_t{n / width} * width * depth + n % width;
+      if (width == kPanelColumns && n % width == 0 && IsOneRun(column_offsets + n)) {
         PackRuns(right + column_offsets[n], depth_offsets, first, last, to, squares + n);
-        n += kPanelColumns - kLanes;
+        n += width - kLanes;
         continue;
       }
       const float* ahead = right + column_offsets[n] + 48;
@@ -88,7 +90,7 @@ void PackPanels(const float* right, const int64_t* depth_offsets, int depth,
         for (int k = first; k < last; ++k) {
           const Vec value = load(right + depth_offsets[k]);
           __builtin_prefetch(ahead + depth_offsets[k]);
-          Store(to + k * kPanelColumns, value);
+          Store(to + k * width, value);
           sum = MulAdd(value, value, sum);
         }
         Store(squares + n, sum);
@@ -168,6 +170,47 @@ int SettleSums(const RowOfSums& sums, int count, Target target, void* to, int* u
                 unsettled, spill);
 }
 
+template <class T, bool kIsTransposed, bool kByColumn>
+bool SettleBlockOf(const BlockOfSums& given) {
+  const BlockOfSums b = given;
+  const Vec error(b.relative_error);
+  QuickTest<T> test(b.rectifies);
+  for (int first = 0; first < b.rows; first += kLanes) {
+    const int64_t rows = Least(kLanes, b.rows - first);
+    for (int next = 0; next < b.columns; next += kLanes) {
+      const int64_t column = Least(next, b.columns - kLanes);
+      const double* from =
+          b.sums + (kIsTransposed ? column * b.pitch + first : first * b.pitch + column);
+      Vec square[kLanes];
+      if constexpr (kIsTransposed) {
+#pragma GCC unroll 8
+        for (int i = 0; i < kLanes; ++i, from += b.pitch) square[i] = Load(from);
+        Transpose(square);
+      }
+      const Vec factors = Load(b.column_norms + column) * error;
+      const Vec of_columns = kByColumn ? Load(b.addends + column) : Vec(0.0);
+      T* to = static_cast<T*>(b.to) + first * b.to_stride + column;
+#pragma GCC unroll 8
+      for (int i = 0; i < kLanes; ++i, to += b.to_stride) {
+        if (i == rows) break;
+        const Vec sum = kIsTransposed ? square[i] : Load(from + i * b.pitch);
+        const Vec addend = kByColumn ? of_columns : Vec(b.addends[first + i]);
+        test.Store(to, sum + addend,
+                   MulAdd(Vec(b.row_norms[first + i]), factors, Abs(addend) * error));
+      }
+    }
+  }
+  return test.IsSettled();
+}
+
+[[gnu::flatten]] bool SettleBlock(const BlockOfSums& b) {
+  return WithQuickType(b.type, [&]<class T>(T) {
+    if (b.is_transposed)
+      return b.by_column ? SettleBlockOf<T, true, true>(b) : SettleBlockOf<T, true, false>(b);
+    return b.by_column ? SettleBlockOf<T, false, true>(b) : SettleBlockOf<T, false, false>(b);
+  });
+}
+
 // Products of float32 values are exact, and each addition's error is caught or measured.
 void CompensatedDot(const float* left, int64_t left_stride, const float* right,
                     const int64_t* right_offsets, int64_t depth, double* parts) {
@@ -215,9 +258,10 @@ template <Isa>
 const GemmRoutines& GemmRoutines::For() {
   using namespace ASSAY_ISA;
   static constexpr GemmRoutines kRoutines = {
-      kPanelColumns, PackPanels,    PackRow,    MultiplyPanels,
-      SettlePanel,   Dots,          DotsAcross, kWideVectors * kLanes,
-      PackWide,      SettleWide,    Rectify,    SquareRoots,
+      kPanelColumns, PackPanels,    PackRow,          MultiplyPanels,
+      SettlePanel,   kStreamedRows, kStreamedColumns, MultiplyStreamed,
+      SettleBlock,   Dots,          DotsAcross,       kWideVectors * kLanes,
+      PackWide,      SettleWide,    Rectify,          SquareRoots,
       SettleSums,    CompensatedDot};
   return kRoutines;
 }

@@ -9,7 +9,8 @@
 namespace assay::kernels {
 
 constexpr int kStripRows = 6;
-constexpr int kDepthBlock = 256;   // Also the distance between the rows of a strip.
+constexpr int kDepthBlock = 256;  // Also the distance between the rows of a strip.
+constexpr int kWidestPanel = 4 * kMaxLanes;
 constexpr int kWidestTile = 1024;  // Columns that are packed at a time.
 
 // One row of outputs: alpha * sums[n] + addend, with terms whose magnitudes add up to at most
@@ -48,6 +49,25 @@ struct PanelProduct {
   double* spill;  // [kStripRows][panel_columns]
 };
 
+// Up to kMaxLanes rows of outputs, at least a vector wide, whose sums lack only their addends. All
+// the numbers are finite. An element's radius is as in RowOfSums.
+struct BlockOfSums {
+  const double* sums;
+  int64_t pitch;
+  bool is_transposed;  // Then `sums` is [column][row], with rows to spare up to a whole vector.
+  int rows;
+  int columns;
+  const double* row_norms;
+  const double* column_norms;
+  double relative_error;
+  bool by_column;  // Else there is an addend for each row.
+  const double* addends;
+  DataType type;  // One with a quick test.
+  bool rectifies;
+  void* to;
+  int64_t to_stride;
+};
+
 // Of the left operand, as it is stored.
 struct NextRows {
   const float* first;
@@ -76,9 +96,10 @@ struct GemmRoutines {
   int panel_columns;
 
   // Packs right[depth_offsets[k] + column_offsets[n]] as [panel][k][column], and adds each column's
-  // squares to `squares`. `columns` is a whole number of panels.
+  // squares to `squares`. `columns` is a whole number of panels, and `width` of vectors.
   void (*pack_panels)(const float* right, const int64_t* depth_offsets, int depth,
-                      const int64_t* column_offsets, int columns, double* panels, double* squares);
+                      const int64_t* column_offsets, int columns, int width, double* panels,
+                      double* squares);
 
   // Widens one row of a strip, and returns the sum of its squares. The row `ahead` elements
   // further on is fetched meanwhile.
@@ -92,6 +113,16 @@ struct GemmRoutines {
   // Settles strips from `row` on. Returns `rows`, or else the first row of one that it could not,
   // whose sums and addends it leaves added up in the spill.
   int64_t (*settle_panel)(const PanelProduct& product, int64_t row);
+
+  // Sums data [strip][depth][streamed_rows] times weights [depth][streamed_columns], in blocks of
+  // kDepthBlock. It rounds `columns` up to whole vectors.
+  int streamed_rows;
+  int streamed_columns;
+  void (*multiply_streamed)(const double* data, int rows, const float* weights, int columns,
+                            int64_t depth, double* sums, int64_t pitch);
+
+  // False if it leaves a result open.
+  bool (*settle_block)(const BlockOfSums& block);
 
   // The dot products of up to kBlock lines at `offsets` with up to kFewLines, as [few][kBlock], and
   // the sums of the former's squares. The depth is at least a vector.

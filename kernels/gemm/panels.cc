@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/shape.h"
-#include "kernels/gemm/gemm_routines.h"
+#include "kernels/gemm/finisher.h"
 #include "kernels/memo.h"
 #include "kernels/rounding/element.h"
 
@@ -16,7 +16,6 @@ constexpr int64_t kDeepest = 640;         // Beyond this, one chain of additions
 constexpr int64_t kMostPacked = 1 << 22;  // Elements of the left operand.
 constexpr int64_t kBlockElements = 80 << 10;  // Of those, what stays in a small L2 cache.
 constexpr int kChunk = 256;                   // Columns whose offsets are listed at a time.
-constexpr int kWidestPanel = 4 * kMaxLanes;
 
 }  // namespace
 
@@ -70,8 +69,8 @@ class PanelWorker {
               int64_t most_rows, Isa isa)
       : terms_(terms),
         left_(left),
-        exactness_(exactness),
-        out_(out),
+        finisher_(terms, terms.depth + 1, exactness, out, isa),
+        type_(out.type()),
         routines_(RoutinesFor<GemmRoutines>(isa)),
         panel_(terms.depth * routines_.panel_columns),
         per_row_(3 * (most_rows + 1)),
@@ -81,13 +80,14 @@ class PanelWorker {
     batch_ = batch;
     first_row_ = first_row;
     rows_ = rows;
-    item_ = terms_.ItemAt(batch);
+    finisher_.Start(batch, 0, 0, norms_);
     const int64_t matrix = batch == 0 ? 0 : Dot(Unravel(batch, terms_.batch_shape), left_.strides);
     strips_ =
         left_.values.values<double>().data() + (matrix * left_.rows + first_row) * left_.pitch;
     row_total_ = 0;
     for (int64_t row = 0; row < RoundUp(rows, 2); ++row) {
-      const double addend = by_column_ ? 0 : Addend(std::min(row, rows - 1), 0);
+      const double addend =
+          by_column_ ? 0 : finisher_.Addend(first_row + std::min(row, rows - 1), 0);
       per_row_[row] = strips_[(row + 1) * left_.pitch - 1] * error_;
       per_row_[most_rows_ + row] = addend;
       per_row_[2 * most_rows_ + row] = std::abs(addend) * error_;
@@ -104,28 +104,17 @@ class PanelWorker {
   }
 
  private:
-  double Addend(int64_t row, int64_t column) const {
-    if (addends_ == nullptr) return 0;
-    return addends_[item_.addend + (first_row_ + row) * terms_.addend_row_stride +
-                    column * terms_.addend_column_stride] *
-               terms_.c.beta +
-           0.0;
-  }
-
-  std::byte* ResultAt(int64_t row, int64_t column) const {
-    return results_ + ((batch_ * terms_.rows + first_row_ + row) * terms_.columns + column) * size_;
-  }
-
   void Panel(int64_t column, int count, const int64_t* offsets) {
     const int width = routines_.panel_columns;
     const auto depth = static_cast<int>(terms_.depth);
+    finisher_.Start(batch_, column, count, norms_);
     std::fill_n(norms_, width, 0.0);
-    routines_.pack_panels(right_ + item_.right, terms_.depth_offsets.data(), depth, offsets, width,
-                          panel_.data(), norms_);
+    routines_.pack_panels(right_ + finisher_.item().right, terms_.depth_offsets.data(), depth,
+                          offsets, width, width, panel_.data(), norms_);
     double total = row_total_ + routines_.square_roots(norms_, width);
+    const double* column_addends = finisher_.ColumnAddends(first_row_);
     for (int i = 0; by_column_ && i < width; ++i) {
-      column_addends_[i] = Addend(0, column + std::min(i, count - 1));
-      column_radii_[i] = std::abs(column_addends_[i]) * error_;
+      column_radii_[i] = std::abs(column_addends[i]) * error_;
       total += column_radii_[i];
     }
     PanelProduct product{.left = strips_,
@@ -137,11 +126,11 @@ class PanelWorker {
                          .row_factors = per_row_.data(),
                          .column_norms = norms_,
                          .by_column = by_column_,
-                         .addends = by_column_ ? column_addends_ : &per_row_[most_rows_],
+                         .addends = by_column_ ? column_addends : &per_row_[most_rows_],
                          .addend_radii = by_column_ ? column_radii_ : &per_row_[2 * most_rows_],
-                         .type = out_.type(),
+                         .type = type_,
                          .rectifies = terms_.c.rectifies,
-                         .to = ResultAt(0, column),
+                         .to = finisher_.ResultsOf(first_row_),
                          .to_stride = terms_.columns,
                          .settles = std::isfinite(total),
                          .spill = sums_};
@@ -151,69 +140,34 @@ class PanelWorker {
       failures = stopped == row ? failures + 1 : 1;
       product.settles &= failures < 2;
       row = stopped;
-      if (row < rows_) SettleCarefully(product, row, column);
-    }
-  }
-
-  void SettleCarefully(const PanelProduct& product, int64_t first, int64_t column) {
-    for (int64_t row = first; row < std::min(first + kStripRows, rows_); ++row) {
-      const double norm = strips_[(row + 1) * left_.pitch - 1];
-      RowOfSums estimates{sums_ + (row - first) * routines_.panel_columns,
-                          norms_,
-                          1,
-                          norm,
-                          per_row_[most_rows_ + row],
-                          by_column_ ? column_addends_ : nullptr,
-                          error_,
-                          0,
-                          true};
-      std::byte* to = ResultAt(row, column);
-      const auto refine = [&](int i) {
-        terms_.Refine(item_, first_row_ + row, column + i, to + i * size_);
-      };
-      if (terms_.c.is_padding && !std::isfinite(norm)) {
-        for (int i = 0; i < product.columns; ++i) refine(i);
-      } else {
-        const int open = exactness_.SettleRow(product.columns, [&](double exact_below) {
-          estimates.exact_below = exact_below;
-          return routines_.settle(estimates, product.columns, terms_.target, to, unsettled_,
-                                  spill_);
-        });
-        for (int i = 0; i < open; ++i) refine(unsettled_[i]);
+      for (int64_t i = row; i < std::min(row + kStripRows, rows_); ++i) {
+        finisher_.Finish(first_row_ + i, sums_ + (i - row) * width,
+                         strips_[(i + 1) * left_.pitch - 1], /*sums_hold_addends=*/true);
       }
-      if (product.rectifies) routines_.rectify(out_.type(), to, product.columns);
     }
   }
 
   alignas(64) double norms_[kWidestPanel];
-  alignas(64) double column_addends_[kWidestPanel];
   alignas(64) double column_radii_[kWidestPanel];
   alignas(64) double sums_[kStripRows * kWidestPanel];
-  alignas(64) double spill_[2 * kWidestPanel];
   int64_t offsets_[kChunk];
-  int unsettled_[kWidestPanel];
 
   const Terms& terms_;
   const PackedLeft& left_;
-  LazyExactness& exactness_;
-  Tensor& out_;
+  RowFinisher finisher_;
+  DataType type_;
   const GemmRoutines& routines_;
   Scratch<double> panel_;
   Scratch<double> per_row_;  // Factors of the radius, addends, and their radii.
   int64_t most_rows_;
-  std::byte* results_ = out_.mutable_bytes();
-  int64_t size_ = static_cast<int64_t>(SizeOf(out_.type()));
   const float* right_ = terms_.c.right.tensor.values<float>().data();
-  const float* addends_ =
-      terms_.c.addend.tensor ? terms_.c.addend.tensor.values<float>().data() : nullptr;
   bool by_column_ = terms_.addend_column_stride != 0;
-  double error_ = RelativeErrorOfSum(terms_.depth + 1, terms_.depth);
+  double error_ = finisher_.relative_error();
 
   int64_t batch_ = 0;
   int64_t first_row_ = 0;
   int64_t rows_ = 0;
   double row_total_ = 0;  // Finite if every row and its addend are.
-  Terms::Item item_{};
   const double* strips_ = nullptr;
 };
 

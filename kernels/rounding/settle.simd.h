@@ -83,8 +83,10 @@ class QuickTest {
   }
 
   bool IsSettled() const {
+    // A copy, since an object whose address is taken stays in memory, and so does each update.
+    const Words differences = differences_;
     uint64_t longs[(sizeof(Words) + 7) / 8] = {};
-    __builtin_memcpy(longs, &differences_, sizeof(Words));
+    __builtin_memcpy(longs, &differences, sizeof(Words));
     uint64_t any = 0;
     for (const uint64_t bits : longs) any |= bits;
     return any == 0;
@@ -92,9 +94,10 @@ class QuickTest {
 
   // The lanes that are settled in every vector.
   unsigned Lanes() const {
+    const Words differences = differences_;
     unsigned settled = 0;
     for (int lane = 0; lane < kLanes; ++lane)
-      settled |= (differences_[lane] == 0 ? 1U : 0U) << lane;
+      settled |= (differences[lane] == 0 ? 1U : 0U) << lane;
     return settled;
   }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/shape.h"
-#include "kernels/gemm/panels.h"
+#include "kernels/gemm/finisher.h"
 #include "kernels/memo.h"
 
 namespace assay::kernels {

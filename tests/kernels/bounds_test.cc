@@ -7,6 +7,7 @@
 #include "kernels/conv/conv.h"
 #include "kernels/gemm/contraction.h"
 #include "kernels/grid_sample/grid_sample.h"
+#include "kernels/memo.h"
 #include "kernels/normalization/batch_norm_routines.h"
 #include "kernels/normalization/softmax_routines.h"
 #include "kernels/resize/pixel_mix.h"
@@ -69,6 +70,43 @@ TEST(Bound, OfMatrixProducts) {
                [](float gap, Context& c) { return SumOfProducts({32}, {1}, 40, 6, gap, c); });
   ExpectRadius(300, 310,
                [](float gap, Context& c) { return SumOfProducts({1}, {1}, 40 * 256, 3, gap, c); });
+}
+
+// In one block of depth, and in three.
+TEST(Bound, OfStreamedProducts) {
+  for (const auto& [depth, derived] : {std::pair{40, 45}, {600, 263}}) {
+    ExpectRadius(derived, derived + 6, [count = int64_t{depth}](float gap, Context& context) {
+      std::vector<float> x = {1, 0x1p-12F, gap * 0x1p26F};
+      std::vector<float> weights = {1, 0x1p-12F, 0x1p-26F};
+      x.resize(count);
+      weights.resize(16 * count);
+      const Tensor w = Tensor::From({16, count}, weights);
+      int64_t room = 1 << 20;
+      kernels::Memo memo;
+      memo.Reset({w.bytes()}, room);
+      context.memo = &memo;
+      const Tensor y = kernels::Contract(
+          {Tensor::From({1, count}, x), kernels::View(w).Permuted({1, 0})}, kFloat32, context);
+      context.memo = nullptr;
+      EXPECT_LT(room, 1 << 20);
+      return y.values<float>()[0];
+    });
+  }
+}
+
+TEST(Bound, OfConvOnSmallPlanes) {
+  ExpectRadius(42, 50, [](float gap, Context& context) {
+    // The last window has no padding.
+    std::vector<float> x(8 * 40);
+    std::vector<float> weights(8 * 40);
+    std::ranges::copy(std::array{1.0F, 0x1p-12F, gap * 0x1p26F}, x.begin());
+    std::ranges::copy(std::array{1.0F, 0x1p-12F, 0x1p-26F}, weights.begin());
+    const Tensor y = Conv(
+        {Tensor::From({1, 8, 40}, x), Tensor::From({8, 1, 40}, weights), {}, 8, {{40, 1, 1, 7, 8}}},
+        kFloat32, context);
+    EXPECT_EQ(context.counters.depthwise_bands, 0);
+    return y.values<float>()[7];
+  });
 }
 
 TEST(Bound, OfDepthwiseConv) {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "kernels/rounding/element.h"
 #include "runtime/ir/schema.h"
 #include "tests/oracle/kernels.h"
 #include "tests/support/everywhere.h"
@@ -76,6 +77,59 @@ TEST(Conv, MatchesTheOracleWhenDepthwise) {
                  {1, 3, random.Between(1, 30), random.OneOf({5, 16, 37, 70})},
                  {random.OneOf({3, 3, 6}), 1, taps, taps},
                  {{stride, stride}, {pad, pad, pad, pad}, {dilation, dilation}, 3}, tiers);
+  }
+}
+
+// Channels fill the lanes, the last group of them only in part.
+TEST(Conv, MatchesTheOracleOnSmallDepthwisePlanes) {
+  Tiers tiers;
+  for (int seed = 0; seed < 120; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const int64_t axes = random.OneOf({1, 2, 2, 3});
+    ConvOptions options{.pads = Shape(2 * axes), .group = random.OneOf({6, 8, 13, 16})};
+    Shape shape = {random.Between(1, 2), options.group};
+    Shape weights = {options.group, 1};
+    for (int64_t axis = 0; axis < axes; ++axis) {
+      weights.push_back(axes == 3 ? 2 : random.OneOf({2, 3, 3, 5}));
+      options.strides.push_back(random.OneOf({1, 1, 2}));
+      options.dilations.push_back(axes == 2 ? random.OneOf({1, 1, 2}) : 1);
+      options.pads[axis] = random.Between(0, 1);
+      options.pads[axes + axis] = random.Between(0, 1);
+      shape.push_back((weights.back() - 1) * options.dilations[axis] +
+                      (axes == 1 ? random.Between(15, 40) : random.Between(5, 7) - 2 * (axes - 2)));
+    }
+    ExpectOracle(random, random.OneOf({kFloat32, kFloat32, kFloat16, kBfloat16}), shape, weights,
+                 options, tiers);
+  }
+  EXPECT_GT(tiers.second, 0);
+  EXPECT_EQ(tiers.depthwise_bands, 0);
+}
+
+// Across the edges of strips, panels, blocks of depth, and rows of several panels.
+TEST(Conv, MatchesTheOracleWhereConstantWeightsAreStreamed) {
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const auto [depth, filters, length] = random.OneOf<std::array<int64_t, 3>>(
+        {{32, 16, 3}, {33, 25, 17}, {257, 17, 9}, {513, 16, 8}, {32, 195, 10}, {35, 41, 26}});
+    const DataType type = random.OneOf({kFloat32, kFloat32, kFloat16, kBfloat16});
+    const Values kind = random.Kind();
+    const Tensor x = random.Make(type, {1, depth, length}, kind);
+    const Tensor w = random.Make(type, {filters, depth, 1}, random.OneOf({kind, Values::kNormal}));
+    const Tensor bias = random.Make(type, {filters}, kind);
+    const Tensor y = oracle::Conv(x, w, bias, {{1}, {0, 0}, {1}});
+    Tiers tiers;
+    ExpectEverywhere("Conv", "", {x, w, bias}, y, tiers);
+    // The same sums with the weights on the right.
+    std::vector<double> turned;
+    for (int64_t i = 0; i < y.size(); ++i)
+      turned.push_back(kernels::ReadDouble(y, i % filters * length + i / filters));
+    ExpectEverywhere("Gemm", "transA=1 transB=1",
+                     {x.Reshaped({depth, length}), w.Reshaped({filters, depth}), bias},
+                     oracle::TensorOf(type, {length, filters}, turned), tiers);
+    // Only this kernel keeps a Gemm's weights, and it keeps them in float32.
+    EXPECT_GE(tiers.kept_bytes, 2 * std::ssize(kernels::UsableIsas()) * 4 * w.size());
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/memo.h"
 #include "runtime/ir/call.h"
 
 namespace assay::test {
@@ -42,9 +43,10 @@ void ExpectEverywhere(const std::string& op_type, const std::string& attributes,
   const runtime::Node node{.op_type = op_type,
                            .outputs = {"y"},
                            .attributes = runtime::ParseAttributes(op_type, attributes)};
-  for (const kernels::Isa isa : kernels::UsableIsas()) {
+  const auto expect = [&](kernels::Isa isa, kernels::Memo* memo) {
     runtime::Environment environment;
     environment.context.isa = isa;
+    environment.context.memo = memo;
     EXPECT_THAT(Invoke(*runtime::FindOperator(op_type), node, inputs, environment)[0],
                 SameBits(expected))
         << op_type << ' ' << attributes << " of " << testing::PrintToString(inputs) << " on "
@@ -54,6 +56,16 @@ void ExpectEverywhere(const std::string& op_type, const std::string& attributes,
     tiers.assumed_ties += environment.context.counters.assumed_ties;
     tiers.winograd_blocks += environment.context.counters.winograd_blocks;
     tiers.depthwise_bands += environment.context.counters.depthwise_bands;
+  };
+  for (const kernels::Isa isa : kernels::UsableIsas()) {
+    expect(isa, nullptr);
+    if (op_type != "Conv" && op_type != "MatMul" && op_type != "Gemm") continue;
+    // Weights that are known to be constant may take another kernel.
+    int64_t room = INT64_MAX;
+    kernels::Memo memo;
+    memo.Reset({inputs[1].bytes()}, room);
+    expect(isa, &memo);
+    tiers.kept_bytes += INT64_MAX - room;
   }
 }
 

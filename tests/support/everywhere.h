@@ -57,6 +57,7 @@ struct Tiers {
   int64_t assumed_ties = 0;
   int64_t winograd_blocks = 0;
   int64_t depthwise_bands = 0;
+  int64_t kept_bytes = 0;  // Of what products have derived from constant weights.
 };
 
 // Expects `expected`, bit for bit, on every instruction set. Adds the refinements to `tiers`.

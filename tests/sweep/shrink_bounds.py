@@ -47,11 +47,17 @@ ROUNDS = [
     [
         bound(
             "MatrixProducts",
-            "kernels/gemm/panels.h",
+            "kernels/gemm/finisher.h",
             "return roundings",
             "return 0.9 * roundings",
         ),
-        bound("DepthwiseConv", "kernels/conv/depthwise.cc", "* 1.001", "* 0.9"),
+        bound("DepthwiseConv", "kernels/conv/bands.h", "* 1.001", "* 0.9"),
+        bound(
+            "ConvOnSmallPlanes",
+            "kernels/conv/small_planes.cc",
+            "* relative_error_",
+            "* 0.9 * relative_error_",
+        ),
         bound("WinogradConv", "kernels/conv/winograd_layout.h", "1.001;", "0.9;"),
         bound("Resize", "kernels/resize/interpolate.cc", "*= 1.01", "*= 0.8"),
         bound("GridSample", "kernels/grid_sample/grid_sample.cc", "1.01 *", "0.9 *"),
@@ -91,7 +97,15 @@ ROUNDS = [
             "return scale *",
             "return 0.875 * scale *",
         ),
-        bound("DirectConv", "kernels/conv/direct.cc", "kDepthBlock) + Ceil", "200) + Ceil"),
+        bound(
+            "DirectConv", "kernels/gemm/finisher.h", "min(depth, block)", "min(depth, block - 56)"
+        ),
+        bound(
+            "StreamedProducts",
+            "kernels/gemm/streamed.cc",
+            "terms.depth, kDepthBlock)",
+            "terms.depth, 200)",
+        ),
         bound("FourierTransforms", "kernels/sequence/fourier.cc", "3 * kRoundoff", "kRoundoff"),
         bound("RowNormalization", ROW_NORM, "kPieceAdditions + 6", "kPieceAdditions"),
         bound("ExactSums", "kernels/rounding/exactness.h", "0x1p52", "0x1p57"),
