@@ -47,12 +47,54 @@ void Context::ThrowIfCancelled() const {
   if (cancelled && cancelled()) throw Cancelled();
 }
 
+#if defined(__x86_64__) && defined(__GLIBC__)
+
+// Saving and loading the x87 unit's whole state takes a tenth of a small run. That unit is seldom
+// used, so its state is loaded only where it differs.
+namespace {
+
+std::fenv_t ModesAndFlags() {
+  std::fenv_t state{};
+  asm volatile("fnstcw %0; fnstsw %1; stmxcsr %2"
+               : "=m"(state.__control_word), "=m"(state.__status_word), "=m"(state.__mxcsr));
+  return state;
+}
+
+void SetModesAndFlags(const std::fenv_t& wanted) {
+  constexpr int kFlags = 0x3f;
+  const std::fenv_t now = ModesAndFlags();
+  if (now.__control_word != wanted.__control_word ||
+      ((now.__status_word ^ wanted.__status_word) & kFlags) != 0) {
+    std::fenv_t whole;
+    std::fegetenv(&whole);
+    whole.__control_word = wanted.__control_word;
+    whole.__status_word = (whole.__status_word & ~kFlags) | (wanted.__status_word & kFlags);
+    std::fesetenv(&whole);
+  }
+  asm volatile("ldmxcsr %0" : : "m"(wanted.__mxcsr) : "memory");
+}
+
+}  // namespace
+
+DefaultFloatingPoint::DefaultFloatingPoint() : saved_(ModesAndFlags()) {
+  std::fenv_t defaults = saved_;
+  defaults.__control_word = 0x37f;
+  defaults.__mxcsr = 0x1f80;
+  SetModesAndFlags(defaults);
+}
+
+DefaultFloatingPoint::~DefaultFloatingPoint() { SetModesAndFlags(saved_); }
+
+#else
+
 DefaultFloatingPoint::DefaultFloatingPoint() {
   std::fegetenv(&saved_);
   std::fesetenv(FE_DFL_ENV);
 }
 
 DefaultFloatingPoint::~DefaultFloatingPoint() { std::fesetenv(&saved_); }
+
+#endif
 
 struct ThreadPool::Arena : tbb::task_arena {
   using task_arena::task_arena;
