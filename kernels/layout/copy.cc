@@ -117,6 +117,19 @@ RowPicking PickingOf(const AxisMap& map, int64_t item_bytes, const std::byte* fi
   return picking;
 }
 
+// Where up to `most` rows from `first` on start. `rows` is their map, or null if they keep their
+// places. Stops at one that is filled, and returns how many it has listed.
+int ListOffsets(int64_t corner, int64_t row_bytes, const int64_t* rows, int64_t first, int64_t most,
+                int64_t* offsets) {
+  int count = 0;
+  for (; count < most; ++count) {
+    const int64_t row = rows == nullptr ? first + count : rows[first + count];
+    if (row < 0) break;
+    offsets[count] = corner + row * row_bytes;
+  }
+  return count;
+}
+
 }  // namespace
 
 void CopyRun(size_t element_size, const std::byte* from, int64_t from_stride, int64_t count,
@@ -191,6 +204,8 @@ void Remap(const Tensor& x, const std::vector<AxisMap>& maps, const Tensor& fill
                out.mutable_bytes() + first * item * size);
         });
   }
+  const int64_t* const rows = axis > 0 && !maps[axis - 1].empty() ? maps[axis - 1].data() : nullptr;
+  const int64_t row_bytes = axis > 0 ? strides[axis - 1] * size : 0;
   ParallelFor(
       context, out.size() / length, kElementsPerTask / length, [&](int64_t first, int64_t last) {
         Shape position = Unravel(first, outer);
@@ -209,16 +224,19 @@ void Remap(const Tensor& x, const std::vector<AxisMap>& maps, const Tensor& fill
             corner = index < 0 ? -1 : corner + index * strides[a];
           }
           const int64_t end = axis == 0 ? 1 : outer.back();
-          for (int64_t place = axis == 0 ? 0 : position.back(); place < end && first < last;
-               ++place) {
-            const int64_t index = axis == 0 ? 0 : index_at(axis - 1, place);
-            if (corner < 0 || index < 0) {
+          for (int64_t place = axis == 0 ? 0 : position.back(); place < end && first < last;) {
+            if (corner < 0 || (rows != nullptr && rows[place] < 0)) {
               flush();
               CopyRun(size, fill.bytes(), 0, length, out.mutable_bytes() + first++ * length * size);
+              ++place;
               continue;
             }
-            offsets[count++] = axis == 0 ? 0 : (corner + index * strides[axis - 1]) * size;
-            ++first;
+            const int64_t most = std::min({end - place, last - first, int64_t{kBlock} - count});
+            const int taken =
+                ListOffsets(corner * size, row_bytes, rows, place, most, offsets + count);
+            place += taken;
+            first += taken;
+            count += taken;
             if (count == kBlock) flush();
           }
           if (axis > 0) position.back() = end - 1;

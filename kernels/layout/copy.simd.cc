@@ -156,6 +156,105 @@ void DoubleRow(const std::byte* from, int64_t count, std::byte* to,
   }
 }
 
+#ifdef __AVX512F__
+
+// Results that one permutation picks from neighbouring words of a row. Bytes are widened to 16 bits
+// for that, since not every CPU with AVX-512 permutes them.
+template <class Word>
+class Permutation {
+ public:
+  using Lane = std::conditional_t<sizeof(Word) == 4, uint32_t, uint16_t>;
+  static constexpr int kCount = 64 / sizeof(Lane);
+
+  // Takes the row's items from `first` on, as far as they ascend and fit. Returns the next.
+  int64_t Take(const RowPicking& picking, int64_t first) {
+    const auto words = static_cast<int>(picking.item_bytes / sizeof(Word));
+    const int64_t lowest = picking.indices[first];
+    from_ = lowest * picking.item_bytes;
+    to_ = first * picking.item_bytes;
+    _mm512_store_si512(places_, __m512i{});
+    int count = 0;
+    int64_t end = 0;
+    for (; first < picking.count && count + words <= kCount; ++first) {
+      const int64_t place = (picking.indices[first] - lowest) * words;
+      if (place + words < end || place + words > 2 * kCount) break;
+      for (int word = 0; word < words; ++word) places_[count++] = static_cast<Lane>(place + word);
+      end = place + words;
+    }
+    const uint64_t read = ~uint64_t{0} >> (64 - end);
+    low_ = static_cast<uint32_t>(read);
+    high_ = static_cast<uint32_t>(read >> kCount);
+    written_ = ~uint32_t{0} >> (32 - count);
+    return first;
+  }
+
+  // `ahead` is the row to fetch meanwhile.
+  void Apply(const std::byte* row, const std::byte* ahead, std::byte* to) const {
+    const std::byte* from = row + from_;
+    const __m512i places = _mm512_load_si512(places_);
+    __builtin_prefetch(to + to_ + 2048, 1);
+    __builtin_prefetch(ahead + from_);
+    if constexpr (sizeof(Word) > 1) __builtin_prefetch(ahead + from_ + 64);
+    if constexpr (sizeof(Word) == 4) {
+      _mm512_mask_storeu_epi32(
+          to + to_, written_,
+          _mm512_permutex2var_epi32(_mm512_maskz_loadu_epi32(low_, from), places,
+                                    _mm512_maskz_loadu_epi32(high_, from + 64)));
+    } else if constexpr (sizeof(Word) == 2) {
+      _mm512_mask_storeu_epi16(
+          to + to_, written_,
+          _mm512_permutex2var_epi16(_mm512_maskz_loadu_epi16(low_, from), places,
+                                    _mm512_maskz_loadu_epi16(high_, from + 64)));
+    } else {
+      const __m512i low = _mm512_cvtepu8_epi16(_mm256_maskz_loadu_epi8(low_, from));
+      const __m512i high = _mm512_cvtepu8_epi16(_mm256_maskz_loadu_epi8(high_, from + 32));
+      _mm256_mask_storeu_epi8(to + to_, written_,
+                              _mm512_cvtepi16_epi8(_mm512_permutex2var_epi16(low, places, high)));
+    }
+  }
+
+ private:
+  alignas(64) Lane places_[kCount];
+  int64_t from_;  // In bytes.
+  int64_t to_;
+  uint32_t low_;  // Masks.
+  uint32_t high_;
+  uint32_t written_;
+};
+
+// Declines, perhaps after some work, where a permutation would take few items.
+template <class Word>
+bool TryPermuting(const std::byte* from, const int64_t* offsets, int64_t rows,
+                  const RowPicking& picking, std::byte* to) {
+  constexpr int kMost = 96;
+  constexpr int kFewestItems = 4;
+  if (picking.item_bytes * kFewestItems > Permutation<Word>::kCount * int{sizeof(Word)})
+    return false;
+  Permutation<Word> steps[kMost];
+  const int64_t row_bytes = picking.count * picking.item_bytes;
+  for (int64_t item = 0; item < picking.count;) {
+    const int64_t first = item;
+    int count = 0;
+    for (; count < kMost && item < picking.count; ++count) {
+      if (item - first < (count - 1) * kFewestItems) return false;
+      item = steps[count].Take(picking, item);
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      if (count > 8 && row > 0 && offsets[row] == offsets[row - 1]) {
+        std::byte* const part = to + row * row_bytes + first * picking.item_bytes;
+        __builtin_memcpy(part, part - row_bytes, (item - first) * picking.item_bytes);
+        continue;
+      }
+      const std::byte* source = from + offsets[row];
+      const std::byte* ahead = from + offsets[Least(row + 4, rows - 1)];
+      for (int i = 0; i < count; ++i) steps[i].Apply(source, ahead, to + row * row_bytes);
+    }
+  }
+  return true;
+}
+
+#endif
+
 void Pick(const std::byte* from, const int64_t* offsets, int64_t rows, const RowPicking& given,
           std::byte* to) {
   const RowPicking p = given;
@@ -178,6 +277,15 @@ void Pick(const std::byte* from, const int64_t* offsets, int64_t rows, const Row
       });
     });
   }
+#ifdef __AVX512F__
+  // Working the permutations out takes as long as a few rows do.
+  if (rows >= 8 && p.fill == nullptr && p.run_first == p.count) {
+    const auto permute = size % 4 == 0   ? TryPermuting<uint32_t>
+                         : size % 2 == 0 ? TryPermuting<uint16_t>
+                                         : TryPermuting<uint8_t>;
+    if (permute(from, offsets, rows, p, to)) return;
+  }
+#endif
   WithCopier(size, [&](const auto& copy) {
     each_row([&](const std::byte* source, std::byte* target) {
       const auto pick = [&](int64_t first, int64_t last) {

@@ -27,6 +27,9 @@ BoxInputs::BoxInputs(const Tensor& x, const ResizeLayout& layout, Isa isa)
     : x_(x),
       layout_(layout),
       routines_(RoutinesFor<ResizeRoutines>(isa)),
+      // Lanes are channels, so the widest vectors would be half empty on a colour image.
+      pixel_routines_(RoutinesFor<ResizeRoutines>(
+          isa == Isa::kAvx512 && layout.channels <= 4 ? Isa::kAvx2 : isa)),
       rows_(RoutinesFor<RowRoutines>(isa)),
       size_(static_cast<int64_t>(SizeOf(x.type()))),
       last_(layout.rank() - 1) {}
@@ -69,6 +72,9 @@ Stage BoxInputs::FirstStage(bool of_magnitudes) {
   const bool overruns = layout_.channels > 1 && layout_.channels < rows_.lanes;
   Stage stage(Extents(mixed_axis_), rows_.lanes, overruns ? rows_.lanes - 1 : 0);
   if (layout_.channels > 1) {
+    for (int64_t row = 0; row < stage.rows; ++row)
+      std::fill(&stage.values[row * stage.stride + stage.shape.back()],
+                &stage.values[(row + 1) * stage.stride], 0.0);
     MixPixels(of_magnitudes, stage);
     return stage;
   }
@@ -111,11 +117,12 @@ void BoxInputs::MixPixels(bool of_magnitudes, Stage& stage) {
       {span.starts.data(), span.positions.data(),
        (of_magnitudes ? taps.magnitudes : taps.weights).data() + taps.starts[span.first]},
       span.count,
-      layout_.channels};
+      layout_.channels,
+      span.positions.size() <= span.sources.size() * 3 / 2};
   const auto mix = [&](const StoredRows& rows, int64_t first) {
-    routines_.along_stored_pixels(x_.type(), rows, pixels, of_magnitudes,
-                                  &stage.values[first * stage.stride], stage.stride, largest_,
-                                  smallest_);
+    has_extremes_ |= pixel_routines_.along_stored_pixels(x_.type(), rows, pixels, of_magnitudes,
+                                                         &stage.values[first * stage.stride],
+                                                         stage.stride, largest_, smallest_);
   };
   int64_t safe = stage.rows;
   while (safe > 0 && layout_.channels < kMaxLanes &&
@@ -129,7 +136,6 @@ void BoxInputs::MixPixels(bool of_magnitudes, Stage& stage) {
     std::memset(&copy[length_ * size_], 0, kMaxLanes * size_);
     mix({copy.data(), &kStart, 1}, row);
   }
-  has_extremes_ = true;
 }
 
 void BoxInputs::MixAcrossRows(bool of_magnitudes, Stage& stage) const {
@@ -154,17 +160,16 @@ void BoxInputs::MixAcrossRows(bool of_magnitudes, Stage& stage) const {
   }
 }
 
-// Whether the smallest value alone shows that the true quantum is neither large enough, nor much
-// larger than the quick one. `smallest_` is one place below that value, so it ends in a one for
-// each of that value's last zeros.
-bool BoxInputs::IsHopeless(double wanted) const {
+// Whether the smallest value alone shows that the true quantum is not much larger than the quick
+// one. `smallest_` is one place below that value, so it ends in a one for each of that value's last
+// zeros.
+bool BoxInputs::IsHopeless() const {
   if (!std::isfinite(smallest_)) return false;
   const int precision = InfoOf(x_.type()).precision;
   int exponent = 0;
   const int zeros = std::countr_one(
       static_cast<uint32_t>(std::ldexp(std::frexp(smallest_, &exponent), precision)));
-  return smallest_ > 0 && zeros < precision / 2 &&
-         std::ldexp(1.0, exponent - precision + zeros) <= wanted * largest_;
+  return smallest_ > 0 && zeros < precision / 2;
 }
 
 Spread BoxInputs::Measure(double wanted) {
@@ -184,7 +189,7 @@ Spread BoxInputs::Measure(double wanted) {
       });
     }
     const Spread quick{largest_, std::ldexp(smallest_, -InfoOf(x_.type()).precision)};
-    if (quick.quantum > wanted * largest_ || wanted == 0 || IsHopeless(wanted)) return quick;
+    if (quick.quantum > wanted * largest_ || wanted == 0 || IsHopeless()) return quick;
   }
   Spread spread{0, INFINITY};
   each_run(

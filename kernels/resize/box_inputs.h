@@ -37,7 +37,7 @@ class BoxInputs {
   Spread Measure(double wanted);
 
  private:
-  bool IsHopeless(double wanted) const;
+  bool IsHopeless() const;
   Shape Extents(int mixed_axis) const;
   void ListRows(int mixed_axis, Shape& offsets) const;
   void Widen(bool of_magnitudes, Stage& stage) const;
@@ -47,6 +47,7 @@ class BoxInputs {
   const Tensor& x_;
   const ResizeLayout& layout_;
   const ResizeRoutines& routines_;
+  const ResizeRoutines& pixel_routines_;
   const RowRoutines& rows_;
   int64_t size_;  // Of an element.
   int last_;

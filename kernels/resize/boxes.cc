@@ -55,7 +55,7 @@ Span SpanOf(const ResizeLayout& layout, int axis, int64_t first, int64_t count) 
 
 // Halves the box until its largest stage fits. Untouched axes go first, since they have no overlap.
 Shape BoxShape(const ResizeLayout& layout) {
-  constexpr double kBoxElements = 16 << 10;
+  constexpr double kBoxElements = 32 << 10;
   Shape box = layout.outputs;
   const int last = layout.rank() - 1;
   while (true) {

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/shape.h"
 #include "base/types.h"
+#include "kernels/resize/bilinear.h"
 #include "kernels/resize/box_inputs.h"
 #include "kernels/resize/wide.h"
 #include "kernels/rounding/element.h"
@@ -179,8 +180,9 @@ class BoxWorker {
     const auto size = static_cast<int64_t>(SizeOf(out_.type()));
     EachBundle(sums, [&](const Bundle& bundle) {
       routines_.finish_exact(
-          &sums.values[bundle.from], bundle.from_stride, taps, bundle.rows, finishing, RowLength(),
-          target_, out_.mutable_bytes() + bundle.to * size, bundle.to_stride * size, spill_.data());
+          {&sums.values[bundle.from], bundle.from_stride, taps, bundle.rows, RowLength(),
+           out_.mutable_bytes() + bundle.to * size, bundle.to_stride},
+          finishing, target_, spill_.data());
       return true;
     });
   }
@@ -238,6 +240,10 @@ class Interpolation {
                 const ResizeFilter& filter, ToInteger to_integer)
       : layout_(x, axes, filter), result_(std::move(result)), target_{x.type, to_integer} {
     if (!FitsFloat32(x.type) || !StaysInRange(layout_)) return;
+    if (Bilinear::Suits(x.type, layout_)) {
+      bilinear_.emplace(layout_, FinishingOf(layout_));
+      return;
+    }
     const Shape box = BoxShape(layout_);
     for (int a = 0; a < layout_.rank(); ++a) {
       std::vector<Span>& spans = spans_.emplace_back();
@@ -249,7 +255,9 @@ class Interpolation {
 
   Tensor operator()(const Tensor& x, Context& context) const {
     Tensor out(x.type(), result_);
-    if (!spans_.empty()) {
+    if (bilinear_) {
+      bilinear_->Run(x, layout_, out, context);
+    } else if (!spans_.empty()) {
       ParallelFor(context, ElementCount(grid_), 2, [&](int64_t first, int64_t last) {
         BoxWorker worker(x, layout_, target_, out, context);
         for (Shape at = Unravel(first, grid_); first < last; ++first, NextPosition(at, grid_))
@@ -268,6 +276,7 @@ class Interpolation {
   ResizeLayout layout_;
   Shape result_;
   Target target_;
+  std::optional<Bilinear> bilinear_;
   std::vector<std::vector<Span>> spans_;  // By axis. None unless it works in boxes.
   Shape grid_;
 };

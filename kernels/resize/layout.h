@@ -8,11 +8,6 @@
 
 namespace assay::kernels {
 
-inline bool IsReadInPlace(DataType type) {
-  using enum DataType;
-  return type == kFloat32 || type == kFloat16 || type == kUint8 || type == kInt8;
-}
-
 // An interpolation with its untouched neighbouring axes merged. It has at least two axes.
 struct ResizeLayout {
   ResizeLayout(const TensorType& x, const ResizeAxes& axes, const ResizeFilter& filter);

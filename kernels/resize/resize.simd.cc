@@ -1,4 +1,5 @@
 #include "kernels/resize/neighbours.simd.h"
+#include "kernels/resize/quotient.simd.h"
 #include "kernels/resize/resize_routines.h"
 #include "kernels/rounding/settle.simd.h"
 #include "kernels/simd/several.h"
@@ -99,7 +100,7 @@ void AcrossStoredRows(DataType type, const StoredMix& mix, bool of_magnitudes, i
 }
 
 template <class T, int kWindow, int kTaps, bool kOfMagnitudes>
-void PickStored(const StoredRows rows, const RowPicks all, double* to, int64_t to_stride,
+bool PickStored(const StoredRows rows, const RowPicks all, double* to, int64_t to_stride,
                 double& largest, double& smallest) {
   typename Neighbours<T, kWindow>::Seen seen;
   constexpr int kRows = 4;  // They share the loads of their taps.
@@ -138,7 +139,9 @@ void PickStored(const StoredRows rows, const RowPicks all, double* to, int64_t t
       for (int r = 0; r < kRows; ++r) Store(sums[r] + i, sum[r]);
     }
   }
-  if (!kOfMagnitudes) seen.AddTo(largest, smallest);
+  if (kOfMagnitudes || !kMeasuresNeighbours<T, kWindow>) return false;
+  seen.AddTo(largest, smallest);
+  return true;
 }
 
 bool AlongStoredRows(DataType type, const StoredRows& rows, const RowPicks& picks,
@@ -146,8 +149,9 @@ bool AlongStoredRows(DataType type, const StoredRows& rows, const RowPicks& pick
                      double& smallest) {
   const auto of_taps = [&]<class T, int kTaps> {
     if (of_magnitudes) return PickStored<T, kPickWindow, kTaps, true>;
-    if constexpr (!kIsByte<T>) {
-      if (picks.reach <= kShortWindow) return PickStored<T, kShortWindow, kTaps, false>;
+    if constexpr (kNarrowestWindow < kPickWindow) {
+      if (picks.reach <= kNarrowestWindow) return PickStored<T, kNarrowestWindow, kTaps, false>;
+      if (picks.reach <= kPickWindow / 2) return PickStored<T, kPickWindow / 2, kTaps, false>;
     }
     return PickStored<T, kPickWindow, kTaps, false>;
   };
@@ -155,20 +159,19 @@ bool AlongStoredRows(DataType type, const StoredRows& rows, const RowPicks& pick
     return picks.most_taps > 2 ? of_taps.template operator()<T, kMostPicks>()
                                : of_taps.template operator()<T, 2>();
   };
-  WithStoredType(type, of_type)(rows, picks, to, to_stride, largest, smallest);
-  return kMeasuresNeighbours && !of_magnitudes;
+  return WithStoredType(type, of_type)(rows, picks, to, to_stride, largest, smallest);
 }
 
-// A pixel's last vector overlaps the one before, or else runs into the next pixel, which is written
-// later.
-template <class T, bool kOfMagnitudes>
-void MixStoredPixels(const StoredRows rows, const RowPixels pixels, double* to, int64_t to_stride,
-                     double& largest, double& smallest) {
-  constexpr int kRows = 4;  // They share the loads of their taps.
-  constexpr bool kMeasures = !kOfMagnitudes && !kIsByte<T>;
-  Extremes<std::conditional_t<kMeasures, T, float>, kLanes> seen;
+// Takes kVectors of channels at a time. A pixel's last ones overlap those before, or else run into
+// the next pixel, which is written later.
+template <class T, int kVectors, bool kOfMagnitudes, bool kMeasures>
+[[gnu::flatten]] bool MixStoredPixels(const StoredRows rows, const RowPixels pixels, double* to,
+                                      int64_t to_stride, double& largest, double& smallest) {
+  constexpr int kRows = 4 / kVectors;  // They share the loads of their taps.
+  constexpr int kWidth = kVectors * kLanes;
+  Extremes<std::conditional_t<kMeasures, T, float>, kWidth> seen;
   const int64_t channels = pixels.channels;
-  const int64_t last = channels < kLanes ? 0 : channels - kLanes;
+  const int64_t last = channels < kWidth ? 0 : channels - kWidth;
   const auto* elements = static_cast<const T*>(rows.elements);
   for (int64_t first = 0; first < rows.count; first += kRows) {
     const int64_t ahead = rows.offsets[Least(first + kRows, rows.count - 1)] - rows.offsets[first];
@@ -178,39 +181,60 @@ void MixStoredPixels(const StoredRows rows, const RowPixels pixels, double* to, 
       const int64_t row = Least(first + r, rows.count - 1);
       from[r] = elements + rows.offsets[row];
       sums[r] = to + row * to_stride;
-      Store(sums[r] + to_stride - kLanes, Vec(0.0));
     });
     for (int64_t i = 0; i < pixels.outputs; ++i) {
       const int64_t begin = pixels.taps.starts[i];
       const int64_t end = pixels.taps.starts[i + 1];
-      for (int64_t next = 0; next < channels; next += kLanes) {
-        const int64_t channel = Least(next, last);
-        Several<kRows> sum(0.0);
-        for (int64_t t = begin; t < end; ++t) {
-          const Vec weight(pixels.taps.weights[t]);
-          const int64_t at = pixels.taps.positions[t] * channels + channel;
-          Unrolled<kRows>([&](int r) {
-            __builtin_prefetch(from[r] + at + ahead, 0, 2);
-            if constexpr (kMeasures) seen.Include(from[r] + at);
-            const Vec value = LoadNarrow(from[r] + at);
-            sum.of[r] = MulAdd(weight, kOfMagnitudes ? Abs(value) : value, sum.of[r]);
+      // `each_tap(add)` calls `add(weight, offset)` for each tap.
+      const auto mix = [&](const auto& each_tap) {
+        int64_t next = 0;
+        do {
+          const int64_t channel = kVectors == 1 && last == 0 ? 0 : Least(next, last);
+          Several<kRows * kVectors> sum(0.0);
+          each_tap([&](Vec weight, int64_t offset) {
+            Unrolled<kRows * kVectors>([&](int k) {
+              const T* at = from[k / kVectors] + offset + channel + k % kVectors * kLanes;
+              if (kVectors > 1 && k % kVectors == 0) __builtin_prefetch(at + ahead, 0, 2);
+              if (kMeasures && k % kVectors == 0) seen.Include(at);
+              sum.of[k] =
+                  MulAdd(weight, kOfMagnitudes ? Abs(LoadNarrow(at)) : LoadNarrow(at), sum.of[k]);
+            });
           });
-        }
-        Unrolled<kRows>([&](int r) { Store(sums[r] + i * channels + channel, sum.of[r]); });
+          Unrolled<kRows * kVectors>([&](int k) {
+            Store(sums[k / kVectors] + i * channels + channel + k % kVectors * kLanes, sum.of[k]);
+          });
+        } while ((next += kWidth) < channels);
+      };
+      const auto weight_of = [&](int64_t t) { return Vec(pixels.taps.weights[t]); };
+      const auto offset_of = [&](int64_t t) { return pixels.taps.positions[t] * channels; };
+      if (kVectors == 1)
+        __builtin_prefetch(from[0] + offset_of(begin) + ahead + i % kRows * (from[1] - from[0]), 0,
+                           2);
+      if (end - begin == 2 && !kOfMagnitudes) {
+        const Vec weights[] = {weight_of(begin), weight_of(begin + 1)};
+        const int64_t offsets[] = {offset_of(begin), offset_of(begin + 1)};
+        mix([&](const auto& add) { Unrolled<2>([&](int t) { add(weights[t], offsets[t]); }); });
+      } else {
+        mix([&](const auto& add) {
+          for (int64_t t = begin; t < end; ++t) add(weight_of(t), offset_of(t));
+        });
       }
     }
   }
   if constexpr (kMeasures) seen.AddTo(largest, smallest);
+  return kMeasures;
 }
 
-[[gnu::flatten]] void AlongStoredPixels(DataType type, const StoredRows& rows,
-                                        const RowPixels& pixels, bool of_magnitudes, double* to,
-                                        int64_t to_stride, double& largest, double& smallest) {
-  WithStoredType(type, [&]<class T>(T) {
-    if (of_magnitudes)
-      return MixStoredPixels<T, true>(rows, pixels, to, to_stride, largest, smallest);
-    MixStoredPixels<T, false>(rows, pixels, to, to_stride, largest, smallest);
-  });
+bool AlongStoredPixels(DataType type, const StoredRows& rows, const RowPixels& pixels,
+                       bool of_magnitudes, double* to, int64_t to_stride, double& largest,
+                       double& smallest) {
+  const auto of_type = [&]<class T>(T) {
+    if (of_magnitudes) return MixStoredPixels<T, 1, true, false>;
+    if (pixels.channels < 2 * kLanes) return MixStoredPixels<T, 1, false, false>;
+    return pixels.reads_once ? MixStoredPixels<T, 2, false, !kIsByte<T>>
+                             : MixStoredPixels<T, 2, false, false>;
+  };
+  return WithStoredType(type, of_type)(rows, pixels, to, to_stride, largest, smallest);
 }
 
 void AcrossRows(const RowMix& mix, int64_t count, double* to) {
@@ -270,32 +294,44 @@ void AlongRows(const double* from, int64_t from_stride, int64_t rows, const TapT
   }
 }
 
-// An exact sum over a denominator below 2^28 may be rounded to float64 on the way. A boundary of
-// the result has at most 25 bits, so its product with the denominator is a float64 number. If the
-// sum is another one, they differ by more than u, and so do the quotient and the boundary.
-Vec Quotient(Vec sum, const Finishing& finishing) {
-  return finishing.divides ? sum / Vec(finishing.denominator) : sum * Vec(finishing.reciprocal);
-}
-
-[[gnu::flatten]] void FinishExact(const double* from, int64_t from_stride, const TapTable& taps,
-                                  int64_t rows, const Finishing& given, int count, Target target,
-                                  std::byte* to, int64_t to_stride, double* spill) {
-  const Finishing finishing = given;
-  for (int64_t row = 0; row < rows; ++row, to += to_stride) {
-    WithMixer(taps.MixOf(from, from_stride, row), [&](const auto& mixer) {
-      const auto value_at = [&](int i) { return Quotient(mixer.At(i), finishing); };
-      const auto store_bytes = [&]<class T>(T* bytes) {
-        for (int next = 0; next < count; next += kLanes) {
-          const auto i = static_cast<int>(Least(next, count - kLanes));
-          StoreBytes(bytes + i, value_at(i), target.to_integer);
+// Rows of at least a vector, whose last vector overlaps the one before.
+template <class T, bool kDivides>
+[[gnu::flatten]] void FinishExactVectors(const ExactRows rows, Finishing finishing,
+                                         ToInteger to_integer) {
+  finishing.divides = kDivides;
+  const int64_t last = rows.length - kLanes;
+  T* to = reinterpret_cast<T*>(rows.to);
+  for (int64_t row = 0; row < rows.count; ++row, to += rows.to_stride) {
+    WithMixer(rows.taps.MixOf(rows.from, rows.from_stride, row), [&](const auto& mixer) {
+      const auto store = [&](int64_t i) {
+        const Vec value = Quotient(mixer.At(i), finishing);
+        if constexpr (kIsByte<T>) {
+          StoreBytes(to + i, value, to_integer);
+        } else {
+          __builtin_prefetch(to + i + kWriteAhead, 1);
+          StoreNarrow(to + i, CanonicalNan(value));
         }
       };
-      if (count >= kLanes && target.type == DataType::kUint8)
-        return store_bytes(reinterpret_cast<uint8_t*>(to));
-      if (count >= kLanes && target.type == DataType::kInt8)
-        return store_bytes(reinterpret_cast<int8_t*>(to));
-      StoreExact(value_at, count, target, to, spill);
+      for (int64_t i = 0; i < last; i += kLanes) store(i);
+      store(last);
     });
+  }
+}
+
+void FinishExact(const ExactRows& rows, const Finishing& finishing, Target target, double* spill) {
+  if (rows.length >= kLanes && IsReadInPlace(target.type)) {
+    return WithStoredType(target.type, [&]<class T>(T) {
+      (finishing.divides ? FinishExactVectors<T, true>
+                         : FinishExactVectors<T, false>)(rows, finishing, target.to_integer);
+    });
+  }
+  const auto size = static_cast<int64_t>(SizeOf(target.type));
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const Mixer<0> mixer(rows.taps.MixOf(rows.from, rows.from_stride, row));
+    for (int i = 0; i < rows.length; i += kLanes)
+      Store(spill + i, Quotient(mixer.At(i), finishing));
+    RowRoutines::For<kIsa>().narrow(target, spill, rows.length,
+                                    rows.to + row * rows.to_stride * size);
   }
 }
 

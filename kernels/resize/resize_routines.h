@@ -5,6 +5,11 @@
 
 namespace assay::kernels {
 
+[[gnu::always_inline]] inline bool IsReadInPlace(DataType type) {
+  using enum DataType;
+  return type == kFloat32 || type == kFloat16 || type == kUint8 || type == kInt8;
+}
+
 // A weighted sum of whole rows, which lie `stride` apart.
 struct RowMix {
   const double* rows;
@@ -67,6 +72,18 @@ struct RowPixels {
   TapTable taps;
   int64_t outputs;
   int64_t channels;
+  bool reads_once;  // Few pixels are in more than one tap.
+};
+
+// Rows whose sums are all exact. Row i takes the taps of output i. Strides are in elements.
+struct ExactRows {
+  const double* from;
+  int64_t from_stride;
+  TapTable taps;
+  int64_t count;
+  int length;
+  std::byte* to;
+  int64_t to_stride;
 };
 
 // How sums of whole-number weights become results, and what is known of their error.
@@ -92,9 +109,9 @@ struct ResizeRoutines {
                             bool of_magnitudes, double* to, int64_t to_stride, double& largest,
                             double& smallest);
 
-  // This one always has, of floats. With less than a vector of channels it overruns the rows that
-  // it reads and those that it writes.
-  void (*along_stored_pixels)(DataType type, const StoredRows& rows, const RowPixels& pixels,
+  // So is this. With less than a vector of channels it overruns the rows that it reads and those
+  // that it writes.
+  bool (*along_stored_pixels)(DataType type, const StoredRows& rows, const RowPixels& pixels,
                               bool of_magnitudes, double* to, int64_t to_stride, double& largest,
                               double& smallest);
   void (*across_rows)(const RowMix& mix, int64_t count, double* to);
@@ -103,11 +120,9 @@ struct ResizeRoutines {
   void (*along_rows)(const double* from, int64_t from_stride, int64_t rows, const TapTable& taps,
                      int64_t outputs, double* transposed, double* to, int64_t to_stride);
 
-  // Mixes and rounds `rows` rows whose sums are all exact. Row i takes the taps of output i, and
-  // goes `to_stride` bytes further. `spill` has room for a row.
-  void (*finish_exact)(const double* from, int64_t from_stride, const TapTable& taps, int64_t rows,
-                       const Finishing& finishing, int count, Target target, std::byte* to,
-                       int64_t to_stride, double* spill);
+  // Mixes and rounds them. `spill` has room for a row.
+  void (*finish_exact)(const ExactRows& rows, const Finishing& finishing, Target target,
+                       double* spill);
 
   // Mixes and settles a row. `magnitudes` is the same mix of absolute values, or null to use the
   // largest for every element. `spill` has room for two rows.

@@ -27,17 +27,21 @@ inline Vec LoadNarrow(const T* from) {
 #endif
 }
 
-// `value` is finite. Adding 1.5 * 2^52 rounds it to an integer, and leaves that in the low bits.
+// `value` is finite.
 template <class T>
 inline void StoreBytes(T* to, Vec value, ToInteger to_integer) {
-  using Wide [[gnu::vector_size(sizeof(Vec))]] = uint64_t;
-  using Bytes [[gnu::vector_size(kLanes)]] = uint8_t;
   constexpr double kLowest = std::is_signed_v<T> ? -128 : 0;
   value = Min(Max(value, Vec(kLowest)), Vec(kLowest + 255));
   if (to_integer == ToInteger::kTruncate) value = Truncate(value);
-  const auto bytes =
-      __builtin_convertvector(__builtin_bit_cast(Wide, ToBits(value + Vec(0x1.8p52))), Bytes);
-  __builtin_memcpy(to, &bytes, sizeof(bytes));
+#if defined(__AVX512F__)
+  _mm_storeu_si64(to, _mm512_cvtepi64_epi8(_mm512_cvtpd_epi64(value)));
+#elif defined(__AVX2__) && !defined(ASSAY_ISA_IS_PORTABLE)
+  _mm_storeu_si32(to, _mm_shuffle_epi8(_mm256_cvtpd_epi32(value), _mm_set1_epi32(0x0c080400)));
+#else
+  double lanes[kLanes];
+  Store(lanes, Nearest(value));
+  for (int lane = 0; lane < kLanes; ++lane) to[lane] = static_cast<T>(lanes[lane]);
+#endif
 }
 
 }  // namespace assay::kernels::ASSAY_ISA

@@ -180,10 +180,27 @@ float Halved(float gap, Context& context) {
   return Interpolate(FourPixels(gap), {{}, {}, axis, axis}, {}, {}, context).values<float>()[0];
 }
 
-TEST(Bound, OfResize) { ExpectRadius(26, 34, Halved); }
+// An axis between the two keeps them from being done at once.
+float HalvedInPasses(float gap, Context& context) {
+  const kernels::ResizeAxis axis{2, 1, mpq_class(1, 2), 2};
+  return Interpolate(FourPixels(gap).Reshaped({2, 1, 2}), {axis, {}, axis}, {}, {}, context)
+      .values<float>()[0];
+}
+
+TEST(Bound, OfResize) {
+  ExpectRadius(26, 34, Halved);
+  ExpectRadius(26, 34, HalvedInPasses);
+}
 
 // Float64 drops this gap, so the sum must not pass for exact.
 TEST(Bound, OfExactSums) {
+  for (const Isa isa : UsableIsas()) {
+    Context context{.isa = isa};
+    EXPECT_EQ(HalvedInPasses(0x3p-55F, context), kAbove);
+  }
+}
+
+TEST(Bound, OfExactCorners) {
   for (const Isa isa : UsableIsas()) {
     Context context{.isa = isa};
     EXPECT_EQ(Halved(0x3p-55F, context), kAbove);

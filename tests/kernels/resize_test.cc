@@ -125,6 +125,48 @@ TEST(Resize, MatchesTheOracleWhereRowsAreShrunkInPlace) {
   EXPECT_GT(tiers.second, 0);
 }
 
+// Each way of finding the four taps, at ratios with many ties and with few.
+TEST(Resize, MatchesTheOracleWhereBothAxesAreDoneAtOnce) {
+  Tiers tiers;
+  for (int seed = 0; seed < 140; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const int64_t channels = random.OneOf({1, 1, 2, 3, 7, 8, 11, 16});
+    const int64_t width = random.EdgeLength();
+    const int64_t inputs = random.OneOf(
+        {2 * width, 2 * width - 1, 4 * width, 3 * width + 1, 9 * width, width / 2 + 1});
+    ExpectOracle(random.Make(seed % 3 == 0 ? kFloat16 : kFloat32, {2, 6, inputs, channels},
+                             static_cast<Values>(seed % 7)),
+                 {.sizes = {2, random.OneOf({1, 3, 3, 5}), width, channels},
+                  .mode = "linear",
+                  .coordinate_transformation_mode =
+                      random.OneOf({"half_pixel", "align_corners", "asymmetric"})},
+                 tiers);
+  }
+  EXPECT_GT(tiers.second, 0);
+}
+
+// Enough rows for their elements to be picked by permutations, of each size of word.
+TEST(Resize, MatchesTheOracleOnManyRowsOfNearestElements) {
+  Tiers tiers;
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const int64_t channels = seed < 6 ? 1 : random.OneOf({1, 1, 2, 3, 4, 5});
+    const int64_t width = seed < 6 ? 2500 : random.Between(1, 90);
+    ResizeOptions options{
+        .sizes = {random.Between(8, 11), random.Between(width / 8 + 1, 2 * width), channels},
+        .mode = "nearest"};
+    if (seed % 10 == 9) {
+      options.coordinate_transformation_mode = "tf_crop_and_resize";
+      options.roi = {0, 1, 0, 1, 0, 1};  // Mirrors the rows.
+    }
+    ExpectOracle(random.Make(random.OneOf({kFloat32, kFloat16, kUint8, kFloat64}),
+                             {5, width, channels}, Values::kPixels),
+                 options, tiers);
+  }
+}
+
 // From 130 inputs, 31 linear and 33 cubic outputs are the fewest whose taps fit a vector's window.
 TEST(Resize, MatchesTheOracleAtTheWidestWindow) {
   Tiers tiers;

@@ -168,6 +168,7 @@ ROUNDS = [
         bound("QuickFormulas", QUICK, "(1 + 0x1p-10) + 3 * kRoundoff", "0x1p-10"),
         bound("ExactShortSums", SUMS, "? 0x1p52 :", "? 0x1p56 :"),
         bound("Curves", CURVES, ": kQuickSeriesError;", ": kQuickSeriesError / 8;"),
+        bound("ExactCorners", "kernels/resize/bilinear.simd.cc", "? 0x1p28", "? 0x1p57"),
         bound("ExactRunningSums", PREFIX, "0x1p28", "0x1p31"),
         Shrinking("FloatProduct.*", "kernels/integer/float_product.cc", "= 2.01 *", "= 0 *"),
         bound("ExactAverages", POOL, "smallest * 0x1p-24", "smallest * 0x1p-19"),
