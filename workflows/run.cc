@@ -104,12 +104,13 @@ class Runner {
     run.inputs = std::move(inputs);
     run.on_warning = std::ref(warnings_);
     run.cancelled = monitor_.cancelled;
-    run.on_node = [this, done = int64_t{0}](const runtime::NodeRun& node) mutable {
-      if (report_.profile) report_.profile->Add(node);
-      if (request_.dataset.path.empty())
-        ShowProgress(monitor_, node.suffix.empty() ? ++done : done,
-                     std::ssize(executor_.running_model().graph.nodes), node.node.Label());
-    };
+    if (report_.profile)
+      run.on_node = [this](const runtime::NodeRun& node) { report_.profile->Add(node); };
+    if (request_.dataset.path.empty()) {
+      run.on_progress = [this](int64_t done, int64_t total, const runtime::Node& node) {
+        ShowProgress(monitor_, done, total, node.Label());
+      };
+    }
     if (run.cancelled && run.cancelled()) throw Cancelled();
     return run;
   }

@@ -1,12 +1,12 @@
 #include "kernels/elementwise/elementwise.h"
 
+#include <cmath>
 #include <cstring>
 
-#include <cmath>
 #include "base/fail.h"
 #include "base/types.h"
 #include "kernels/elementwise/carrier.h"
-#include "kernels/elementwise/run_routines.h"
+#include "kernels/elementwise/runs.h"
 #include "kernels/layout/copy.h"
 #include "kernels/layout/pieces.h"
 #include "kernels/layout/reduction.h"
@@ -56,26 +56,15 @@ class Folder {
   Tensor& result_;
 };
 
-// For operands whose runs are long enough to be worth a call each. False if it declines.
+// False if it declines.
 bool TryRuns(Native operation, const View& a, const View& b, Tensor& out, Context& context) {
-  constexpr int64_t kShortestRun = 8;
-  const BinaryLoop loop = RoutinesFor<RunRoutines>(context.isa).binary(operation, a.type());
-  if (loop == nullptr || b.type() != a.type()) return false;
-  const Walk<2> walk({&a, &b});
-  const int64_t steps[] = {walk.stride(0), walk.stride(1)};
-  const bool are_dense = std::ranges::min(steps) >= 0 && std::ranges::max(steps) == 1;
-  if (out.size() > 1 && (!are_dense || (walk.length() < kShortestRun && !walk.IsOneRun())))
-    return false;
-  const auto size = static_cast<int64_t>(SizeOf(a.type()));
-  const auto result_size = static_cast<int64_t>(SizeOf(out.type()));
+  const std::optional<RunLoop> loop =
+      a.type() == b.type() ? RunLoop::Of(operation, a.type(), a, b, context.isa) : std::nullopt;
+  if (!loop) return false;
   const auto compute = [&](int64_t first, int64_t last) {
     for (; first < last; first += kGrain) {
-      walk.Runs(first, std::min(kGrain, last - first),
-                [&](const Walk<2>::Offsets& at, int64_t length, int64_t done) {
-                  loop({a.tensor.bytes() + at[0] * size, steps[0] == 0},
-                       {b.tensor.bytes() + at[1] * size, steps[1] == 0}, static_cast<int>(length),
-                       out.mutable_bytes() + (first + done) * result_size);
-                });
+      loop->Compute({a.tensor.bytes()}, {b.tensor.bytes()}, first, std::min(kGrain, last - first),
+                    MutableElementAt(out, first));
     }
   };
   ParallelFor(context, out.size(), kGrain, std::cref(compute));

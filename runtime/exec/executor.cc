@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "runtime/arithmetic/integer/integer_arithmetic.h"
+#include "runtime/exec/chains.h"
 #include "runtime/exec/shortcuts.h"
 #include "runtime/exec/values.h"
 #include "runtime/ir/support.h"
@@ -72,7 +73,7 @@ struct Shortened;
 // What one run leaves for the next.
 struct Workspace {
   Workspace(const Model& running, const Program& compiled)
-      : model(running), program(compiled), values(compiled) {}
+      : model(running), program(compiled), values(compiled), chains(compiled) {}
 
   // That of the model with its shortcuts, if it has any and the request allows them.
   Workspace& For(const RunRequest& request);
@@ -84,6 +85,7 @@ struct Workspace {
   std::optional<Marks> asked;  // By the request for which the schedules were made.
   std::optional<Marks> marks;
   std::unordered_map<const Graph*, Schedule> schedules;
+  Chains chains;
   bool has_sought_shortcuts = false;
   std::unique_ptr<Shortened> shortened;
 };
@@ -137,7 +139,7 @@ class Run : public Environment {
                     Quoted(input.name), input.TypeText());
       if (marks().given[slot]) CheckValue(input, values_[slot]);
     }
-    Follow(workspace_.schedules.at(&graph));
+    Follow(workspace_.schedules.at(&graph), request_.on_progress);
     TensorMap results;
     for (const std::string& name : request_.wanted) {
       const Tensor& value = Value(name);
@@ -169,7 +171,7 @@ class Run : public Environment {
     for (size_t i = 0; i < inputs.size(); ++i) Set(graph.inputs[i].name, inputs[i]);
     const size_t outer_suffix = suffix_.size();
     if (iteration >= 0) suffix_ += '#' + std::to_string(iteration);
-    Follow(schedule->second);
+    Follow(schedule->second, {});
     context.memo = nullptr;
     suffix_.resize(outer_suffix);
     Tensors outputs;
@@ -193,6 +195,7 @@ class Run : public Environment {
     if (asked == workspace_.asked) return;
     workspace_.asked.reset();
     workspace_.marks = asked;
+    workspace_.chains = Chains(program_);
     workspace_.schedules = {{&model.graph, marks().PlanWhole(program_, model)}};
     workspace_.asked = std::move(asked);
   }
@@ -200,28 +203,41 @@ class Run : public Environment {
   // Whether `next` is a Relu of the step's result, which nobody else sees.
   bool CanRectify(const Step& step, const Schedule::Entry& next) const {
     static const Operator* const kRelu = FindOperator("Relu");
-    return (step.op->traits & kRectifiable) != 0 && next.step->op == kRelu && !request_.on_node &&
-           !request_.before_node && step.outputs.size() == 1 && next.step->outputs.size() == 1 &&
+    return (step.op->traits & kRectifiable) != 0 && next.step->op == kRelu &&
+           step.outputs.size() == 1 && next.step->outputs.size() == 1 &&
            next.step->inputs == step.outputs && step.reads_data &&
            std::ranges::count(next.last_uses, step.outputs[0]) > 0 &&
            step.node->precision == Precision::kFloat32 &&
            next.step->node->precision == Precision::kFloat32;
   }
 
-  void Follow(const Schedule& schedule) {
-    for (auto entry = schedule.entries.begin(); entry != schedule.entries.end(); ++entry) {
-      const Step& step = *entry->step;
-      if (values_.IsStillDone(step) && !request_.on_node) continue;
-      rectifies = entry + 1 != schedule.entries.end() && CanRectify(step, entry[1]);
-      const bool takes_two = rectifies;
-      const bool is_done = values_.IsDone(step);
-      if (!is_done || request_.on_node)
-        Take(step, takes_two ? entry[1].step->outputs : step.outputs, is_done);
-      for (const int slot : entry->last_uses) values_.Free(slot);
-      if (takes_two) {
-        for (const int slot : (++entry)->last_uses) values_.Free(slot);
-      }
+  void Follow(const Schedule& schedule, const decltype(RunRequest::on_progress)& on_progress) {
+    const int64_t count = std::ssize(schedule.entries);
+    for (int64_t done = 0; done < count;) {
+      const std::span<const Schedule::Entry> rest = std::span(schedule.entries).subspan(done);
+      done += static_cast<int64_t>(TakeFirst(rest));
+      if (on_progress) on_progress(done, count, *rest[0].step->node);
     }
+  }
+
+  // Runs the first entry, with any that are fused into it. Returns how many those are in all.
+  size_t TakeFirst(std::span<const Schedule::Entry> entries) {
+    const Step& step = *entries[0].step;
+    if (values_.IsStillDone(step) && !request_.on_node) return 1;
+    const bool may_fuse = !request_.on_node && !request_.before_node && entries.size() > 1;
+    if (may_fuse) {
+      const size_t chained =
+          AtNode(step, [&] { return workspace_.chains.Run(entries, values_, context); });
+      if (chained > 0) return chained;
+    }
+    rectifies = may_fuse && CanRectify(step, entries[1]);
+    entries = entries.first(rectifies ? 2 : 1);
+    const bool is_done = values_.IsDone(step);
+    if (!is_done || request_.on_node) Take(step, entries.back().step->outputs, is_done);
+    for (const Schedule::Entry& entry : entries) {
+      for (const int slot : entry.last_uses) values_.Free(slot);
+    }
+    return entries.size();
   }
 
   Tensors Gather(const std::vector<int>& slots) const {

@@ -38,6 +38,9 @@ struct RunRequest {
   // constants.
   std::function<void(const Node&, Tensors&)> before_node;
   std::function<void(const NodeRun&)> on_node;
+  // Called with the number of nodes done and of all, for the main graph. Unlike the two above, it
+  // leaves the executor free to fuse nodes and to reuse its plans.
+  std::function<void(int64_t, int64_t, const Node&)> on_progress;
   std::function<void(const std::string&)> on_warning;
   std::function<bool()> cancelled;
   // Called, with the reason, each time a node runs whose bits an integer arithmetic does not

@@ -27,6 +27,8 @@ CONVS = {
     "dots": ((1, 70, 1, 3), (9, 70, 1, 1), "group = 1"),
     "tiles": ((1, 700, 3, 5), (7, 700, 1, 1), "group = 1"),
     "depthwise": ((1, 4, 13, 19), (4, 1, 3, 3), "group = 4, pads = [1, 1, 1, 1]"),
+    "streamed": ((1, 40, 3, 5), (29, 40, 1, 1), "group = 1"),
+    "small_planes": ((1, 13, 5, 6), (13, 1, 3, 3), "group = 13, pads = [1, 1, 1, 1]"),
     "winograd": ((1, 16, 14, 15), (17, 16, 3, 3), "pads = [1, 1, 1, 1]"),
 }
 
@@ -55,6 +57,61 @@ def test_conv_and_relu_fused_or_not(kernel, kind, type_name):
         assert_same_bits(apart, np.where(wide <= 0, 0, wide).astype(dtype))
         for _ in range(3):
             assert_same_bits(executor.run(None, feed)[0], apart)
+
+
+def ieee_max(a, b):
+    return np.where(a == b, np.where(np.signbit(a), b, a), np.maximum(a, b))
+
+
+CHAINED = {
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Div": np.divide,
+    "Max": ieee_max,
+    "Min": lambda a, b: -ieee_max(-a, -b),
+    "Relu": lambda a: ieee_max(a, np.float32(0)),
+    "Clip": lambda a, low, high: -ieee_max(-ieee_max(a, low), -high),
+}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_chain_of_arithmetic_rounds_each_node(seed):
+    """NumPy rounds each of these once. Some results are read later, and the shapes change."""
+    random = np.random.default_rng(seed)
+    names, lines = ["x", "channels", "row", "one"], []
+    for i in range(random.integers(2, 20)):
+        op_type = random.choice(list(CHAINED))
+        inputs = [names[-1] if i and random.random() < 0.8 else random.choice(names)]
+        if op_type == "Clip":
+            inputs += ["low", "high"]
+        elif op_type != "Relu":
+            inputs.insert(random.integers(2), random.choice(names))
+        names.append(f"t{i}")
+        lines.append((names[-1], op_type, inputs))
+    wanted = sorted({names[-1], *random.choice(names[4:], 2)})
+    body = [f"{name} = {op_type}({', '.join(inputs)})" for name, op_type, inputs in lines]
+    first_clip = next((i for i, line in enumerate(lines) if line[1] == "Clip"), 0)
+    body.insert(first_clip, "low = Constant <value = float {-0.5}> ()")
+    text = (
+        "(float[N, C, L] x, float[C, 1] channels, float[L] row, float one)"
+        f" => ({', '.join(wanted)}) {{ {' '.join(body)} }}"
+    )
+    model = model_of(text, 22, high=np.float32(6)).SerializeToString()
+    executor = assay.Executor(model, isa=ISAS[seed % len(ISAS)])
+    for shape in [(2, 3, 411)] * 4 + [(1, 2, 5), (1, 1, 1), (1, 0, 9), (3, 2, 8), (2, 3, 411)]:
+        x = random.standard_normal(shape, np.float32)
+        x.flat[::7] = random.choice([0.0, -0.0, np.inf, -np.nan], x.flat[::7].size)
+        feed = {"x": x, "one": np.array(random.standard_normal(), np.float32)}
+        feed["channels"] = random.standard_normal((shape[1], 1), np.float32)
+        feed["row"] = random.standard_normal(shape[2], np.float32)
+        values = {**feed, "low": np.float32(-0.5), "high": np.float32(6)}
+        with np.errstate(all="ignore"):
+            for name, op_type, inputs in lines:
+                value = CHAINED[op_type](*(values[name] for name in inputs))
+                values[name] = np.where(np.isnan(value), np.float32(np.nan), value)
+        for name, result in zip(wanted, executor.run(None, feed), strict=True):
+            assert_same_bits(result, values[name])
 
 
 @pytest.mark.parametrize("kernel", CONVS)

@@ -259,16 +259,24 @@ Golden MakeGolden(const runtime::Executor& executor, runtime::RunRequest request
   for (const auto& [name, tensor] : graph.initializers) {
     if (unseen.contains(name)) record(name, "", tensor);
   }
-  request.on_node = [&, observer = request.on_node](const runtime::NodeRun& run) {
+  const auto record_node = [&, observer = request.on_node](const runtime::NodeRun& run) {
     if (observer) observer(run);
     for (size_t i = 0; i < run.outputs.size(); ++i) {
       const std::string& name = run.node.outputs[i];
       if (!name.empty() && !request.inputs.contains(name)) record(name, run.suffix, run.outputs[i]);
     }
   };
+  // Watching the nodes keeps the executor from fusing them.
+  if (options.all || !named.empty()) request.on_node = record_node;
   runtime::Predictions predictions;
   request.on_unpredicted = std::ref(predictions);
   const TensorMap results = executor.Run(request);
+  for (const runtime::Node& node : executor.running_model().graph.nodes) {
+    for (const std::string& name : node.outputs) {
+      if (outputs.contains(name) && !request.inputs.contains(name))
+        record(name, "", results.at(name));
+    }
+  }
   // Outputs that are inputs or initializers.
   for (const std::string& name : std::set(outputs)) record(name, "", results.at(name));
   for (const std::string& name : unseen) {
