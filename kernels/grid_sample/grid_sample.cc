@@ -80,6 +80,12 @@ class TapFinder {
                          indices_.data());
   }
 
+  bool HasDeclined() const {
+    static constexpr uint64_t kNoneDeclined[kPoints] = {};  // The bits of +0.
+    const void* declined = taps_.declined;
+    return std::memcmp(declined, kNoneDeclined, sizeof(kNoneDeclined)) != 0;
+  }
+
   const PointTaps& taps() const { return taps_; }
   int64_t* indices() const { return indices_.data(); }
 
@@ -202,9 +208,7 @@ class BlockWorker {
     for (int64_t channel = first_channel; channel < pixels_.last_channel;
          channel += 2 * sums_in_.lanes)
       Channels(found, channel, first, count);
-    static constexpr uint64_t kNoneDeclined[kPoints] = {};  // The bits of +0.
-    const void* declined = found.taps().declined;
-    if (std::memcmp(declined, kNoneDeclined, sizeof(kNoneDeclined)) == 0) return;
+    if (!found.HasDeclined()) return;
     for (int p = 0; p < count; ++p) {
       if (found.taps().declined[p] == 0) continue;
       for (int64_t channel = first_channel; channel < pixels_.last_channel; ++channel)
@@ -323,7 +327,7 @@ void InterpolatePlanes(const Sampler& sampler, int64_t image, LazyExactness& exa
       finder.Find(image, first, count, 1, /*stays_inside=*/true);
       const PointTaps& taps = finder.taps();
       Shape declined;
-      for (int p = 0; p < count; ++p) {
+      for (int p = finder.HasDeclined() ? 0 : count; p < count; ++p) {
         if (taps.declined[p] != 0) declined.push_back(p);
       }
       for (int64_t channel = 0; channel < channels; ++channel) {

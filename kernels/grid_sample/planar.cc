@@ -5,6 +5,7 @@
 
 #include "base/shape.h"
 #include "kernels/grid_sample/planar_routines.h"
+#include "kernels/rounding/element.h"
 
 namespace assay::kernels {
 namespace {
@@ -15,7 +16,10 @@ constexpr int64_t kToleratedShare = 256;  // One refined output in this many poi
 bool Suits(const Sampler& sampler, int64_t points) {
   const Shape& shape = sampler.x.shape();
   const SamplingRules& rules = sampler.rules;
-  return sampler.x.type() == DataType::kFloat32 && sampler.grid.type() == DataType::kFloat32 &&
+  const auto has_vectors = [](DataType type) {
+    return type == DataType::kFloat32 || type == DataType::kFloat16;
+  };
+  return has_vectors(sampler.x.type()) && has_vectors(sampler.grid.type()) &&
          rules.mode == SamplingRules::Mode::kLinear && !rules.clamps_point &&
          rules.padding != SamplingRules::Padding::kReflection && points >= kPlanarPoints &&
          shape.size() == 4 && shape[1] <= kMostChannels && std::min(shape[2], shape[3]) >= 2 &&
@@ -28,14 +32,17 @@ bool TryPlanar(const Sampler& sampler, int64_t image, Tensor& out, Context& cont
   const int64_t points = out.shape()[2];
   if (!Suits(sampler, points)) return false;
   const Shape& shape = sampler.x.shape();
-  const Planes planes{&sampler.x.values<float>()[image * ElementCount(shape, 1, 4)],
+  const Planes planes{out.type(),
+                      sampler.grid.type(),
+                      ElementAt(sampler.x, image * ElementCount(shape, 1, 4)),
                       shape[1],
                       shape[2],
                       shape[3],
                       sampler.rules.align_corners,
                       sampler.rules.padding == SamplingRules::Padding::kZeros};
-  const float* grid = &sampler.grid.values<float>()[image * points * 2];
-  float* results = &out.mutable_values<float>()[image * planes.channels * points];
+  const auto result_at = [&](int64_t channel, int64_t point) {
+    return MutableElementAt(out, (image * planes.channels + channel) * points + point);
+  };
   const auto sample = RoutinesFor<PlanarRoutines>(context.isa).sample;
   std::atomic<bool> declined = false;
   const int64_t blocks = points / kPlanarPoints;
@@ -46,13 +53,14 @@ bool TryPlanar(const Sampler& sampler, int64_t image, Tensor& out, Context& cont
     for (int64_t next = first * kPlanarPoints; next < end && !declined; next += kPlanarPoints) {
       const int64_t point = std::min(next, end - kPlanarPoints);
       uint64_t open[kMostChannels];
-      sample(planes, grid + 2 * point, results + point, points, open);
+      sample(planes, ElementAt(sampler.grid, 2 * (image * points + point)), result_at(0, point),
+             points, open);
       allowance += kPlanarPoints;
       for (int64_t channel = 0; channel < planes.channels; ++channel) {
         allowance -= std::popcount(open[channel]) * kToleratedShare;
         for (uint64_t rest = open[channel]; rest != 0 && allowance >= 0; rest &= rest - 1) {
           const int64_t p = point + std::countr_zero(rest);
-          sampler.Refine(image, channel, p, results + channel * points + p, context);
+          sampler.Refine(image, channel, p, result_at(channel, p), context);
         }
       }
       if (allowance < 0) declined = true;

@@ -18,22 +18,36 @@ struct Pair {
   Vec second;
 };
 
-// Each lane gets the two floats at `place(lane)`.
-template <class Place, int... kLane>
+// Each lane gets the two elements at `place(lane)`.
+template <class T, class Place, int... kLane>
 [[gnu::always_inline]] inline Pair LoadPairs(const Place& place,
                                              std::integer_sequence<int, kLane...> /*lanes*/) {
-  using Longs [[gnu::vector_size(sizeof(Vec))]] = uint64_t;
-  using Floats [[gnu::vector_size(sizeof(Vec))]] = float;
+  using Word = std::conditional_t<sizeof(T) == 4, float, uint16_t>;
+  using Both = std::conditional_t<sizeof(T) == 4, uint64_t, uint32_t>;
+  using Pairs [[gnu::vector_size(kLanes * sizeof(Both))]] = Both;
+  using Words [[gnu::vector_size(kLanes * sizeof(Both))]] = Word;
   const auto load = [&](int lane) {
-    uint64_t bits = 0;
+    Both bits = 0;
     __builtin_memcpy(&bits, place(lane), sizeof(bits));
     return bits;
   };
-  const auto mixed = __builtin_bit_cast(Floats, Longs{load(kLane)...});
-  const Floats apart = __builtin_shufflevector(mixed, mixed, (2 * kLane)..., (2 * kLane + 1)...);
-  float lanes[2 * kLanes];
+  const auto mixed = __builtin_bit_cast(Words, Pairs{load(kLane)...});
+  const Words apart = __builtin_shufflevector(mixed, mixed, (2 * kLane)..., (2 * kLane + 1)...);
+  T lanes[2 * kLanes];
   __builtin_memcpy(lanes, &apart, sizeof(lanes));
-  return {LoadFloats(lanes), LoadFloats(lanes + kLanes)};
+  return {LoadNarrow(lanes), LoadNarrow(lanes + kLanes)};
+}
+
+// As StoreAndCompareFloats.
+template <class T>
+[[gnu::always_inline]] inline unsigned StoreAndCompare(T* to, Vec low, Vec high) {
+  if constexpr (std::is_same_v<T, float>) {
+    return StoreAndCompareFloats(to, low, high);
+  } else {
+    QuickTest<T> test;
+    test.StoreEnds(to, low, high);
+    return (test.IsSettled() ? kAllLanes : test.Lanes()) & LaneBits(low <= high);
+  }
 }
 
 // Two neighbouring elements inside an axis, which include every tap that adds a term.
@@ -60,25 +74,36 @@ struct Neighbours {
            Max(Min(distance, Vec(2.0) - distance), Vec(0.0))}};
 }
 
-void Sample(const Planes& given, const float* grid, float* to, int64_t to_stride, uint64_t* open) {
-  constexpr auto kEachLane = std::make_integer_sequence<int, kLanes>();
-  const Planes planes = given;
-  alignas(64) double weights[4][kPlanarPoints];
-  alignas(64) int32_t offsets[kPlanarPoints];
+struct alignas(64) PlanarTaps {
+  double weights[4][kPlanarPoints];
+  int32_t offsets[kPlanarPoints];
+};
+
+constexpr auto kEachLane = std::make_integer_sequence<int, kLanes>();
+
+template <class T>
+void FindPlanarTaps(const Planes planes, const T* grid, PlanarTaps& taps) {
   for (int p = 0; p < kPlanarPoints; p += kLanes) {
     __builtin_prefetch(grid + 2 * p + kWriteAhead);
-    const Pair g = LoadPairs([&](int lane) { return grid + 2 * (p + lane); }, kEachLane);
+    const Pair g = LoadPairs<T>([&](int lane) { return grid + 2 * (p + lane); }, kEachLane);
     const auto [column, across] = NeighboursOf(planes, planes.width, g.first);
     const auto [row, down] = NeighboursOf(planes, planes.height, g.second);
-    StoreNarrow(offsets + p, MulAdd(row, Vec(static_cast<double>(planes.width)), column));
-    Store(weights[0] + p, down.first * across.first);
-    Store(weights[1] + p, down.first * across.second);
-    Store(weights[2] + p, down.second * across.first);
-    Store(weights[3] + p, down.second * across.second);
+    StoreNarrow(taps.offsets + p, MulAdd(row, Vec(static_cast<double>(planes.width)), column));
+    Store(taps.weights[0] + p, down.first * across.first);
+    Store(taps.weights[1] + p, down.first * across.second);
+    Store(taps.weights[2] + p, down.second * across.first);
+    Store(taps.weights[3] + p, down.second * across.second);
   }
-  const float* upper = planes.values;
+}
+
+template <class T>
+void SamplePlanes(const Planes planes, const PlanarTaps& found, T* to, int64_t to_stride,
+                  uint64_t* open) {
+  const auto& weights = found.weights;
+  const int32_t* offsets = found.offsets;
+  const T* upper = static_cast<const T*>(planes.values);
   for (int64_t channel = 0; channel < planes.channels; ++channel) {
-    const float* lower = upper + planes.width;
+    const T* lower = upper + planes.width;
     uint64_t unsettled = 0;
     for (int p = 0; p < kPlanarPoints; p += kLanes) {
       // Scattered points leave gaps, unless there are several of them for each cache line.
@@ -86,8 +111,10 @@ void Sample(const Planes& given, const float* grid, float* to, int64_t to_stride
       for (int lane = 0; lane < kLanes; lane += 2)
         __builtin_prefetch(upper + offsets[p + lane] + kRowsAhead * planes.width, 0, 2);
       __builtin_prefetch(to + p + kWriteAhead, 1);
-      const Pair above = LoadPairs([&](int lane) { return upper + offsets[p + lane]; }, kEachLane);
-      const Pair below = LoadPairs([&](int lane) { return lower + offsets[p + lane]; }, kEachLane);
+      const Pair above =
+          LoadPairs<T>([&](int lane) { return upper + offsets[p + lane]; }, kEachLane);
+      const Pair below =
+          LoadPairs<T>([&](int lane) { return lower + offsets[p + lane]; }, kEachLane);
       Vec taps[] = {above.first, above.second, below.first, below.second};
       Vec sum;
       Vec radius;
@@ -102,7 +129,7 @@ void Sample(const Planes& given, const float* grid, float* to, int64_t to_stride
         radius = magnitude * Vec(kRelativeError);
       };
       add_up();
-      if (StoreAndCompareFloats(to + p, sum - radius, sum + radius) == kAllLanes) [[likely]]
+      if (StoreAndCompare(to + p, sum - radius, sum + radius) == kAllLanes) [[likely]]
         continue;
 
         // A tap without weight adds no term. Any other that is not finite makes the sum so,
@@ -111,15 +138,35 @@ void Sample(const Planes& given, const float* grid, float* to, int64_t to_stride
       for (int t = 0; t < 4; ++t)
         taps[t] = Select(Load(weights[t] + p) == Vec(0.0), Vec(0.0), taps[t]);
       add_up();
+      // A float16 grid makes many ties. Its weights are multiples of 2^-50, so they are exact, and
+      // the sum may be proved so: see exactness.h.
+      if (planes.grid_type == DataType::kFloat16) {
+        Vec quantum(kInfinity);
+        for (int t = 0; t < 4; ++t)
+          quantum = Min(quantum, Quantum(Load(weights[t] + p)) * Quantum(taps[t]));
+        radius = Select(radius < quantum * Vec(0x1p52 * kRelativeError), Vec(0.0), radius);
+      }
       const Mask is_special = (!IsFinite(sum)) & (!IsNan(Load(weights[0] + p)));
-      const unsigned settled = StoreAndCompareFloats(
-          to + p, sum - radius, Select(is_special, CanonicalNan(sum), sum + radius));
+      const unsigned settled = StoreAndCompare(to + p, sum - radius,
+                                               Select(is_special, CanonicalNan(sum), sum + radius));
       unsettled |= uint64_t{(settled | LaneBits(is_special)) ^ kAllLanes} << p;
     }
     open[channel] = unsettled;
     upper += planes.height * planes.width;
     to += to_stride;
   }
+}
+
+void Sample(const Planes& planes, const void* grid, void* to, int64_t to_stride, uint64_t* open) {
+  PlanarTaps taps;
+  if (planes.grid_type == DataType::kFloat32) {
+    FindPlanarTaps(planes, static_cast<const float*>(grid), taps);
+  } else {
+    FindPlanarTaps(planes, static_cast<const Float16*>(grid), taps);
+  }
+  if (planes.type == DataType::kFloat32)
+    return SamplePlanes(planes, taps, static_cast<float*>(to), to_stride, open);
+  SamplePlanes(planes, taps, static_cast<Float16*>(to), to_stride, open);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "assay/data_type.h"
 #include "kernels/simd/isa.h"
 
 namespace assay::kernels {
@@ -13,7 +14,9 @@ constexpr int64_t kLongestPlanarAxis = 1 << 20;
 
 // Each axis has at least two elements.
 struct Planes {
-  const float* values;
+  DataType type;  // Float32 or float16, and so is the grid's.
+  DataType grid_type;
+  const void* values;
   int64_t channels;
   int64_t height;
   int64_t width;
@@ -23,7 +26,7 @@ struct Planes {
 
 struct PlanarRoutines {
   // Of kPlanarPoints points. Sets bit p of open[channel] if that result is left unsettled.
-  void (*sample)(const Planes& planes, const float* grid, float* to, int64_t to_stride,
+  void (*sample)(const Planes& planes, const void* grid, void* to, int64_t to_stride,
                  uint64_t* open);
 
   template <Isa>

@@ -82,17 +82,35 @@ TEST(GridSample, MatchesTheOracleOnColourImages) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Shape shape = {2, random.Between(1, 4), random.Between(2, 5), random.Between(2, 9)};
-    const Tensor x = random.Make(kFloat32, shape, random.Kind());
-    Tensor grid(kFloat32, {2, 1, random.OneOf<int64_t>({64, 65, 127}), 2});
-    for (float& g : grid.mutable_values<float>()) g = static_cast<float>(random.Uniform(-1.6, 1.6));
-    for (const float g : {0.0F, 1.0F, -1.0F, 0.5F, 0x1p-28F, -0x1p-60F, 0x1p-149F, 1e30F})
-      grid.mutable_values<float>()[random.Between(0, grid.size() - 1)] = g;
+    const Tensor x = random.Make(seed % 3 == 0 ? kFloat16 : kFloat32, shape, random.Kind());
+    const DataType grid_type = random.OneOf({x.type(), x.type(), kFloat16, kFloat32});
+    std::vector<double> values(4 * random.OneOf({64, 65, 127}));
+    // Coarse values make ties.
+    const double steps = grid_type == kFloat16 && seed % 4 < 2 ? 8 : 0x1p40;
+    for (double& g : values) g = std::round(random.Uniform(-1.6, 1.6) * steps) / steps;
+    for (const double g : {0.0, 1.0, -1.0, 0.5, 0x1p-24, 0x1p-28, -0x1p-60, 0x1p-149,
+                           grid_type == kFloat16 ? 6e4 : 1e30})
+      values[random.Between(0, std::ssize(values) - 1)] = g;
+    for (double& g : values) g = oracle::Round(g, grid_type);
+    const Tensor grid = oracle::TensorOf(grid_type, {2, 1, std::ssize(values) / 4, 2}, values);
     const GridSampleOptions options{"linear", random.OneOf({"zeros", "border"}), seed % 2 == 0};
     ExpectEverywhere("GridSample",
                      fmt::format("padding_mode={} align_corners={:d}", options.padding_mode,
                                  options.align_corners),
                      {x, grid}, oracle::GridSample(x, grid, options), tiers);
   }
+}
+
+// Float64 drops the last term, so the sum must not pass for exact.
+TEST(Bound, OfExactPlanarSums) {
+  const Tensor x = Tensor::From<float>({1, 1, 2, 2}, {2, 2, 0x1p-22F, 0x1p-52F});
+  std::vector<double> grid(128, -0.5);
+  grid[0] = grid[1] = 0;
+  std::vector<float> y(64, 2);
+  y[0] = 0x1.000002p0F;
+  Tiers tiers;
+  ExpectEverywhere("GridSample", "", {x, oracle::TensorOf(kFloat16, {1, 1, 64, 2}, grid)},
+                   Tensor::From({1, 1, 1, 64}, y), tiers);
 }
 
 TEST(GridSample, TreatsOneGridValueAmongManyThatIsNotFinite) {
