@@ -56,6 +56,26 @@ constexpr double kLog2High = 0x1.62e42feep-1;
 constexpr double kLog2Low = 0x1.a39ef35793c76p-33;
 constexpr double kLog2OfE = 0x1.71547652b82fep0;
 
+// 2^(j / 16), rounded to nearest.
+constexpr Coefficients<16> kSixteenths = {
+    0x1.0000000000000p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0, 0x1.2387a6e756238p+0,
+    0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0, 0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0,
+    0x1.6a09e667f3bcdp+0, 0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0, 0x1.9c49182a3f090p+0,
+    0x1.ae89f995ad3adp+0, 0x1.c199bdd85529cp+0, 0x1.d5818dcfba487p+0, 0x1.ea4afa2a490dap+0};
+
+// The entry that the low four bits of each lane name.
+inline Vec LookUp(const Coefficients<16>& table, Bits index) {
+#ifdef __AVX512F__
+  return _mm512_permutex2var_pd(Load(table.of), __m512i(index), Load(table.of + 8));
+#else
+  uint64_t places[kLanes];
+  __builtin_memcpy(places, &index, sizeof(places));
+  double entries[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane) entries[lane] = table.of[places[lane] % 16];
+  return Load(entries);
+#endif
+}
+
 // e^x = scale * (1 + rest), for |x| <= 700. Expm1 needs `rest` itself to be accurate.
 template <class V>
 struct SplitExp {
@@ -74,20 +94,13 @@ inline SplitExp<V> SplitExpOf(const V& x) {
       Series < kNeedsRest ? 7 : 6 > ([](int n) { return 1 / Factorial(n + 1); });
   // Adding k << 48 to an entry's bits adds k / 16 to its exponent, and the j << 48 that it lacks.
   static constexpr auto kTable = Series<16>([](uint64_t j) {
-    constexpr double kPowers[16] = {
-        0x1.0000000000000p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0, 0x1.2387a6e756238p+0,
-        0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0, 0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0,
-        0x1.6a09e667f3bcdp+0, 0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0, 0x1.9c49182a3f090p+0,
-        0x1.ae89f995ad3adp+0, 0x1.c199bdd85529cp+0, 0x1.d5818dcfba487p+0, 0x1.ea4afa2a490dap+0};
-    return __builtin_bit_cast(double, __builtin_bit_cast(uint64_t, kPowers[j]) - (j << 48));
+    return __builtin_bit_cast(double, __builtin_bit_cast(uint64_t, kSixteenths.of[j]) - (j << 48));
   });
   const V shifted = MulAdd(x, V(kLog2OfE), V(kIntegerShifter / 16));
   const V k = Map([](Vec sum) { return sum - Vec(kIntegerShifter / 16); }, shifted);
   const V r = MulAdd(k, V(-kLog2Low), MulAdd(k, V(-kLog2High), x));
   const auto scale_of = [](Vec sum) {
-    const Vec entry =
-        _mm512_permutex2var_pd(Load(kTable.of), _mm512_castpd_si512(sum), Load(kTable.of + 8));
-    return FromBits(ToBits(entry) + (ToBits(sum) << 48));
+    return FromBits(ToBits(LookUp(kTable, ToBits(sum))) + (ToBits(sum) << 48));
   };
   return {Map(scale_of, shifted), r * Polynomial(kSeries, r)};
 }

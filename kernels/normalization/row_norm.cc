@@ -59,6 +59,7 @@ class RowWorker {
     return exact_ ? *exact_ : exact_.emplace(norm_.formula(floats_), context_);
   }
 
+  double InnerEpsilon() const { return norm_.adds_to_root ? 0 : norm_.epsilon; }
   const float* RowAt(int64_t row) const { return x_ + row * count_; }
 
   void Normalize(int64_t row, RowMap& map) {
@@ -112,16 +113,17 @@ class RowWorker {
   // roundings for each term, r is within k u sqrt(q), as the mean of |d| is at most sqrt(q); and q
   // is within k u of itself. So m is within e = |r| + k u sqrt(q) of the mean, and the variance
   // lies between q - e^2 and q. If e^2 < u v with v = q + epsilon, then v is within (k + 2) u, and
-  // 1 / sqrt(v) within (k / 2 + 3) u. d, the two products, the sum and the settle test add 6u.
+  // 1 / sqrt(v) within (k / 2 + 3) u. d, the two products, the sum and the settle test add 6u. An
+  // epsilon outside the root adds u.
   // Nonzero values of d are between 2^-260 and 2^129, so nothing underflows or overflows.
   bool FindStatistics(const float* row, RowMap& map) const {
     constexpr double kRoundings = kPieceAdditions + 6;
     const auto [rest, square] = Moments(row, map.mean);
-    const double variance = square + norm_.epsilon;
+    const double variance = square + InnerEpsilon();
     map.mean_error =
         !norm_.centres ? 0 : 1.01 * (std::abs(rest) + kRoundings * kRoundoff * std::sqrt(square));
-    map.inverse = 1 / std::sqrt(variance);
-    map.relative_error = 1.01 * (kRoundings / 2 + 9) * kRoundoff;
+    map.inverse = 1 / (std::sqrt(variance) + (norm_.epsilon - InnerEpsilon()));
+    map.relative_error = 1.01 * (kRoundings / 2 + 9 + (norm_.adds_to_root ? 1 : 0)) * kRoundoff;
     // Every result of a row that holds an infinity or NaN is NaN, as this mean makes it.
     if (!std::isfinite(map.mean)) {
       map.mean = NAN;
@@ -156,13 +158,14 @@ class RowWorker {
       }
     }
     const DoubleDouble mean = norm_.centres ? totals[0] / n_ : DoubleDouble();
-    const DoubleDouble variance = totals[1] / n_ + -(mean * mean) + DoubleDouble{norm_.epsilon};
+    const DoubleDouble variance = totals[1] / n_ + -(mean * mean) + DoubleDouble{InnerEpsilon()};
     const DoubleDouble root{1 / std::sqrt(variance.high + variance.low)};
     const DoubleDouble excess = DoubleDouble{1} + -(variance * root * root);
     DoubleDouble inverse = root + root * excess * DoubleDouble{0.5};
-    const double size = std::abs(excess.high + excess.low) + 2 * excess.radius;
+    const double size = excess.Size();
     inverse.radius += size < 0.25 ? root.high * size * size : INFINITY;
-    return {mean, inverse};
+    if (!norm_.adds_to_root) return {mean, inverse};
+    return {mean, inverse * Reciprocal(DoubleDouble{1} + inverse * DoubleDouble{norm_.epsilon})};
   }
 
   bool TrySecondTier(double x, double scale, double bias, void* to) {

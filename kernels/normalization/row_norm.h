@@ -19,6 +19,7 @@ struct RowNorm {
   bool centres = true;  // Else the mean is taken as zero.
   // The definition, in any shape with the same order of elements.
   std::function<Expr(const Tensor& x)> formula;
+  bool adds_to_root = false;  // Epsilon is added to the standard deviation, not to the variance.
 };
 
 // For any input with that many elements. The result has its type and shape.

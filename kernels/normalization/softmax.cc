@@ -14,6 +14,7 @@
 #include "kernels/formula/exact_evaluator.h"
 #include "kernels/layout/copy.h"
 #include "kernels/normalization/softmax_routines.h"
+#include "kernels/normalization/wide_softmax.h"
 #include "kernels/rounding/element.h"
 #include "kernels/rounding/rows.h"
 
@@ -43,30 +44,25 @@ class Finisher {
   }
 
  private:
-  // An exact sum of exponentials takes a hundred times as long as a line in float64, and the
-  // nearest float64 number nearly always decides.
   void Refine(int64_t index) {
     const int64_t length = x_.shape()[1];
     const int64_t inner = x_.shape()[2];
     const int64_t place = index / inner % length;
-    if (line_start_ != index - place * inner) {
-      line_start_ = index - place * inner;
-      const Tensor line = Dense(View(x_, {1, length, 1}, {0, inner, 0}, line_start_), context_);
-      const Expr formula = rule_.formula(line, context_);
-      const auto [lowest, highest] = std::ranges::minmax(line.values<float>());
-      wide_ = highest - lowest < 500 ? Evaluate(formula, {DataType::kFloat64}, context_) : Tensor();
-      exact_.emplace(formula, context_);
+    const int64_t start = index - place * inner;
+    if (!wide_ || line_start_ != start) {
+      line_start_ = start;
+      line_ = inner == 1 ? Tensor::Borrow(x_.type(), {1, length, 1}, ElementAt(x_, start))
+                         : Dense(View(x_, {1, length, 1}, {0, inner, 0}, start), context_);
+      wide_.emplace(line_.values<float>(), rule_.is_log, context_.isa);
+      exact_.reset();
     }
     void* to = MutableElementAt(out_, index);
-    if (wide_) {
-      const double estimate[kMaxLanes] = {wide_.values<double>()[place]};
-      int open = 0;
-      if (routines_.settle(estimate, 4 * kRoundoff, 1, {out_.type()}, to, &open, spill_) == 0) {
-        ++context_.counters.second_tier;
-        return;
-      }
+    if (TryRound(wide_->Of(line_.values<float>()[place]), {out_.type()}, to)) {
+      ++context_.counters.second_tier;
+      return;
     }
-    if (exact_) exact_->Round(place, {out_.type()}, to);
+    if (!exact_) exact_.emplace(rule_.formula(line_, context_), context_);
+    exact_->Round(place, {out_.type()}, to);
   }
 
   alignas(64) double spill_[2 * kSettled];
@@ -77,7 +73,8 @@ class Finisher {
   Context& context_;
   const SoftmaxRoutines& routines_ = RoutinesFor<SoftmaxRoutines>(context_.isa);
   int64_t line_start_ = -1;
-  Tensor wide_;
+  Tensor line_;
+  std::optional<WideSoftmax> wide_;
   std::optional<ExactEvaluator> exact_;
 };
 
@@ -97,6 +94,27 @@ void OfRows(const Tensor& x, const SoftmaxRule& rule, Tensor& out, Context& cont
           .of_rows(&x.values<float>()[first * length], length, count, rule.is_log,
                    &estimates[batch * length + kMaxLanes], estimates.data());
       finisher.Settle(estimates.data(), first * length, count * length);
+    }
+  });
+}
+
+// The last part of a row takes what is left over.
+void OfLongRows(const Tensor& x, const SoftmaxRule& rule, Tensor& out, Context& context) {
+  const int64_t length = x.shape()[1];
+  const SoftmaxRoutines& routines = RoutinesFor<SoftmaxRoutines>(context.isa);
+  ParallelFor(context, x.shape()[0], 8 * kBatch / length, [&](int64_t first, int64_t last) {
+    Finisher finisher(x, rule, out, context);
+    const Scratch<double> weights(rule.is_log ? 0 : length);
+    alignas(64) double estimates[kSettled + 2 * kMaxLanes] = {};
+    for (; first < last; ++first) {
+      const float* row = &x.values<float>()[first * length];
+      const SoftmaxLine line = routines.measure(row, length, rule.is_log, weights.data());
+      for (int64_t done = 0, count = 0; done < length; done += count) {
+        count = length - done < kSettled + kMaxLanes ? length - done : kSettled;
+        routines.of_part(row + done, rule.is_log ? nullptr : &weights[done],
+                         static_cast<int>(count), rule.is_log, line, estimates);
+        finisher.Settle(estimates, first * length + done, count);
+      }
     }
   });
 }
@@ -137,7 +155,8 @@ Tensor Softmax(const Tensor& x, const SoftmaxRule& rule, Context& context) {
     return Dense(View(y.Reshaped(rows.shape())).Permuted({0, 2, 1}), context);
   }
   Tensor out(x.type(), shape);
-  (shape[2] == 1 ? OfRows : OfColumns)(Cast(x, DataType::kFloat32, context), rule, out, context);
+  const auto compute = shape[2] > 1 ? OfColumns : shape[1] > kBatch ? OfLongRows : OfRows;
+  compute(Cast(x, DataType::kFloat32, context), rule, out, context);
   return out;
 }
 

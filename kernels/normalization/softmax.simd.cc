@@ -7,10 +7,6 @@ namespace assay::kernels {
 namespace ASSAY_ISA {
 namespace {
 
-// A weight below e^-200 of the largest gives zero in every type up to 32 bits, and moves no other
-// result by u. Raising it to that keeps it normal, and its interval on one side of zero.
-constexpr double kLowest = -200;
-
 // This many weights are added plainly, and those sums with compensation.
 constexpr int kPlainTerms = 16;
 
@@ -27,12 +23,11 @@ constexpr double kLogRadius = kRadius + 3 * kLogError + 3 * kRoundoff;
 template <bool kLog>
 class Weights {
  public:
-  // A peak is taken away only if it is large, and then its difference from all that counts is
-  // exact. One that is not finite makes the sum NaN.
+  // A peak that is not finite makes the sum NaN.
   explicit Weights(Vec peak)
       : peak_(peak),
-        shift_(Select(Abs(peak) < Vec(256.0), Vec(0.0), peak)),
-        floor_(peak - shift_ + Vec(kLowest)),
+        shift_(Select(Abs(peak) < Vec(kLargePeak), Vec(0.0), peak)),
+        floor_(peak - shift_ + Vec(kLowestExponent)),
         low_(peak - peak) {}  // NOLINT(misc-redundant-expression)
 
   // Calls `keep(i, weight)` for the vectors `at(i)`. For a logarithm the peaks are counted apart,
@@ -132,9 +127,13 @@ void ShortRows(const float* x, int64_t length, int count, double* work, double* 
   }
 }
 
-// Passes over NaN.
 double PeakOf(const float* x, int64_t length) {
   constexpr int kCount = kLanes < 2 ? 4 : 2 * kLanes;
+  if (length < kCount) {
+    double peak = -kInfinity;
+    for (int64_t i = 0; i < length; ++i) peak = x[i] > peak ? x[i] : peak;
+    return peak;
+  }
   using Floats [[gnu::vector_size(kCount * sizeof(float))]] = float;
   Floats peaks[2] = {Floats{} - __builtin_inff(), Floats{} - __builtin_inff()};
   for (int64_t first = 0; first < length; first += 2 * kCount) {
@@ -156,46 +155,127 @@ double PeakOf(const float* x, int64_t length) {
   return lanes[0];
 }
 
+// Fetches the elements `ahead` further on meanwhile.
+template <bool kLog>
+double NormOf(const float* x, int64_t length, double peak, int64_t ahead, double* kept) {
+  // The last vector overlaps the one before, and its old lanes count as -inf.
+  const int64_t whole = (length - 1) / kLanes;
+  const Mask is_old = FirstLanes(Vec(1.0), (whole + 1) * kLanes - length, 0) > Vec(0.0);
+  Weights<kLog> weights{Vec(peak)};
+  weights.Add(
+      1, [&](int64_t) { return Select(is_old, Vec(-kInfinity), LoadFloats(x + length - kLanes)); },
+      [&](int64_t, Vec weight) { Store(kept + length - kLanes, weight); });
+  weights.Add(
+      whole,
+      [&](int64_t i) {
+        __builtin_prefetch(x + ahead + i * kLanes, 0, 2);
+        return LoadFloats(x + i * kLanes);
+      },
+      [&](int64_t i, Vec weight) { Store(kept + i * kLanes, weight); });
+  return FirstLane(weights.Norm([](Vec lanes) { return Vec(SumOfLanes(lanes)); }));
+}
+
+// `to` may be `kept`.
+template <bool kLog>
+void Scale(const float* x, const double* kept, int64_t length, SoftmaxLine line, double* to) {
+  const auto at = [=](int64_t i) {
+    return kLog ? (LoadFloats(x + i) - Vec(line.peak)) - Vec(line.norm)
+                : Load(kept + i) * Vec(line.norm);
+  };
+  const Vec last = at(length - kLanes);
+  for (int64_t i = 0; i < length - kLanes; i += kLanes) Store(to + i, at(i));
+  Store(to + length - kLanes, last);
+}
+
 // Each stage takes all rows, so that one row's work hides the latency of another's.
 template <bool kLog>
 void LongRows(const float* x, int64_t length, int count, double* work, double* to) {
   double* const peaks = work;
   double* const norms = work + count;
   for (int row = 0; row < count; ++row) peaks[row] = PeakOf(x + row * length, length);
+  for (int row = 0; row < count; ++row)
+    norms[row] =
+        NormOf<kLog>(x + row * length, length, peaks[row], count * length, to + row * length);
+  for (int row = 0; row < count; ++row, x += length, to += length)
+    Scale<kLog>(x, to, length, {peaks[row], norms[row]}, to);
+}
 
-  // The last vector overlaps the one before, and its old lanes count as -inf.
-  const int64_t whole = (length - 1) / kLanes;
-  const Mask is_old = FirstLanes(Vec(1.0), (whole + 1) * kLanes - length, 0) > Vec(0.0);
-  for (int row = 0; row < count; ++row) {
-    const float* from = x + row * length;
-    double* kept = to + row * length;
-    Weights<kLog> weights{Vec(peaks[row])};
-    weights.Add(
-        1,
-        [&](int64_t) {
-          return Select(is_old, Vec(-kInfinity), LoadFloats(from + length - kLanes));
-        },
-        [&](int64_t, Vec weight) { Store(kept + length - kLanes, weight); });
-    weights.Add(
-        whole,
-        [&](int64_t i) {
-          __builtin_prefetch(from + count * length + i * kLanes, 0, 2);
-          return LoadFloats(from + i * kLanes);
-        },
-        [&](int64_t i, Vec weight) { Store(kept + i * kLanes, weight); });
-    norms[row] = FirstLane(weights.Norm([](Vec lanes) { return Vec(SumOfLanes(lanes)); }));
-  }
+[[gnu::flatten]] SoftmaxLine MeasureLine(const float* x, int64_t length, bool is_log,
+                                         double* weights) {
+  const double peak = PeakOf(x, length);
+  return {peak, is_log ? NormOf<true>(x, length, peak, kWriteAhead, weights)
+                       : NormOf<false>(x, length, peak, kWriteAhead, weights)};
+}
 
-  for (int row = 0; row < count; ++row, x += length, to += length) {
-    const Vec peak(peaks[row]);
-    const Vec norm(norms[row]);
-    const auto at = [&](int64_t i) {
-      return kLog ? (LoadFloats(x + i) - peak) - norm : Load(to + i) * norm;
-    };
-    const Vec last = at(length - kLanes);
-    for (int64_t i = 0; i < whole * kLanes; i += kLanes) Store(to + i, at(i));
-    Store(to + length - kLanes, last);
+void OfPart(const float* x, const double* weights, int count, bool is_log, SoftmaxLine line,
+            double* to) {
+  (is_log ? Scale<true> : Scale<false>)(x, weights, count, line, to);
+}
+
+// e^x = T e^(r + s), where T is 2^(k / 16) rounded, r = x - k kLog2High / 16 is exact, and s is the
+// little that those two leave out, within 2^-74. That is T (1 + r + q) with |q| < 2^-12. The series
+// for q drops 2^-68. Its argument and its roundings make 7u of it, and its product with T one more.
+// The rest is exact, so a weight is within 2^-61.9. The sum of the low parts adds less than 2^-78.
+[[gnu::flatten]] void AddWide(const float* x, int count, WideWeights& weights) {
+  static constexpr auto kSeries = Series<7>([](int n) { return 1 / Factorial(n + 2); });
+  // log(2^(j / 16) / kSixteenths[j]).
+  static constexpr Coefficients<16> kMissing = {0,
+                                                0x1.79aa65d837b6cp-54,
+                                                -0x1.01b15eaa59348p-55,
+                                                0x1.68efde3a8a894p-54,
+                                                0x1.34d754db0abb6p-55,
+                                                0x1.59f48a72a4c6dp-55,
+                                                0x1.690cebb7aafb0p-56,
+                                                0x1.063e1e21c5409p-54,
+                                                -0x1.3b3efbf5e2229p-54,
+                                                -0x1.b32dcb94da51dp-56,
+                                                0x1.db72fc1f0eab4p-55,
+                                                0x1.1affc2b91ce27p-56,
+                                                0x1.c1a7792cb3387p-55,
+                                                0x1.36eae30af0cb3p-56,
+                                                0x1.4a385a63d07a7p-56,
+                                                -0x1.ff7128fd391f1p-55};
+  using Some = Several<kRegisters / 8>;
+  constexpr int kCount = sizeof(Some) / sizeof(double);
+  const Vec shift(weights.shift);
+  const Vec floor(weights.floor);
+  const Vec peak(weights.peak);
+  Vec high(0.0);
+  Vec low(0.0);
+  Vec peaks(0.0);
+  for (int first = 0; first < count; first += kCount) {
+    float padded[kCount];
+    const float* from = x + first;
+    if (count - first < kCount) {
+      for (int i = 0; i < kCount; ++i) padded[i] = first + i < count ? from[i] : -__builtin_inff();
+      from = padded;
+    }
+    Some given;
+    Unrolled<kCount / kLanes>([&](int v) { given.of[v] = LoadFloats(from + v * kLanes); });
+    const Some exponent = Map([&](Vec one) { return Max(floor, one - shift); }, given);
+    const Some shifted = MulAdd(exponent, Some(kLog2OfE), Some(kIntegerShifter / 16));
+    const Some k = shifted - Some(kIntegerShifter / 16);
+    const Some r = MulAdd(k, Some(-kLog2High), exponent);
+    const Some s = MulAdd(k, Some(-kLog2Low),
+                          Map([](Vec sum) { return LookUp(kMissing, ToBits(sum)); }, shifted));
+    const Some q = MulAdd((r + s) * (r + s), Polynomial(kSeries, r + s), s);
+    Unrolled<kCount / kLanes>([&](int v) {
+      const Bits index = ToBits(shifted.of[v]);
+      const Mask is_peak = given.of[v] == peak;
+      peaks = Select(is_peak, peaks + Vec(1.0), peaks);
+      const Vec t = Select(is_peak | (given.of[v] == Vec(-kInfinity)), Vec(0.0),
+                           FromBits(ToBits(LookUp(kSixteenths, index)) + (index >> 4 << 52)));
+      const Vec linear = Fma(t, r.of[v], t);
+      const Vec rest = Fma(t, q.of[v], Fma(t, r.of[v], t - linear));
+      const Vec weight = linear + rest;
+      const Vec sum = high + weight;
+      low = low + (SumError(high, weight, sum) + (rest - (weight - linear)));
+      high = sum;
+    });
   }
+  Store(weights.highs, high);
+  Store(weights.lows, low);
+  Store(weights.peaks, peaks);
 }
 
 [[gnu::flatten]] void OfRows(const float* x, int64_t length, int count, bool is_log, double* work,
@@ -255,8 +335,8 @@ int SettleRelative(const double* estimates, double radius, int count, Target tar
 template <Isa>
 const SoftmaxRoutines& SoftmaxRoutines::For() {
   using namespace ASSAY_ISA;
-  static constexpr SoftmaxRoutines kRoutines = {OfRows, OfColumns, SettleRelative, kRadius,
-                                                kLogRadius};
+  static constexpr SoftmaxRoutines kRoutines = {
+      OfRows, PeakOf, MeasureLine, OfPart, AddWide, OfColumns, SettleRelative, kRadius, kLogRadius};
   return kRoutines;
 }
 template const SoftmaxRoutines& SoftmaxRoutines::For<ASSAY_ISA::kIsa>();

@@ -10,6 +10,7 @@
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/formula/evaluate.h"
 #include "kernels/formula/exact_evaluator.h"
+#include "kernels/formula/sums.h"
 #include "kernels/pool/pool_routines.h"
 #include "kernels/rounding/element.h"
 #include "kernels/rounding/exactness.h"
@@ -288,6 +289,12 @@ Expr AveragesOf(const Tensor& x, const Window& window, const std::vector<Tensor>
 }
 
 Plan PlanAverages(const TensorType& x, const Window& window, std::vector<Tensor> divisors) {
+  const auto rank = static_cast<int>(x.shape.size());
+  double divisor = 1;
+  for (const Tensor& along : divisors) divisor *= along.size() == 1 ? ReadDouble(along, 0) : 0;
+  if (CoversAll(x.shape, window) && divisor == static_cast<double>(ElementCount(x.shape, 2, rank)))
+    return PlanSums(x, Iota(2, rank), /*averages=*/true,
+                    Joined(SubShape(x.shape, 0, 2), OutputsOf(window)));
   return AveragePlan(x, window, std::move(divisors));
 }
 

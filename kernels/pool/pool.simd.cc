@@ -71,7 +71,7 @@ class Pooling {
   using Vector = typename Op::Vector;  // NOLINT(readability-redundant-typename): for Clang 14.
   static constexpr int kCount = sizeof(Vector) / sizeof(Element);
   static constexpr Vector kIdentity = Vector{} + Op::kIdentity;
-  static_assert(3 * sizeof(Vector) <= kPoolOverrun);
+  static_assert(5 * sizeof(Vector) <= kPoolOverrun);
 
   static Vector Get(const Element* from) {
     Vector values;
@@ -130,6 +130,19 @@ class Pooling {
     }
   }
 
+  template <int... kLane>
+  static Vector EverySecond(Vector a, Vector b, std::integer_sequence<int, kLane...> /*lanes*/) {
+    return __builtin_shufflevector(a, b, (2 * kLane)...);
+  }
+
+  template <int... kLane>
+  static Vector EveryThird(Vector a, Vector b, Vector c,
+                           std::integer_sequence<int, kLane...> /*lanes*/) {
+    const Vector some = __builtin_shufflevector(a, b, (3 * kLane % (2 * kCount))...);
+    return __builtin_shufflevector(some, c,
+                                   (3 * kLane < 2 * kCount ? kLane : 3 * kLane - kCount)...);
+  }
+
   // The results of a vector of windows, of which `count` exist.
   template <int kTaps>
   static Vector Windows(const Element* from, const PoolAxis& axis, int64_t count) {
@@ -141,11 +154,13 @@ class Pooling {
       return result;
     };
     if (axis.stride == 1) return slide(from, Get);
-    if (axis.stride == 2) {
-      return [&]<int... kLane>(std::integer_sequence<int, kLane...>)->Vector {
-        return __builtin_shufflevector(slide(from, Get), slide(from + kCount, Get), (2 * kLane)...);
-      }
-      (std::make_integer_sequence<int, kCount>());
+    const auto at = [&](int vector) { return slide(from + vector * kCount, Get); };
+    constexpr auto kEachLane = std::make_integer_sequence<int, kCount>();
+    if (axis.stride == 2) return EverySecond(at(0), at(1), kEachLane);
+    if (axis.stride == 3) return EveryThird(at(0), at(1), at(2), kEachLane);
+    if (axis.stride == 4) {
+      return EverySecond(EverySecond(at(0), at(1), kEachLane), EverySecond(at(2), at(3), kEachLane),
+                         kEachLane);
     }
     Element results[kCount] = {};
     for (int64_t i = 0; i < Least(count, kCount); ++i)

@@ -10,7 +10,7 @@
 
 namespace assay::kernels {
 
-constexpr int kPoolOverrun = 256;  // In bytes.
+constexpr int kPoolOverrun = 320;  // In bytes.
 
 // The last axis. It is padded to `room` elements, which is more than the windows reach.
 struct PoolAxis {

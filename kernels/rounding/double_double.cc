@@ -41,6 +41,16 @@ DoubleDouble operator/(const DoubleDouble& a, double b) {
           remainder.radius / std::abs(b) + 4 * kRoundoff * std::abs(rest) + kSafeMagnitude};
 }
 
+// With e = 1 - a r, the reciprocal is r (1 + e) within 2 |r| e^2, if |e| < 1/4.
+DoubleDouble Reciprocal(const DoubleDouble& value) {
+  const DoubleDouble guess{1 / (value.high + value.low)};
+  const DoubleDouble excess = DoubleDouble{1} + -(value * guess);
+  DoubleDouble result = guess + guess * excess;
+  const double size = excess.Size();
+  result.radius += size < 0.25 ? 2 * std::abs(guess.high) * size * size : INFINITY;
+  return result;
+}
+
 bool TryRound(const DoubleDouble& value, Target target, void* to) {
   const bool is_wide = target.type == DataType::kFloat64;
   if (!is_wide && InfoOf(target.type).precision > 32) return false;

@@ -51,10 +51,16 @@ struct DoubleDouble {
   }
 
   friend DoubleDouble operator+(DoubleDouble a, const DoubleDouble& b) { return a += b; }
+  // No value in the interval is larger in magnitude, but for a few u.
+  double Size() const { return std::abs(high + low) + 2 * radius; }
+
   DoubleDouble operator-() const { return {-high, -low, radius}; }
   friend DoubleDouble operator*(const DoubleDouble& a, const DoubleDouble& b);
   friend DoubleDouble operator/(const DoubleDouble& a, double b);
 };
+
+// Its radius is infinite unless the value is far from zero.
+DoubleDouble Reciprocal(const DoubleDouble& value);
 
 // Stores the rounded value and returns true, if the whole interval rounds alike.
 bool TryRound(const DoubleDouble& value, Target target, void* to);

@@ -14,6 +14,9 @@ kernels::Expr GeluOf(const kernels::Expr& x, bool by_tanh, bool is_factor = fals
 kernels::Expr SwishOf(const kernels::Expr& x, double alpha);
 kernels::Function GeluFunction(bool by_tanh, bool is_factor = false);
 
+// The sums or means of the first input over sorted `axes`, in this shape, as the node's result.
+Tensor RoundSums(const Call& call, const Shape& axes, bool averages, const Shape& shape);
+
 // The p-norm over `axes`, for p of 1 or more.
 kernels::Expr Norm(const kernels::Expr& x, int64_t p, const Shape& axes);
 

@@ -10,6 +10,7 @@
 #include "kernels/memo.h"
 #include "kernels/normalization/batch_norm_routines.h"
 #include "kernels/normalization/softmax_routines.h"
+#include "kernels/normalization/wide_softmax.h"
 #include "kernels/resize/pixel_mix.h"
 #include "kernels/resize/taps.h"
 #include "kernels/sequence/fourier.h"
@@ -330,6 +331,39 @@ TEST(Bound, OfSoftmax) {
   }
 }
 
+TEST(Bound, OfWideSoftmax) {
+  Random random(0);
+  oracle::Float sum(192);
+  oracle::Float y(192);
+  for (int seed = 0; seed < 2000; ++seed) {
+    const double centre = random.OneOf({0.0, 0.0, 250.0, -9000.0});
+    const double spread = random.OneOf({1e-9, 0.1, 3.0, 40.0});
+    std::vector<float> x(seed == 0 ? 20000 : random.OneOf({2, 2, 3, 35}));
+    for (float& value : x) value = static_cast<float>(centre + spread * random.Uniform(-1, 1));
+    mpfr_set_zero(*sum, 1);
+    for (const double value : x) {
+      mpfr_set_d(*y, value, MPFR_RNDN);
+      mpfr_sub_d(*y, *y, x[0], MPFR_RNDN);
+      mpfr_exp(*y, *y, MPFR_RNDN);
+      mpfr_add(*sum, *sum, *y, MPFR_RNDN);
+    }
+    for (const bool is_log : {false, true}) {
+      if (is_log) {
+        mpfr_log(*sum, *sum, MPFR_RNDN);
+      } else {
+        mpfr_ui_div(*sum, 1, *sum, MPFR_RNDN);
+      }
+      for (const Isa isa : UsableIsas()) {
+        const DoubleDouble estimate = kernels::WideSoftmax(x, is_log, isa).Of(x[0]);
+        mpfr_sub_d(*y, *sum, estimate.high, MPFR_RNDN);
+        mpfr_sub_d(*y, *y, estimate.low, MPFR_RNDN);
+        ASSERT_LE(std::abs(mpfr_get_d(*y, MPFR_RNDN)), estimate.radius) << seed;
+        ASSERT_LT(estimate.radius, 0x1p-52 * std::abs(estimate.high)) << seed;
+      }
+    }
+  }
+}
+
 // The last element of an operator's first result.
 float LastOf(const std::string& op_type, const std::string& attributes,
              const runtime::Tensors& inputs, Context& context) {
@@ -397,17 +431,30 @@ TEST(Bound, OfAveragePool) {
 }
 
 // Two taps on each axis, whose weights may each be 2u off.
+// Float64 drops the term that breaks the tie.
+TEST(Bound, OfRowMeans) {
+  std::vector<float> x(16);
+  x[0] = 16;
+  x[1] = 0x1p-20F;
+  x[2] = 0x1p-60F;
+  for (const Isa isa : UsableIsas()) {
+    Context context{.isa = isa};
+    EXPECT_EQ(LastOf("ReduceMean", "", {Tensor::From({16}, x)}, context), kAbove);
+  }
+}
+
 TEST(Bound, OfMixedPixels) {
   const kernels::PixelTaps taps{{0, 2}, {0, 1}, {0.5, 0.5}};
   for (const Isa isa : UsableIsas()) {
     const auto is_settled = [&](float gap) {
       const Tensor pixels = FourPixels(gap * 0x1p-53F).Reshaped({2, 2, 1});
       Context context{.isa = isa};
-      return static_cast<bool>(TryMixPixels(
-          Dense(kernels::View(pixels).BroadcastTo({2, 2, 16}), context), taps, taps, context));
+      float y = 0;
+      return TryMixPixels(Dense(kernels::View(pixels).BroadcastTo({2, 2, 8}), context), 1, taps,
+                          taps, &y, context);
     };
-    EXPECT_FALSE(is_settled(10));
-    EXPECT_TRUE(is_settled(16));
+    EXPECT_FALSE(is_settled(16));
+    EXPECT_TRUE(is_settled(22));
   }
 }
 

@@ -152,13 +152,37 @@ TEST_F(Lines, AreRanked) {
   });
 }
 
+void ExpectSoftmax(const Tensor& x, int axis, bool is_log, Tiers& tiers) {
+  const DataType type = x.type();
+  const auto softmax = [&](Line line) {
+    oracle::Float sum(200);
+    oracle::Float y(200);
+    const auto weight = [&, peak = Extreme(line, 1)](double value) {
+      mpfr_set_d(*y, value, MPFR_RNDN);
+      mpfr_sub_d(*y, *y, peak, MPFR_RNDN);
+      mpfr_exp(*y, *y, MPFR_RNDN);
+      return *y;
+    };
+    mpfr_set_zero(*sum, 1);
+    for (const double value : line) mpfr_add(*sum, *sum, weight(value), MPFR_RNDN);
+    for (double& value : line) {
+      mpfr_div(*y, weight(value), *sum, MPFR_RNDN);
+      if (is_log) mpfr_log(*y, *y, MPFR_RNDN);
+      value = oracle::Round(*y, type);
+    }
+    return line;
+  };
+  ExpectEverywhere(is_log ? "LogSoftmax" : "Softmax", fmt::format("axis={}", axis), {x},
+                   MapLines(x, axis, x.shape()[axis], type, softmax), tiers);
+}
+
 TEST_F(Lines, HaveASoftmax) {
   for (int seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const DataType type = random.OneOf({kFloat32, kFloat32, kFloat16});
-    const Shape shape = RandomShape(random);
-    const auto axis = static_cast<int>(random.Between(0, 2));
+    const Shape shape = seed < 4 ? Shape{2, 1, 3069 + 3 * seed} : RandomShape(random);
+    const auto axis = static_cast<int>(seed < 4 ? 2 : random.Between(0, 2));
     // Around zero and far from it, close together and masked.
     const double centre = random.OneOf({0.0, 0.0, 250.0, -9000.0});
     const double spread = random.OneOf({1e-6, 3.0, 12.0});
@@ -169,27 +193,45 @@ TEST_F(Lines, HaveASoftmax) {
     }
     const Tensor x = oracle::TensorOf(type, shape, values);
     const bool is_log = seed % 2 == 1 || seed % 8 == 0;
-    const auto softmax = [&](Line line) {
-      oracle::Float sum(160);
-      oracle::Float y(160);
-      const auto weight = [&, peak = Extreme(line, 1)](double value) {
-        mpfr_set_d(*y, value, MPFR_RNDN);
-        mpfr_sub_d(*y, *y, peak, MPFR_RNDN);
-        mpfr_exp(*y, *y, MPFR_RNDN);
-        return *y;
-      };
-      mpfr_set_zero(*sum, 1);
-      for (const double value : line) mpfr_add(*sum, *sum, weight(value), MPFR_RNDN);
-      for (double& value : line) {
-        mpfr_div(*y, weight(value), *sum, MPFR_RNDN);
-        if (is_log) mpfr_log(*y, *y, MPFR_RNDN);
-        value = oracle::Round(*y, type);
-      }
-      return line;
-    };
-    ExpectEverywhere(is_log ? "LogSoftmax" : "Softmax", fmt::format("axis={}", axis), {x},
-                     MapLines(x, axis, shape[axis], type, softmax), tiers_);
+    ExpectSoftmax(x, axis, is_log, tiers_);
   }
+}
+
+// The softmax of {x, 0} or its logarithm lies within 14 last places of float64 from a midpoint, by
+// a search of all float32 x from 1/4 to 16 in magnitude.
+TEST_F(Lines, SettleASoftmaxNearAMidpointInTheSecondTier) {
+  const std::vector<float> hard[] = {
+      {0x1.1bff5ep-2F, 0x1.65937p-2F, -0x1.32c9ap-1F, -0x1.c9bb96p+3F},
+      {0x1.605a5ap-2F, 0x1.c4490ap-2F, -0x1.afed68p+0F, -0x1.47f11p+2F, 0x1.2ab37ep+3F}};
+  for (const bool is_log : {false, true}) {
+    for (const float value : hard[is_log ? 1 : 0]) {
+      for (const auto& [length, inner] : {std::pair<int64_t, int64_t>{2, 1}, {9000, 1}, {40, 9}}) {
+        std::vector<float> x(length * inner, -INFINITY);
+        std::fill_n(x.begin(), inner, value);
+        std::fill_n(x.end() - inner, inner, 0.0F);
+        Tiers tiers;
+        ExpectSoftmax(Tensor::From({1, length, inner}, x), 1, is_log, tiers);
+        EXPECT_GT(tiers.second, 0) << value;
+        EXPECT_EQ(tiers.exact, 0) << value;
+      }
+    }
+  }
+}
+
+// Many differences from the peak are ties, which the tiny logarithm of the sum breaks.
+TEST_F(Lines, SettleALogSoftmaxBelowAHighPeakInTheSecondTier) {
+  Random random(0);
+  for (const float peak : {40.3F, 70.7F, 300.1F}) {
+    std::vector<float> x(100, peak);
+    for (size_t i = 1; i < x.size(); ++i)
+      x[i] = std::ldexp(
+          std::round(std::ldexp(
+              static_cast<float>(random.Uniform(-2, 2)) + (peak > 99 ? 230.0F : 0.0F), 20)),
+          -20);
+    ExpectSoftmax(Tensor::From({1, 100, 1}, x), 1, /*is_log=*/true, tiers_);
+  }
+  EXPECT_GT(tiers_.second, 0);
+  EXPECT_EQ(tiers_.exact, 0);
 }
 
 TEST(Pools, MatchTheOracle) {
@@ -206,7 +248,7 @@ TEST(Pools, MatchTheOracle) {
     Shape pads;
     for (int64_t a = 0; a < axes; ++a) {
       taps.push_back(random.Between(1, a + 1 == axes ? 5 : 3));
-      strides.push_back(random.OneOf({1, 2, 2, 3}));
+      strides.push_back(random.OneOf({1, 2, 2, 3, 4, 5}));
       dilations.push_back(random.OneOf({1, 1, 2}));
       pads.push_back(random.Between(0, taps[a] / 2));
       const int64_t reach = (taps[a] - 1) * dilations[a] + 1;

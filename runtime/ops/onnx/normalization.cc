@@ -159,10 +159,37 @@ Tensor RmsNormalization(const Call& call) {
                           formula});
 }
 
+// The axes that are reduced go last, which makes rows.
 Tensor MeanVarianceNormalization(const Call& call) {
-  const Shape axes = NormalizedAxes(call.Ints("axes", Shape{0, 2, 3}), call[0].rank());
-  const Moments moments(call[0], axes.empty() ? Iota(0, call[0].rank()) : axes);
-  return call.Round((call[0] - moments.mean) / (Sqrt(moments.variance) + call.Float("epsilon")));
+  const int rank = call[0].rank();
+  Shape axes = NormalizedAxes(call.Ints("axes", Shape{0, 2, 3}), rank);
+  if (axes.empty()) axes = Iota(0, rank);
+  Shape order = Iota(0, rank);
+  const auto reduced = std::ranges::stable_partition(
+      order, [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
+  const auto kept = static_cast<int>(rank - std::ssize(reduced));
+  Shape back(rank);
+  for (int i = 0; i < rank; ++i) back[order[i]] = i;
+  const double epsilon = call.Float("epsilon");
+  return call.Produce(TypeOf(call[0]), [&](Context& context) {
+    const Shape shape = View(call[0]).Permuted(order).shape;
+    const Shape rows = {ElementCount(shape, 0, kept), 1, ElementCount(shape, kept, rank)};
+    const auto formula = [=](const Tensor& given) {
+      const Expr x = given.Reshaped(rows);
+      const Moments moments(x, {2});
+      return (x - moments.mean) / (Sqrt(moments.variance) + epsilon);
+    };
+    const kernels::Plan normalize = PlanRowNorm({.shape = rows,
+                                                 .scale = ScalarOf(kFloat32, 1),
+                                                 .by_column = false,
+                                                 .epsilon = epsilon,
+                                                 .formula = formula,
+                                                 .adds_to_root = true},
+                                                context);
+    return Dense(
+        View(normalize(Dense(View(call[0]).Permuted(order), context), context)).Permuted(back),
+        context);
+  });
 }
 
 Tensor LpNormalization(const Call& call) {

@@ -24,24 +24,10 @@ Shape PooledShape(const Tensor& x, const Window& window) {
 // They are also where the taps lie in a view of the windows.
 Shape SpatialAxes(const Tensor& x) { return Iota(2, x.rank()); }
 
-// The first place of each maximum, or -1 for a window that lies in the padding.
 Tensor PlacesOfMaxima(const Call& call, const Tensor& maxima, const Window& window,
                       Context& context) {
   const Tensor& x = call[0];
-  const auto flat = [](const Tensor& tensor) { return tensor.Reinterpreted(kUint64); };
-  const Tensor none = flat(ScalarOf(kInt64, -1));
-  const View values = Windows(x, window, ScalarOf(x.type(), 0), context);
-  Tensor numbers(kInt64, x.shape());
-  std::ranges::copy(Iota(0, x.size()), numbers.mutable_values<int64_t>().begin());
-  const View places = Windows(flat(numbers), window, none, context);
-  Shape spread = maxima.shape();
-  spread.insert(spread.begin() + 2, window.size(), 1);
-  const Tensor equal = Apply(Native::kEqual, values, maxima.Reshaped(spread), context);
-  // Only a NaN differs from itself, and it is its window's maximum.
-  const Tensor hit =
-      Apply(Native::kLessOrEqual, Apply(Native::kEqual, values, values, context), equal, context);
-  Tensor first = Fold(Native::kMin, Where(hit, places, none, context), SpatialAxes(x), context)
-                     .Reinterpreted(kInt64);
+  Tensor first = kernels::PlacesOf(maxima, x, window, context);
   if (!call.Flag("storage_order")) return first;
   const Shape image = SpatialShape(x);
   Shape column_major = RowMajorStrides({image.rbegin(), image.rend()});
@@ -127,7 +113,9 @@ AttributeSpecs PoolingAttributes(int ceil_mode_since, int dilations_since) {
 Shape GlobalAxes(const Call& call) { return SpatialAxes(call.OfRank(0, "X", 2, kMaxRank)); }
 
 Tensor GlobalAveragePool(const Call& call) {
-  return call.Round(kernels::Mean(call[0], GlobalAxes(call)));
+  const Shape axes = GlobalAxes(call);
+  return RoundSums(call, axes, /*averages=*/true,
+                   Joined(SubShape(call[0].shape(), 0, 2), Shape(axes.size(), 1)));
 }
 Tensor GlobalMaxPool(const Call& call) {
   return call.Fold(Native::kMax, call[0], GlobalAxes(call));

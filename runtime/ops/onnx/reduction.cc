@@ -1,5 +1,6 @@
 // Reductions, Softmax and running totals.
 
+#include "kernels/formula/sums.h"
 #include "kernels/memo.h"
 #include "kernels/normalization/softmax.h"
 #include "kernels/sequence/prefix.h"
@@ -11,19 +12,28 @@ namespace {
 
 using Reducer = Tensor (*)(const Call&, const Shape& axes);
 
-template <Reducer kReducer>
-Tensor Reduce(const Call& call) {
+Shape ReducedAxes(const Call& call) {
   const int rank = call[0].rank();
   Shape axes = NormalizedAxes(call.InputOrInts(1, "axes").value_or(Shape()), rank);
   if (axes.empty() && !call.Flag("noop_with_empty_axes")) axes = Iota(0, rank);
   std::ranges::sort(axes);
-  const Tensor result = kReducer(call, axes);
-  if (call.Flag("keepdims")) return result;
-  Shape kept;
-  for (int axis = 0; axis < rank; ++axis) {
-    if (!std::ranges::binary_search(axes, axis)) kept.push_back(result.shape()[axis]);
+  return axes;
+}
+
+Shape ReducedShape(const Call& call, const Shape& axes) {
+  const bool keeps = call.Flag("keepdims");
+  Shape shape;
+  for (int axis = 0; axis < call[0].rank(); ++axis) {
+    const bool is_reduced = std::ranges::binary_search(axes, axis);
+    if (keeps || !is_reduced) shape.push_back(is_reduced ? 1 : call[0].shape()[axis]);
   }
-  return result.Reshaped(kept);
+  return shape;
+}
+
+template <Reducer kReducer>
+Tensor Reduce(const Call& call) {
+  const Shape axes = ReducedAxes(call);
+  return kReducer(call, axes).Reshaped(ReducedShape(call, axes));
 }
 
 template <Native kOperation>
@@ -33,9 +43,17 @@ Tensor Folded(const Call& call, const Shape& axes) {
 
 bool Wraps(const Call& call) { return !IsFloat(call[0].type()); }
 
-Tensor Total(const Call& call, const Shape& axes) {
+Tensor ReduceSum(const Call& call) {
+  const Shape axes = ReducedAxes(call);
   if (axes.empty()) return call[0];
-  return Wraps(call) ? Folded<Native::kAdd>(call, axes) : call.Round(kernels::Sum(call[0], axes));
+  const Shape shape = ReducedShape(call, axes);
+  if (Wraps(call)) return Folded<Native::kAdd>(call, axes).Reshaped(shape);
+  return RoundSums(call, axes, /*averages=*/false, shape);
+}
+
+Tensor ReduceMean(const Call& call) {
+  const Shape axes = ReducedAxes(call);
+  return RoundSums(call, axes, /*averages=*/true, ReducedShape(call, axes));
 }
 
 Tensor Product(const Call& call, const Shape& axes) {
@@ -56,9 +74,6 @@ Tensor L1(const Call& call, const Shape& axes) {
 }
 
 Tensor L2(const Call& call, const Shape& axes) { return call.Round(Norm(call[0], 2, axes)); }
-Tensor Average(const Call& call, const Shape& axes) {
-  return call.Round(kernels::Mean(call[0], axes));
-}
 Tensor LogSum(const Call& call, const Shape& axes) {
   return call.Round(Log(kernels::Sum(call[0], axes)));
 }
@@ -157,6 +172,13 @@ Expr Norm(const Expr& x, int64_t p, const Shape& axes) {
   return Pow(Sum(Pow(Abs(x), power), axes), 1.0 / power);
 }
 
+Tensor RoundSums(const Call& call, const Shape& axes, bool averages, const Shape& shape) {
+  return call.Produce({call[0].type(), shape}, [&](Context& context) {
+    return RunAndOffer(&call.node(), kernels::PlanSums(TypeOf(call[0]), axes, averages, shape),
+                       call[0], context);
+  });
+}
+
 Shape SoftmaxAxes(const Call& call, int64_t opset) {
   const int axis = NormalizedAxis(call.Int("axis"), call[0].rank());
   return Iota(axis, opset < 13 ? call[0].rank() : axis + 1);
@@ -202,11 +224,11 @@ Operators ReductionOperators() {
       {"ReduceLogSumExp", 1, kOnce, reducing, Reduce<LogSumExp>, kReduces | kKeepsFinite, Axes()},
       {"ReduceMax", 1, kExact, Signature("oi?", "data axes"), Reduce<Folded<Native::kMax>>,
        kReduces | kWithinInput | kAnyIntegerWidth, Axes()},
-      {"ReduceMean", 1, kOnce, reducing, Reduce<Average>, kReduces | kWithinInput, Axes()},
+      {"ReduceMean", 1, kOnce, reducing, ReduceMean, kReduces | kWithinInput, Axes()},
       {"ReduceMin", 1, kExact, Signature("oi?", "data axes"), Reduce<Folded<Native::kMin>>,
        kReduces | kWithinInput | kAnyIntegerWidth, Axes()},
       {"ReduceProd", 1, kOnce, reducing, Reduce<Product>, kReduces | kAnyIntegerWidth, Axes()},
-      {"ReduceSum", 1, kOnce, reducing, Reduce<Total>, kReduces | kAnyIntegerWidth | kModular,
+      {"ReduceSum", 1, kOnce, reducing, ReduceSum, kReduces | kAnyIntegerWidth | kModular,
        Axes(13)},
       {"ReduceSumSquare", 1, kOnce, reducing, Reduce<SumSquare>, kReduces, Axes()},
       {"Softmax", 1, kOnce, "f", Softmax<false>, kKeepsShape, {SoftmaxAxis(), axis_rule}},

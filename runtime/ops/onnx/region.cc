@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "kernels/formula/evaluate.h"
+#include "kernels/resize/coordinates.h"
 #include "kernels/resize/pixel_mix.h"
 #include "kernels/rounding/real.h"
 #include "runtime/ops/family.h"
@@ -30,48 +31,76 @@ std::vector<double> FiniteRegions(const Call& call, double scale) {
   return regions;
 }
 
+struct RegionRules {
+  double scale;
+  bool shifts;  // By half a pixel.
+  int64_t ratio;
+};
+
 // The two taps of each sample along one axis of a region.
 class AxisSamples {
  public:
-  AxisSamples(const Call& call, double from, double to, int64_t bins, int64_t length)
-      : from_(from), to_(to), bins_(bins), scale_(call.Float("spatial_scale")) {
-    const bool shifts = call.Choice("coordinate_transformation_mode") == "half_pixel";
-    shift_ = shifts ? 0.5 : 0;
-    mpq_class size = (mpq_class(to) - from) * scale_;
-    is_too_small_ = !shifts && size < 1;
+  AxisSamples(const RegionRules& rules, double from, double to, int64_t bins, int64_t length)
+      : from_(from), to_(to), bins_(bins), scale_(rules.scale), shift_(rules.shifts ? 0.5 : 0) {
+    const mpq_class scale = scale_;
+    const mpq_class start = from * scale;
+    mpq_class size = to * scale - start;
+    is_too_small_ = !rules.shifts && size < 1;
     if (is_too_small_) size = 1;
-    const int64_t ratio = call.Int("sampling_ratio");
-    const mpz_class samples = ratio > 0 ? mpz_class(ratio) : mpz_class(-Floor(-size / bins));
+    const mpz_class samples =
+        rules.ratio > 0 ? mpz_class(rules.ratio) : mpz_class(-Floor(-size / bins));
     ASSAY_REQUIRE(samples < 1 << 24, "a region from {} to {} needs too many samples", from, to);
     per_bin = samples > 0 ? samples.get_si() : 0;
     const int64_t count = CheckedMul(bins, per_bin);
     RequireMemory(count, 12 * sizeof(double));
     if (count == 0) return;
 
+    taps.reserve(2 * count);
+    shares.starts.reserve(bins + 1);
+    shares.sources.reserve(2 * count);
+    shares.weights.reserve(2 * count);
     const mpq_class step = size / count;
-    mpq_class at = mpq_class(from) * scale_ - shift_ + step / 2;
-    for (int64_t i = 0; i < count; ++i, at += step) {
-      const bool outside = at < -1 || at > length;
-      const int64_t low = outside ? -1 : std::clamp<int64_t>(Floor(at).get_si(), 0, length - 1);
-      if (outside || at <= low || low == length - 1) {
-        Add(i, at, low, outside ? 0 : 1, 0);
-        Add(i, at, -1, 0, 0);
+    kernels::CoordinateCursor at({length, count, start - shift_ + step / 2, step});
+    mpz_class rest;
+    for (int64_t i = 0; i < count; ++i, at.Next()) {
+      const bool is_whole = at.fraction == 0;
+      if (at.whole < -1 || at.whole > length || (at.whole == length && !is_whole)) {
+        taps.insert(taps.end(), {-1, -1});
+      } else if (const int64_t low = at.whole.get_si(); is_whole || low < 0 || low >= length - 1) {
+        taps.insert(taps.end(), {std::clamp<int64_t>(low, 0, length - 1), -1});
+        AddShare(taps.end()[-2], at.denominator);
       } else {
-        Add(i, at, low, low + 1, -1);
-        Add(i, at, low + 1, -low, 1);
+        taps.insert(taps.end(), {low, low + 1});
+        AddShare(low, rest = at.denominator - at.fraction);
+        AddShare(low + 1, at.fraction);
       }
-      if ((i + 1) % per_bin == 0) shares.starts.push_back(std::ssize(shares.sources));
+      if ((i + 1) % per_bin == 0) CloseBin(rest = at.denominator * per_bin);
     }
   }
 
   // [bins, taps per bin], followed by `trailing_axes` of length 1.
   Expr Weights(int trailing_axes) const {
     const Shape shape = Joined({bins_, 2 * per_bin}, Shape(trailing_axes, 1));
+    // A tap's weight is constant + slope * coordinate.
+    std::vector<double> constants;
+    std::vector<double> slopes;
+    std::vector<double> odd_numbers;
+    for (size_t i = 0; i < taps.size(); i += 2) {
+      const auto low = static_cast<double>(taps[i]);
+      if (taps[i + 1] >= 0) {
+        constants.insert(constants.end(), {low + 1, -low});
+        slopes.insert(slopes.end(), {-1, 1});
+      } else {
+        constants.insert(constants.end(), {low < 0 ? 0.0 : 1.0, 0});
+        slopes.insert(slopes.end(), 2, 0.0);
+      }
+      odd_numbers.insert(odd_numbers.end(), 2, static_cast<double>(i + 1));
+    }
     const Expr extent = is_too_small_ ? Expr(1.0) : (Expr(to_) - from_) * scale_;
     const Expr at =
         Expr(from_) * scale_ - shift_ +
-        extent * Tensor::From(shape, odd_numbers_) / static_cast<double>(2 * bins_ * per_bin);
-    return Tensor::From(shape, constants_) + Tensor::From(shape, slopes_) * at;
+        extent * Tensor::From(shape, odd_numbers) / static_cast<double>(2 * bins_ * per_bin);
+    return Tensor::From(shape, constants) + Tensor::From(shape, slopes) * at;
   }
 
   kernels::AxisMap taps;
@@ -79,26 +108,34 @@ class AxisSamples {
   kernels::PixelTaps shares;  // The weights that are not zero, over the samples of a bin.
 
  private:
-  // A tap's weight is constant + slope * coordinate.
-  void Add(int64_t sample, const mpq_class& at, int64_t tap, int64_t constant, int slope) {
-    taps.push_back(tap);
-    constants_.push_back(static_cast<double>(constant));
-    slopes_.push_back(slope);
-    odd_numbers_.push_back(static_cast<double>(2 * sample + 1));
-    if (tap < 0) return;
-    shares.sources.push_back(tap);
-    shares.weights.push_back(mpq_class((constant + slope * at) / per_bin).get_d());
+  // Neighbouring samples of a bin share their pixels.
+  void AddShare(int64_t source, const mpz_class& numerator) {
+    const int64_t first = shares.starts.back();
+    const int64_t count = std::ssize(shares.sources) - first;
+    for (int64_t i = std::max<int64_t>(count - 2, 0); i < count; ++i) {
+      if (shares.sources[first + i] != source) continue;
+      numerators_[i] += numerator;
+      return;
+    }
+    shares.sources.push_back(static_cast<int32_t>(source));
+    if (count == std::ssize(numerators_)) numerators_.emplace_back();
+    numerators_[count] = numerator;
+  }
+
+  // Each conversion drops less than 2u.
+  void CloseBin(const mpz_class& denominator) {
+    for (size_t i = 0; shares.weights.size() < shares.sources.size(); ++i)
+      shares.weights.push_back(numerators_[i].get_d() / denominator.get_d());
+    shares.starts.push_back(std::ssize(shares.sources));
   }
 
   double from_;
   double to_;
   int64_t bins_;
   double scale_;
-  double shift_ = 0;
+  double shift_;
   bool is_too_small_ = false;
-  std::vector<double> constants_;
-  std::vector<double> slopes_;
-  std::vector<double> odd_numbers_;
+  std::vector<mpz_class> numerators_;  // Of the current bin's shares.
 };
 
 // [channels, bins down, bins across], by the definition.
@@ -124,9 +161,9 @@ Tensor PoolRegion(const Tensor& image, const AxisSamples& rows, const AxisSample
 // With the channels last, and zeros after them if they are too few.
 Tensor PixelsToMix(const Call& call, const Tensor& x, Context& context) {
   const View pixels = View(x).Permuted({0, 2, 3, 1});
-  if (x.shape()[1] >= kernels::kFewestMixedChannels) return Dense(pixels, context);
+  if (x.shape()[1] >= kernels::kMaxLanes) return Dense(pixels, context);
   const Tensor padded =
-      call.Filled(WithLength(pixels.shape, 3, kernels::kFewestMixedChannels), x.type(), 0).Clone();
+      call.Filled(WithLength(pixels.shape, 3, kernels::kMaxLanes), x.type(), 0).Clone();
   Copy(pixels, View(padded).Sliced(3, 0, x.shape()[1]), context);
   return padded;
 }
@@ -138,26 +175,30 @@ Tensor RoiAlign(const Call& call) {
   const bool averages = call.Choice("mode") == "avg";
   const Shape shape = {count, x.shape()[1], call.Int("output_height"), call.Int("output_width")};
   return call.Produce({x.type(), shape}, [&](Context& context) {
-    const std::vector<double> regions = FiniteRegions(call, call.Float("spatial_scale"));
+    const RegionRules rules{call.Float("spatial_scale"),
+                            call.Choice("coordinate_transformation_mode") == "half_pixel",
+                            call.Int("sampling_ratio")};
+    const std::vector<double> regions = FiniteRegions(call, rules.scale);
     Tensor out(x.type(), shape);
     // A copy with the channels last pays unless the regions read little of the input. With float32
     // corners and scale, a weight is a multiple of 2^-298 over less than 2^100.
     const bool mixes = averages && (x.type() == kFloat32 || x.type() == kFloat16) &&
-                       shape[1] <= INT32_MAX && x.size() > 0 && x.size() / 256 < out.size();
+                       std::ranges::max(x.shape()) <= INT32_MAX && x.size() > 0 &&
+                       x.size() / 256 < out.size();
     const Tensor pixels = mixes ? PixelsToMix(call, x, context) : Tensor();
     ParallelFor(context, count, 1, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) {
         const double index = kernels::ReadDouble(call[2], i);
         const Tensor image = ImageOf(x, index);
         const double* box = &regions[4 * i];
-        const AxisSamples rows(call, box[1], box[3], shape[2], x.shape()[2]);
-        const AxisSamples columns(call, box[0], box[2], shape[3], x.shape()[3]);
-        const Tensor mixed =
-            mixes && rows.per_bin * columns.per_bin > 0
-                ? TryMixPixels(ImageOf(pixels, index), rows.shares, columns.shares, context)
-                : Tensor();
-        Copy(mixed ? View(mixed).Sliced(2, 0, shape[1]).Permuted({2, 0, 1})
-                   : PoolRegion(image, rows, columns, SubShape(shape, 1, 4), averages, context),
+        const AxisSamples rows(rules, box[1], box[3], shape[2], x.shape()[2]);
+        const AxisSamples columns(rules, box[0], box[2], shape[3], x.shape()[3]);
+        void* to = kernels::MutableElementAt(out, i * (out.size() / count));
+        if (mixes && rows.per_bin * columns.per_bin > 0 &&
+            TryMixPixels(ImageOf(pixels, index), shape[1], rows.shares, columns.shares, to,
+                         context))
+          continue;
+        Copy(PoolRegion(image, rows, columns, SubShape(shape, 1, 4), averages, context),
              View(out).At(0, i), context);
       }
     });
