@@ -99,7 +99,7 @@ void AssertOperands(const ConvOperands& conv, int64_t channels, int64_t filters)
 
 Plan PlanConv(const ConvOperands& conv, DataType type, Context& context) {
   AssertOperands(conv, conv.weights.shape()[1] * conv.groups, conv.weights.shape()[0]);
-  Plan quick = PlanWinograd(conv, type, context);
+  Plan quick = PlanFewerProducts(conv, type, context);
   if (!quick) return PlanSums(conv, type, context);
   ConvOperands others = conv;
   others.x = {};

@@ -19,6 +19,9 @@ Plan PlanConvTranspose(const ConvOperands& conv, Context& context);
 // would leave to refinement too often.
 Plan PlanWinograd(const ConvOperands& conv, DataType type, Context& context);
 
+// The same, also for dilated taps and for a single axis.
+Plan PlanFewerProducts(const ConvOperands& conv, DataType type, Context& context);
+
 // For one filter on each of several channels, whose planes are small.
 Plan PlanSmallPlanes(const ConvOperands& conv, DataType type, Context& context);
 

@@ -49,13 +49,12 @@ Contraction AsContraction(const Tensor& weights, const Tensor& bias, const Winog
 }
 
 Tensor FilterBounds(const Tensor& packed, const WinogradLayout& g, Context& context) {
-  constexpr int64_t kPerBlock = int64_t{kNorms} * kFilterBlock;
-  Tensor bounds(DataType::kFloat64, {packed.shape()[0], kPerBlock});
+  Tensor bounds(DataType::kFloat64, {packed.shape()[0], kFilterBounds});
   ParallelFor(context, packed.shape()[0], 8 / g.Blocks(), [&](int64_t first, int64_t last) {
     for (; first < last; ++first) {
       RoutinesFor<WinogradRoutines>(context.isa)
           .bound_filters(&packed.values<float>()[first * packed.shape()[1]], g.Geometry(),
-                         &bounds.mutable_values<double>()[first * kPerBlock]);
+                         &bounds.mutable_values<double>()[first * kFilterBounds]);
     }
   });
   return bounds;
@@ -209,7 +208,7 @@ class BlockWorker {
     const Tensor& bias = terms_.c.addend.tensor;
     for (int m = 0; m < block_.filters; ++m)
       bias_[m] = (bias ? bias.values<float>()[std::min(first + m, g_.filters - 1)] : 0) + 0.0;
-    filter_bounds_ = &plan_.bounds.values<double>()[first * kNorms];
+    filter_bounds_ = &plan_.bounds.values<double>()[first / kFilterBlock * kFilterBounds];
 
     // The first product starts the sums, if it reaches them all.
     const KernelPiece& leader = g_.pieces[0];

@@ -13,6 +13,9 @@
 // is one with zeros for the rest. Where U is then zero by construction, V is neither made nor
 // counted.
 //
+// The filters of a block that share a lane also share that transform: each point takes the largest
+// of their factors, each over its filter's norm, and the result is multiplied by the norm again.
+//
 // U and V are multiples of 2^-165 below 2^135, so nothing underflows or overflows. A bound of zero
 // comes only from a tile or a filter of zeros, and adding the bias, never -0, then gives +0.
 
@@ -37,6 +40,14 @@ constexpr double kInputGains[kTileInputs] = {2.958, 2.904, 2.904, 1.936, 1.936, 
 constexpr double kFilterGains[kTileInputs] = {1, 1.243, 1.243, 2.884, 2.884, 1};
 
 using Six = Vec[kTileInputs];
+
+// Moves a pointer on. Left to itself, the compiler works out all 36 addresses of a tile beforehand,
+// and then has to fetch each from the stack.
+template <class T>
+[[gnu::always_inline]] inline void Advance(T*& pointer, int64_t elements) {
+  pointer += elements;
+  asm("" : "+r"(pointer));
+}
 
 // Two taps are the first two of three, and one is the middle one. The points at which they are not
 // zero need only the inputs with the same numbers. Without a transform, kTaps is 0.
@@ -113,33 +124,31 @@ template <bool kOfBounds, class At>
 
 bool InterleaveRun(const float* from, int64_t plane, int64_t channels, int64_t count, float* to,
                    int64_t pitch) {
+  constexpr int kSide = kLanes < 4 ? 4 : kLanes;
   const float* next_run = to + count * pitch;
-  Vec total(0.0);
   int64_t c = 0;
-  for (; count >= kLanes && c + kLanes <= channels; c += kLanes) {
-    for (int64_t next = 0; next < count; next += kLanes) {
-      const int64_t i = Least(next, count - kLanes);
-      Vec square[kLanes];
-#pragma GCC unroll 8
-      for (int lane = 0; lane < kLanes; ++lane) {
-        square[lane] = LoadFloats(from + (c + lane) * plane + i);
-        __builtin_prefetch(from + (c + lane) * plane + i + count, 0, 2);
-        if (lane * kLanes % 16 == 0)
-          __builtin_prefetch(next_run + c * count + (i + lane) * kLanes, 1, 2);
-        total = total + square[lane];
-      }
-      Transpose(square);
-#pragma GCC unroll 8
-      for (int lane = 0; lane < kLanes; ++lane)
-        StoreFloats(to + (i + lane) * pitch + c, square[lane]);
+  for (; count >= kSide && c + kSide <= channels; c += kSide) {
+    for (int64_t next = 0; next < count; next += kSide) {
+      const int64_t i = Least(next, count - kSide);
+      Square<float, kSide> square;
+      square.Load([&](int row) {
+        __builtin_prefetch(from + (c + row) * plane + i + count, 0, 2);
+        if (row * kSide % 16 == 0)
+          __builtin_prefetch(next_run + c * count + (i + row) * kSide, 1, 2);
+        return from + (c + row) * plane + i;
+      });
+      square.StoreTransposed([&](int column) { return to + (i + column) * pitch + c; });
     }
   }
-  double rest = SumOfLanes(total);
   for (; c < pitch; ++c) {
-    for (int64_t i = 0; i < count; ++i)
-      rest += to[i * pitch + c] = c < channels ? from[c * plane + i] : 0;
+    for (int64_t i = 0; i < count; ++i) to[i * pitch + c] = c < channels ? from[c * plane + i] : 0;
   }
-  return __builtin_isfinite(rest);
+  int32_t largest = 0;
+  for (int64_t i = 0; i < count * pitch; ++i) {
+    const int32_t magnitude = __builtin_bit_cast(int32_t, to[i]) & INT32_MAX;
+    largest = magnitude > largest ? magnitude : largest;
+  }
+  return largest < __builtin_bit_cast(int32_t, __builtin_inff());
 }
 
 // In runs whose results stay in the cache until every channel has come.
@@ -171,11 +180,11 @@ template <int kDown, int kAcross>
   for (int64_t k = 0; k < channels; k += kLanes, first += kLanes, to += kLanes) {
     Six rows[kTileInputs];
     Vec own[2] = {squares[kTilePoints], Vec(0.0)};
+    const float* line = first - int{kDown == 1} * row_step - int{kAcross == 1} * column_step;
 #pragma GCC unroll 6
-    for (int i = 0; i < kTileInputs; ++i) {
+    for (int i = 0; i < kTileInputs; ++i, Advance(line, row_step)) {
       const auto load = [&](int j) {
-        const float* from =
-            first + (i - int{kDown == 1}) * row_step + (j - int{kAcross == 1}) * column_step;
+        const float* from = line + j * column_step;
         if (kAcross == 0)
           __builtin_prefetch(from + kTileInputs * column_step, 0, 2);  // The next tile.
         const Vec value = LoadFloats(from);
@@ -185,17 +194,19 @@ template <int kDown, int kAcross>
       if (HasPoint<kDown>(i)) TransformInputs<kAcross>(load, rows[i]);
     }
     squares[kTilePoints] = own[0] + own[1];
+    double* top = to;
 #pragma GCC unroll 6
-    for (int j = 0; j < kTileInputs; ++j) {
+    for (int j = 0; j < kTileInputs; ++j, Advance(top, stride)) {
       if (!HasPoint<kAcross>(j)) continue;
       Six column;
       TransformInputs<kDown>([&](int i) { return rows[i][j]; }, column);
+      double* out = top;
 #pragma GCC unroll 6
-      for (int i = 0; i < kTileInputs; ++i) {
+      for (int i = 0; i < kTileInputs; ++i, Advance(out, kTileInputs * stride)) {
         if (!HasPoint<kDown>(i)) continue;
         const int point = i * kTileInputs + j;
-        Store(to + point * stride, column[i]);
-        __builtin_prefetch(to + point * stride + kChannelBlock, 1, 2);  // For the next tile.
+        Store(out, column[i]);
+        __builtin_prefetch(out + kChannelBlock, 1, 2);  // For the next tile.
         squares[point] = MulAdd(column[i], column[i], squares[point]);
       }
     }
@@ -299,14 +310,16 @@ void BoundFilters(const float* packed, const TileGeometry& given, double* bounds
   }
   const bool across = TransformsAcross(geometry);
   const double error = geometry.relative_error;
-  for (int v = 0; v < kVectors; ++v, bounds += kLanes) {
+  for (int i = 0; i < kTilePoints * kMaxLanes; ++i) bounds[kFilterBlock + i] = 0;
+  for (int v = 0; v < kVectors; ++v) {
     const Vec own = Sqrt(squares[v][kTilePoints]);
-    for (int point = kTilePoints; point < kNorms; ++point)
-      Store(bounds + point * kFilterBlock, own);
+    Store(bounds + v * kLanes, own);
     for (int point = 0; point < kTilePoints; ++point) {
       const Vec allowance(Allowance(kFilterGains, point, across, 4 * kRoundoff / error));
-      Store(bounds + point * kFilterBlock,
-            MulAdd(own, allowance, Sqrt(squares[v][FilterPoint(point, across)])) * Vec(error));
+      const Vec ratio =
+          (allowance + Sqrt(squares[v][FilterPoint(point, across)]) / own) * Vec(error);
+      double* largest = bounds + kFilterBlock + point * kLanes;
+      Store(largest, Max(Load(largest), Select(own > Vec(0.0), ratio, Vec(0.0))));
     }
   }
 }
@@ -372,19 +385,18 @@ void MultiplyPoints(const double* inputs, int64_t tiles, const TileBlock& block,
 
 constexpr int OutputsAcross(bool transforms) { return transforms ? kTileOutputs : kTileInputs; }
 
-// Stores the outputs `stride` apart.
-template <bool kAcross, bool kOfBounds, class At>
-[[gnu::always_inline]] inline void TransformTileBack(const At& at, Vec addend, double* to,
-                                                     int stride) {
+// Asks for the points in order, and calls `take(output, value)`.
+template <bool kAcross, bool kOfBounds, class Next, class Take>
+[[gnu::always_inline]] inline void TransformTileBack(const Next& next, const Take& take) {
   constexpr int kColumns = OutputsAcross(kAcross);
   Vec rows[kTileInputs][kColumns];
 #pragma GCC unroll 6
   for (int i = 0; i < kTileInputs; ++i) {
     if constexpr (kAcross) {
-      TransformBack<kOfBounds>([&](int j) { return at(i * kTileInputs + j); }, rows[i]);
+      TransformBack<kOfBounds>([&](int) { return next(); }, rows[i]);
     } else {
 #pragma GCC unroll 6
-      for (int j = 0; j < kColumns; ++j) rows[i][j] = at(i * kTileInputs + j);
+      for (int j = 0; j < kColumns; ++j) rows[i][j] = next();
     }
   }
 #pragma GCC unroll 6
@@ -392,8 +404,7 @@ template <bool kAcross, bool kOfBounds, class At>
     Vec column[kTileOutputs];
     TransformBack<kOfBounds>([&](int i) { return rows[i][j]; }, column);
 #pragma GCC unroll 4
-    for (int i = 0; i < kTileOutputs; ++i)
-      Store(to + (i * kColumns + j) * stride, column[i] + addend);
+    for (int i = 0; i < kTileOutputs; ++i) take(i * kColumns + j, column[i]);
   }
 }
 
@@ -402,35 +413,64 @@ int FinishTileAs(const double* sums, const TileBlock& block, const double* tile_
                  const double* filter_bounds, const double* bias, Target target, void* to,
                  int* unsettled) {
   constexpr int kOutputs = kTileOutputs * OutputsAcross(kAcross);
+  Vec shares[kOutputs];  // Of a filter's norm.
+  int point = -1;
+  TransformTileBack<kAcross, true>(
+      [&] {
+        ++point;
+        return Vec(tile_bounds[point]) * Load(filter_bounds + kFilterBlock + point * kLanes);
+      },
+      [&](int output, Vec share) { shares[output] = share; });
+
   alignas(64) double values[kOutputs * kFilterBlock];
-  alignas(64) double radii[kOutputs * kFilterBlock];
   const int64_t stride = block.sum_stride;
   const int width = block.filters;
+  Vec biases(0.0);
   for (int m = 0; m < width; m += kLanes) {
     const Vec addend = Load(bias + m);
+    biases = biases + addend;
+    const double* from = sums + m;
     TransformTileBack<kAcross, false>(
-        [&](int point) {
-          __builtin_prefetch(sums + point * stride + m + width, 0, 2);  // For the next tile.
-          return Load(sums + point * stride + m);
+        [&] {
+          __builtin_prefetch(from + width, 0, 2);  // For the next tile.
+          const Vec sum = Load(from);
+          Advance(from, stride);
+          return sum;
         },
-        addend, values + m, width);
-    // The bias meets its own addition, and the settle test's two roundings.
-    TransformTileBack<kAcross, true>(
-        [&](int point) {
-          return Vec(tile_bounds[point]) * Load(filter_bounds + point * kFilterBlock + m);
-        },
-        Abs(addend) * Vec(4 * kRoundoff), radii + m, width);
+        [&](int output, Vec sum) { Store(values + output * kFilterBlock + m, sum + addend); });
   }
-  return RowRoutines::For<kIsa>().settle(target, values, radii, kOutputs * width, to, unsettled);
+
+  const auto for_each_vector = [&](const auto& use) __attribute__((always_inline)) {
+    for (int m = 0; m < width; m += kLanes) {
+      const Vec norms = Load(filter_bounds + m);
+      // The bias meets its own addition, and the settle test's two roundings.
+      const Vec of_bias = Abs(Load(bias + m)) * Vec(4 * kRoundoff);
+#pragma GCC unroll 4
+      for (int i = 0; i < kOutputs; ++i)
+        use(i * width + m, Load(values + i * kFilterBlock + m), MulAdd(shares[i], norms, of_bias));
+    }
+  };
+  if (target.type == DataType::kFloat32 && LaneBits(IsFinite(biases)) == kAllLanes) {
+    QuickTest<float> test;
+    for_each_vector([&](int at, Vec value, Vec radius) {
+      test.Store(static_cast<float*>(to) + at, value, radius);
+    });
+    if (test.IsSettled()) return 0;
+  }
+  alignas(64) double estimates[2][kOutputs * kFilterBlock];
+  for_each_vector([&](int at, Vec value, Vec radius) {
+    Store(estimates[0] + at, value);
+    Store(estimates[1] + at, radius);
+  });
+  return RowRoutines::For<kIsa>().settle(target, estimates[0], estimates[1], kOutputs * width, to,
+                                         unsettled);
 }
 
 int FinishTile(const double* sums, const TileBlock& block, const double* tile_bounds,
                const double* filter_bounds, const double* bias, Target target, void* to,
                int* unsettled) {
-  return (TransformsAcross(block.geometry) ? FinishTileAs<true>
-                                           : FinishTileAs<false>)(sums, block, tile_bounds,
-                                                                  filter_bounds, bias, target, to,
-                                                                  unsettled);
+  const auto finish = TransformsAcross(block.geometry) ? FinishTileAs<true> : FinishTileAs<false>;
+  return finish(sums, block, tile_bounds, filter_bounds, bias, target, to, unsettled);
 }
 
 // Transposes four columns of four filters.

@@ -54,6 +54,9 @@ struct TileBlock {
 // and then padding.
 constexpr int kNorms = kTilePoints + kMaxLanes;
 
+// A block of filters has their norms, and then a vector of ratios for each point.
+constexpr int kFilterBounds = kFilterBlock + kTilePoints * kMaxLanes;
+
 // Where a tile's results go.
 struct TilePlace {
   int64_t rows;
@@ -75,8 +78,7 @@ struct WinogradRoutines {
   void (*bound_tile)(const double* squares, int64_t sheets, int64_t stride,
                      const TileGeometry& geometry, double* bounds);
 
-  // The filters' factors of the error bound, as [kNorms][kFilterBlock]. Some are not finite if a
-  // weight is not.
+  // The filters' factors of the error bound. Some are not finite if a weight is not.
   void (*bound_filters)(const float* packed, const TileGeometry& geometry, double* bounds);
 
   // Transforms a piece of `depth` packed kernels in `work`, and multiplies `tiles` by them. It

@@ -258,6 +258,30 @@ TEST(Conv, MatchesTheOracleWhereWinogradHasStridesOrSheets) {
 }
 
 // The last two cases have several bands across, and several blocks of depth.
+TEST(Conv, MatchesTheOracleWhereItIsFoldedForWinograd) {
+  struct Case {
+    Shape x;
+    Shape weights;
+    ConvOptions options;
+  };
+  const Case cases[] = {{{1, 29, 25, 24}, {16, 29, 3, 3}, {{1, 1}, {2, 1, 2, 3}, {2, 2}}},
+                        {{2, 29, 5, 38}, {16, 29, 3, 3}, {{1, 1}, {1, 3, 1, 2}, {1, 3}}},
+                        {{1, 52, 95}, {48, 52, 5}, {{1}, {2, 1}, {1}}},
+                        {{1, 52, 141}, {48, 52, 5}, {{2}, {2, 2}, {1}}},
+                        {{1, 86, 143}, {48, 86, 3}, {{1}, {2, 2}, {2}}},
+                        {{1, 86, 1, 71}, {48, 86, 1, 3}, {{1, 1}, {0, 1, 0, 1}, {1, 1}}}};
+  for (int seed = 0; const auto& [shape, weights, options] : cases) {
+    SCOPED_TRACE(seed);
+    Random random(seed++);
+    Tensor x = random.Make(kFloat32, shape, Values::kNormal);
+    if (seed % 2 == 0) x.mutable_values<float>()[x.size() / 3] = NAN;
+    Tiers tiers;
+    ExpectOracle(x, random.Make(kFloat32, weights, Values::kNormal),
+                 random.Make(kFloat32, {weights[0]}, Values::kNormal), options, tiers);
+    EXPECT_GT(tiers.winograd_blocks, 0);
+  }
+}
+
 TEST(Conv, MatchesTheOracleWhereWindowsAreReadInPlace) {
   const std::pair<Shape, Shape> cases[] = {
       {{2, 3, 17, 31}, {7, 3, 3, 3}},      {{1, 4, 9, 47}, {10, 2, 2, 5}},
