@@ -184,7 +184,7 @@ double Filters::Quantum(const Tensor& x, Isa isa) const {
 Tensor ComputeBands(const BandPlan& plan, const Tensor& x, int64_t work, Context& context,
                     const std::function<void(const BandRun&, int64_t, int64_t)>& compute) {
   Tensor out(plan.type, plan.bands.result);
-  LazyExactness exactness([&] { return plan.filters.Quantum(x, context.isa); });
+  LazyExactness exactness([&] { return plan.filters.Quantum(x, context.isa); }, x.size());
   const BandRun run{x, exactness, out, context};
   const int64_t count = ElementCount(plan.bands.grid);
   ParallelFor(context, count, (1 << 19) / (plan.bands.rows * plan.bands.columns * work),

@@ -35,6 +35,44 @@ Phase PhaseOf(const WindowAxis& axis, int64_t first_output) {
   return phase;
 }
 
+// Whether each input gives a block of outputs that no other touches.
+bool HasSeparateBlocks(const ConvOperands& conv) {
+  for (int a = 2; const WindowAxis& axis : conv.window) {
+    if (axis.taps != axis.stride || axis.dilation != 1 || axis.pad_before != 0 ||
+        axis.outputs != conv.x.shape()[a++] * axis.stride)
+      return false;
+  }
+  return 2 * conv.x.rank() <= kMaxRank;
+}
+
+// Then all phases read the same window of one tap, so they are one product, with a filter for each
+// tap. `by_filter` is [groups, filters, channels, taps...].
+Plan PlanSeparateBlocks(const ConvOperands& conv, const View& by_filter, const Shape& result,
+                        Context& context) {
+  const int rank = conv.x.rank();
+  const Shape taps = TapsOf(conv.window);
+  const Shape inputs = SubShape(conv.x.shape(), 2, rank);
+  const int64_t filters = result[1] * ElementCount(taps);
+  ConvOperands product{.x = conv.x, .groups = conv.groups};
+  product.weights =
+      RememberedDense(by_filter.Permuted(Joined(Joined({0, 1}, Iota(3, rank + 1)), {2})), context)
+          .Reshaped(Joined({filters, by_filter.shape[2]}, Shape(taps.size(), 1)));
+  if (conv.bias) {
+    const View repeated(conv.bias, {result[1], ElementCount(taps)}, {1, 0});
+    product.bias = RememberedDense(repeated, context).Reshaped({filters});
+  }
+  Shape order = {0, 1};
+  for (int a = 2; a < rank; ++a) {
+    product.window.push_back({1, 1, 1, 0, inputs[a - 2]});
+    order.insert(order.end(), {a + rank - 2, a});
+  }
+  return [plan = PlanConv(product, conv.x.type(), context), order, result,
+          blocks = Joined(Joined(SubShape(result, 0, 2), taps), inputs)](const Tensor& x,
+                                                                         Context& later) {
+    return Dense(View(plan(x, later).Reshaped(blocks)).Permuted(order), later).Reshaped(result);
+  };
+}
+
 }  // namespace
 
 Plan PlanConvTranspose(const ConvOperands& conv, Context& context) {
@@ -49,6 +87,7 @@ Plan PlanConvTranspose(const ConvOperands& conv, Context& context) {
   const Shape result = Joined({conv.x.shape()[0], filters}, OutputsOf(conv.window));
   if (ElementCount(result) == 0)
     return [result](const Tensor& x, Context&) { return Tensor(x.type(), result); };
+  if (HasSeparateBlocks(conv)) return PlanSeparateBlocks(conv, by_filter, result, context);
   // Each phase's convolution, and its places in the result.
   std::vector<std::pair<Plan, View>> parts;
 

@@ -77,7 +77,7 @@ class StencilWorker : BandWorker {
 
     // By Cauchy-Schwarz, the norms of the weights and of the whole band bound each sum's
     // magnitudes.
-    const int most = count / 128 + 2;
+    const int most = count / 64 + 2;
     int open = most + 1;
     const double radius = (norms + std::abs(bias)) * relative_error;
     if (HasQuickTest(target_.type) && std::isfinite(radius)) {
@@ -113,7 +113,7 @@ class StencilWorker : BandWorker {
   const DepthwiseRoutines& routines_ = RoutinesFor<DepthwiseRoutines>(context_.isa);
   int64_t room_ = RoundUp(b_.rows * b_.columns, kMaxLanes) + kMaxLanes;
   Scratch<double> work_{4 * room_};  // Sums, magnitudes, and the spill of the settle test.
-  Scratch<int> unsettled_{room_ + 4};
+  Scratch<int> unsettled_{room_ + kMaxLanes * kMaxLanes};
   Stencil stencil_{};
   bool has_nans_ = false;  // Or infinities, in the band.
 };

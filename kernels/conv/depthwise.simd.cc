@@ -97,7 +97,8 @@ template <int kSide, int kRows>
   }
 }
 
-// Calls `settle(first, sums)` for each vector in kRows rows. Rows shorter than a vector overrun.
+// Calls `settle(first, step, sums)` for each column of vectors in kRows rows, which lie `step`
+// outputs apart. Rows shorter than a vector overrun.
 template <int kSide, int kRows, class Settle>
 [[gnu::always_inline]] inline void SumAcross(const Stencil& stencil, int64_t row, double bias,
                                              const Settle& settle) {
@@ -108,8 +109,7 @@ template <int kSide, int kRows, class Settle>
 #pragma GCC unroll 8
     for (Vec& sum : sums) sum = Vec(bias);
     SumRows<kSide>(stencil, stencil.places + row * stencil.row_stride + column, sums);
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) settle((row + r) * stencil.columns + column, sums[r]);
+    settle(row * stencil.columns + column, stencil.columns, sums);
   }
 }
 
@@ -125,8 +125,7 @@ template <int kVectors, class Settle>
 #pragma GCC unroll 4
     for (Vec& sum : sums) sum = Vec(bias);
     SumRows<0>(along, stencil.places + row * stencil.row_stride + column, sums);
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) settle(row * stencil.columns + column + v * kLanes, sums[v]);
+    settle(row * stencil.columns + column, kLanes, sums);
   }
 }
 
@@ -135,32 +134,31 @@ int SettleStencil(const Stencil& given, double bias, double radius, T* to, int m
                   int* unsettled) {
   const Stencil stencil = given;
   int* list = unsettled;
-  for (int64_t next_row = 0; next_row < stencil.rows; next_row += kRows) {
-    const int64_t row = Least(next_row, stencil.rows - kRows);
-    const auto sum_rows = [&](const auto& settle) __attribute__((always_inline)) {
-      if constexpr (kAlong) {
-        SumAlong<4>(stencil, row, bias, settle);
-      } else {
-        SumAcross<kSide, kRows>(stencil, row, bias, settle);
-      }
-    };
+  const auto settle = [&]<int kCount>(int64_t first, int64_t step, const Vec(&sums)[kCount])
+      __attribute__((always_inline)) {
     QuickTest<T> test(stencil.rectifies);
-    sum_rows([&](int64_t first, Vec sum) {
-      __builtin_prefetch(stencil.ahead + first * stencil.ahead_step, 0, 2);
-      __builtin_prefetch(to + first + 2 * kWriteAhead, 1, 2);
-      test.Store(to + first, sum, Vec(radius));
-    });
+#pragma GCC unroll 8
+    for (int i = 0; i < kCount; ++i) {
+      __builtin_prefetch(stencil.ahead + (first + i * step) * stencil.ahead_step, 0, 2);
+      __builtin_prefetch(to + first + i * step + 2 * kWriteAhead, 1, 2);
+      test.Store(to + first + i * step, sums[i], Vec(radius));
+    }
     if (test.IsSettled()) [[likely]]
-      continue;
-    sum_rows([&](int64_t first, Vec sum) {
-      T lanes[kLanes];
-      test = QuickTest<T>();
-      test.Store(lanes, sum, Vec(radius));
-      if (list - unsettled > most || test.IsSettled()) return;
-      list = ListUnsettled(test.Lanes(), static_cast<int>(Least(kLanes, stencil.columns)),
-                           static_cast<int>(first), list);
-    });
-    if (list - unsettled > most) return most + 1;
+      return;
+    double copies[kCount * kLanes];
+#pragma GCC unroll 8
+    for (int i = 0; i < kCount; ++i) Store(copies + i * kLanes, sums[i]);
+    if (list - unsettled <= most)
+      list = ListOpen<T>(copies, kCount, radius, Least(kLanes, stencil.columns), first, step, list);
+  };
+  for (int64_t next_row = 0; next_row < stencil.rows && list - unsettled <= most;
+       next_row += kRows) {
+    const int64_t row = Least(next_row, stencil.rows - kRows);
+    if constexpr (kAlong) {
+      SumAlong<4>(stencil, row, bias, settle);
+    } else {
+      SumAcross<kSide, kRows>(stencil, row, bias, settle);
+    }
   }
   return static_cast<int>(list - unsettled);
 }

@@ -27,8 +27,8 @@ struct DepthwiseRoutines {
                   int64_t lines, int64_t count, double* to, int64_t to_pitch);
 
   // For a type with a quick test. Settles each sum plus the bias with one finite radius. Returns
-  // how many it lists, some perhaps twice; above `most` it gives up, and has listed at most a
-  // vector more. With less than a vector of columns, `to` is overrun by one.
+  // how many it lists, some perhaps twice; above `most` it gives up, and has listed at most
+  // kMaxLanes vectors more. With less than a vector of columns, `to` is overrun by one.
   int (*slide_and_settle)(const Stencil& stencil, double bias, double radius, DataType type,
                           void* to, int most, int* unsettled);
 

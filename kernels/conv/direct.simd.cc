@@ -34,7 +34,7 @@ bool FindNorms(const double* squares, const int64_t* offsets, int64_t taps,
   Vec total(0.0);
 #pragma GCC unroll 4
   for (int v = 0; v < kPanelVectors; ++v) {
-    Store(windows.norms + v * kLanes, Sqrt(sums[v]));
+    Store(windows.norms + v * kLanes, RootOrMore(sums[v]));
     total = total + sums[v];
   }
   return LaneBits(IsFinite(total)) == kAllLanes;

@@ -65,30 +65,38 @@ class PlaneWorker {
     double total = 0;
     for (int i = 0; i < group_.channels; ++i)
       total += radii[i] = (norms[i] * radii[i] + std::abs(biases[i])) * relative_error_;
-    const DataType type = plan_.result.type;
-    if (!HasQuickTest(type) || !std::isfinite(total) ||
-        !routines_.settle(group_, biases, radii, type, plan_.filters.rectifies, to))
-      SettleCarefully(biases, to);
+    const int most = group_.channels * group_.outputs / 64 + 2;
+    const int open = HasQuickTest(target_.type) && std::isfinite(total)
+                         ? routines_.settle(group_, biases, radii, target_.type,
+                                            plan_.filters.rectifies, to, most, unsettled_.data())
+                         : most + 1;
+    if (open > most) return SettleCarefully(biases, to);
+    for (const int i : std::span(unsettled_.data(), open)) {
+      const int lane = i / group_.outputs;
+      Refine(lane, i % group_.outputs, biases[lane], to + i * size_);
+      if (plan_.filters.rectifies) sum_routines_.rectify(target_.type, to + i * size_, 1);
+    }
   }
 
  private:
+  void Refine(int lane, int output, double bias, std::byte* to) const {
+    RefineWindow(group_.weights + lane, routines_.lanes, &stage_[plan_.corners[output] + lane],
+                 plan_.offsets, bias, target_, to, run_.context);
+  }
+
   void SettleCarefully(const double* biases, std::byte* to) {
     const int lanes = routines_.lanes;
     const int count = group_.outputs;
     const int64_t pitch = RoundUp(count, kMaxLanes);
     if (work_.data() == nullptr) {
       work_ = Scratch<double>(2 * (lanes + 1) * pitch);
-      unsettled_ = Scratch<int>(pitch);
       std::fill_n(work_.data(), 2 * lanes * pitch, 0.0);
     }
     double* sums = work_.data();
     double* magnitudes = sums + lanes * pitch;
     double* spill = magnitudes + lanes * pitch;
     routines_.slide(group_, sums, magnitudes, pitch);
-    const GemmRoutines& sum_routines = RoutinesFor<GemmRoutines>(run_.context.isa);
-    const Target target{plan_.result.type, ToInteger::kNearestEven};
-    const size_t size = SizeOf(target.type);
-    for (int lane = 0; lane < group_.channels; ++lane, to += count * size) {
+    for (int lane = 0; lane < group_.channels; ++lane, to += count * size_) {
       const double* weights = group_.weights + lane;
       RowOfSums estimates{.sums = sums + lane * pitch,
                           .column_norms = magnitudes + lane * pitch,
@@ -99,23 +107,24 @@ class PlaneWorker {
         estimates.row_norm = std::max(estimates.row_norm, std::abs(weights[t * lanes]));
       const int open = run_.exactness.SettleRow(count, [&](double exact_below) {
         estimates.exact_below = exact_below;
-        return sum_routines.settle(estimates, count, target, to, unsettled_.data(), spill);
+        return sum_routines_.settle(estimates, count, target_, to, unsettled_.data(), spill);
       });
-      for (const int i : std::span(unsettled_.data(), open)) {
-        RefineWindow(weights, lanes, &stage_[plan_.corners[i] + lane], plan_.offsets, biases[lane],
-                     target, to + i * size, run_.context);
-      }
-      if (plan_.filters.rectifies) sum_routines.rectify(target.type, to, count);
+      for (const int i : std::span(unsettled_.data(), open))
+        Refine(lane, i, biases[lane], to + i * size_);
+      if (plan_.filters.rectifies) sum_routines_.rectify(target_.type, to, count);
     }
   }
 
   const SmallPlanes& plan_;
   const BandRun& run_;
   const PlaneRoutines& routines_ = RoutinesFor<PlaneRoutines>(run_.context.isa);
+  const GemmRoutines& sum_routines_ = RoutinesFor<GemmRoutines>(run_.context.isa);
+  Target target_{plan_.result.type, ToInteger::kNearestEven};  // An integer sum is whole anyway.
+  int64_t size_ = static_cast<int64_t>(SizeOf(target_.type));
   double relative_error_ = RelativeErrorOfWindow(std::ssize(plan_.offsets));
   Scratch<double> stage_{plan_.staged};
   Scratch<double> work_;
-  Scratch<int> unsettled_;
+  Scratch<int> unsettled_{std::ssize(plan_.corners) + 2 * kMaxLanes * kMaxLanes};
   PlaneGroup group_{.inputs = static_cast<int>(plan_.places.size()),
                     .outputs = static_cast<int>(plan_.corners.size()),
                     .taps = static_cast<int>(plan_.offsets.size()),
@@ -128,7 +137,7 @@ class PlaneWorker {
 Tensor SmallPlanes::operator()(const Tensor& given, Context& context) const {
   const Tensor x = Cast(given, DataType::kFloat32, context);
   Tensor out(result.type, result.shape);
-  LazyExactness exactness([&] { return filters.Quantum(x, context.isa); });
+  LazyExactness exactness([&] { return filters.Quantum(x, context.isa); }, x.size());
   const BandRun run{x, exactness, out, context};
   const int64_t groups = weights.shape()[0];
   const int64_t lanes = weights.shape()[2];

@@ -48,17 +48,18 @@ template <class Add>
 }
 
 template <class T>
-bool SettlePlanesAs(const PlaneGroup& given, const double* biases, const double* radii,
-                    bool rectifies, T* to) {
+int SettlePlanesAs(const PlaneGroup& given, const double* biases, const double* radii,
+                   bool rectifies, T* to, int most, int* unsettled) {
   const PlaneGroup g = given;
-  QuickTest<T> test(rectifies);
-  for (int64_t next = 0; next < g.outputs; next += kLanes) {
+  int* list = unsettled;
+  for (int64_t next = 0; next < g.outputs && list - unsettled <= most; next += kLanes) {
     const int64_t first = Least(next, g.outputs - kLanes);
     Vec sums[kLanes];
 #pragma GCC unroll 8
     for (Vec& sum : sums) sum = Load(biases);
     ForEachTap(g, first, [&](int i, Vec w, Vec x) { sums[i] = MulAdd(w, x, sums[i]); });
     Transpose(sums);
+    QuickTest<T> test(rectifies);
     T* plane = to + first;
 #pragma GCC unroll 8
     for (int lane = 0; lane < kLanes; ++lane, plane += g.outputs) {
@@ -67,15 +68,23 @@ bool SettlePlanesAs(const PlaneGroup& given, const double* biases, const double*
         __builtin_prefetch(to + (g.outputs + next + lane) * kLanes, 1, 2);
       test.Store(plane, sums[lane], Vec(radii[lane]));
     }
-    if (next % (8 * kLanes) == 0 && !test.IsSettled()) return false;
+    if (test.IsSettled()) [[likely]]
+      continue;
+    double copies[kLanes * kLanes];
+#pragma GCC unroll 8
+    for (int lane = 0; lane < kLanes; ++lane) Store(copies + lane * kLanes, sums[lane]);
+    for (int lane = 0; lane < g.channels; ++lane) {
+      list = ListOpen<T>(copies + lane * kLanes, 1, radii[lane], kLanes, lane * g.outputs + first,
+                         0, list);
+    }
   }
-  return test.IsSettled();
+  return static_cast<int>(list - unsettled);
 }
 
-bool SettlePlanes(const PlaneGroup& group, const double* biases, const double* radii, DataType type,
-                  bool rectifies, void* to) {
+int SettlePlanes(const PlaneGroup& group, const double* biases, const double* radii, DataType type,
+                 bool rectifies, void* to, int most, int* unsettled) {
   return WithQuickType(type, [&]<class T>(T) {
-    return SettlePlanesAs(group, biases, radii, rectifies, static_cast<T*>(to));
+    return SettlePlanesAs(group, biases, radii, rectifies, static_cast<T*>(to), most, unsettled);
   });
 }
 

@@ -27,10 +27,11 @@ struct PlaneRoutines {
   // Fills all of the stage but its padding, and gives each channel's norm.
   void (*stage)(const PlaneGroup& group, const float* from, double* norms);
 
-  // For a type with a quick test, and a finite radius for each channel. False if it leaves a result
-  // open.
-  bool (*settle)(const PlaneGroup& group, const double* biases, const double* radii, DataType type,
-                 bool rectifies, void* to);
+  // For a type with a quick test, and a finite radius for each channel. Lists the open results
+  // as channel * outputs + output, some perhaps twice, and returns how many. Above `most` it gives
+  // up, and has listed at most kMaxLanes vectors more.
+  int (*settle)(const PlaneGroup& group, const double* biases, const double* radii, DataType type,
+                bool rectifies, void* to, int most, int* unsettled);
 
   // Each window's sum, and that of its inputs' magnitudes, as [lane][pitch].
   void (*slide)(const PlaneGroup& group, double* sums, double* magnitudes, int64_t pitch);

@@ -146,7 +146,7 @@ double PackRow(const float* left, int64_t stride, int64_t ahead, int depth, doub
 double SquareRoots(double* values, int count) {
   Vec total(0.0);
   for (int i = 0; i < count; i += kLanes) {
-    const Vec root = Sqrt(Load(values + i));
+    const Vec root = RootOrMore(Load(values + i));
     Store(values + i, root);
     total = total + root;
   }

@@ -141,7 +141,7 @@ struct GemmRoutines {
   // Relu in place, of floats whose NaNs are positive.
   void (*rectify)(DataType type, void* values, int64_t count);
 
-  // In place, of whole vectors. Returns their sum.
+  // Upper bounds on them, in place, of whole vectors. Returns their sum.
   double (*square_roots)(double* values, int count);
 
   // As RowRoutines::settle. `spill` has room for twice `count`, in whole vectors.

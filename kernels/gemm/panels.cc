@@ -1,7 +1,7 @@
 #include "kernels/gemm/panels.h"
 
 #include <cmath>
-#include <cstring>
+#include <numeric>
 
 #include "base/memory.h"
 #include "base/shape.h"
@@ -97,19 +97,28 @@ class PanelWorker {
 
   void Compute(int64_t first_column, int count) {
     const int width = routines_.panel_columns;
+    // Whole panels of dense columns differ only in where they start.
+    const bool is_dense = terms_.AreColumnsDense();
+    const int whole = is_dense ? count / width * width : 0;
+    if (is_dense) std::iota(offsets_, offsets_ + width, 0);
+    for (int n = 0; n < whole; n += width)
+      Panel(first_column + n, width, right_ + first_column + n, offsets_);
+    if (whole == count) return;
+    first_column += whole;
+    count -= whole;
     terms_.ColumnOffsets(first_column, count, offsets_);
     std::fill(offsets_ + count, offsets_ + RoundUp(count, width), offsets_[count - 1]);
     for (int n = 0; n < count; n += width)
-      Panel(first_column + n, std::min(width, count - n), offsets_ + n);
+      Panel(first_column + n, std::min(width, count - n), right_, offsets_ + n);
   }
 
  private:
-  void Panel(int64_t column, int count, const int64_t* offsets) {
+  void Panel(int64_t column, int count, const float* right, const int64_t* offsets) {
     const int width = routines_.panel_columns;
     const auto depth = static_cast<int>(terms_.depth);
     finisher_.Start(batch_, column, count, norms_);
     std::fill_n(norms_, width, 0.0);
-    routines_.pack_panels(right_ + finisher_.item().right, terms_.depth_offsets.data(), depth,
+    routines_.pack_panels(right + finisher_.item().right, terms_.depth_offsets.data(), depth,
                           offsets, width, width, panel_.data(), norms_);
     double total = row_total_ + routines_.square_roots(norms_, width);
     const double* column_addends = finisher_.ColumnAddends(first_row_);

@@ -11,6 +11,15 @@ namespace assay::kernels::ASSAY_ISA {
 constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
 constexpr int kPanelColumns = kPanelVectors * kLanes;
 
+// At least the square root, and at most 7% more, for a fraction of its time. Halving the bits of
+// 4^k (1 + f) gives 2^k (1 + f / 2), and of 4^k (2 + 2f) gives 2^k (3 + f) / 2. Both lie on
+// tangents to the root, which is concave. The last 1 makes up for the bit that drops out. A sum of
+// squares of float32 values is not subnormal, and zero, infinity and NaN are their own roots.
+inline Vec RootOrMore(Vec squares) {
+  const Vec root = FromBits((ToBits(squares) >> 1) + ((uint64_t{1023} << 51) + 1));
+  return Select((squares > Vec(0.0)) & (squares < Vec(kInfinity)), root, squares);
+}
+
 template <int kRows, int kRowStride, int kVectors, class... Next>
 void MultiplyStrip(const double* strip, const double* panels, int depth, int columns, bool adds,
                    double* sums, int64_t sums_stride, Next... next) {

@@ -29,7 +29,9 @@ constexpr double ExactBelow(double quantum) { return quantum * 0x1p52; }
 // elements. When that happens changes only the speed.
 class LazyExactness {
  public:
-  explicit LazyExactness(std::function<double()> quantum) : quantum_(std::move(quantum)) {}
+  // If `elements` tells how many that pass reads, it also waits until refining has taken as long.
+  explicit LazyExactness(std::function<double()> quantum, int64_t elements = 0)
+      : quantum_(std::move(quantum)), affordable_(elements / kMeasuredPerRefined) {}
 
   // Zero until the quantum is measured.
   double exact_below() const { return exact_below_.load(std::memory_order_relaxed); }
@@ -40,7 +42,9 @@ class LazyExactness {
   int SettleRow(int count, const Settle& settle) {
     const double known = exact_below();
     const int open = settle(known);
-    if (known != 0 || open < 2 || open * kTolerated < count || ++bad_rows_ < kPatience) return open;
+    if (known != 0 || open < 2 || open * kTolerated < count) return open;
+    const bool is_affordable = (affordable_ -= open) > 0;
+    if (++bad_rows_ < kPatience || is_affordable) return open;
     std::call_once(once_, [&] { exact_below_ = ExactBelow(quantum_()); });
     return settle(exact_below());
   }
@@ -48,8 +52,10 @@ class LazyExactness {
  private:
   static constexpr int64_t kTolerated = 64;  // One unsettled element in this many.
   static constexpr int64_t kPatience = 4;
+  static constexpr int64_t kMeasuredPerRefined = 400;  // In the same time.
 
   std::function<double()> quantum_;
+  std::atomic<int64_t> affordable_;
   std::once_flag once_;
   std::atomic<double> exact_below_ = 0;
   std::atomic<int64_t> bad_rows_ = 0;

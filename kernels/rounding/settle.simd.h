@@ -85,6 +85,12 @@ class QuickTest {
   bool IsSettled() const {
     // A copy, since an object whose address is taken stays in memory, and so does each update.
     const Words differences = differences_;
+#if defined(__AVX2__) && !defined(ASSAY_ISA_IS_PORTABLE)
+    if constexpr (sizeof(Words) == 32) {
+      const auto bits = __builtin_bit_cast(__m256i, differences);
+      return _mm256_testz_si256(bits, bits) != 0;
+    }
+#endif
     uint64_t longs[(sizeof(Words) + 7) / 8] = {};
     __builtin_memcpy(longs, &differences, sizeof(Words));
     uint64_t any = 0;
@@ -96,8 +102,7 @@ class QuickTest {
   unsigned Lanes() const {
     const Words differences = differences_;
     unsigned settled = 0;
-    for (int lane = 0; lane < kLanes; ++lane)
-      settled |= (differences[lane] == 0 ? 1U : 0U) << lane;
+    for (int lane = 0; lane < kLanes; ++lane) settled |= (differences[lane] == 0 ? 1U : 0U) << lane;
     return settled;
   }
 
@@ -115,6 +120,20 @@ class QuickTest {
   Words floor_;
   Words differences_ = {};
 };
+
+// Lists the open lanes of `count` vectors of sums, whose first lanes are `step` apart.
+template <class T>
+[[gnu::noinline]] int* ListOpen(const double* sums, int count, double radius, int64_t lanes,
+                                int64_t first, int64_t step, int* list) {
+  for (int i = 0; i < count; ++i, first += step) {
+    T results[kLanes];
+    QuickTest<T> test;
+    test.Store(results, Load(sums + i * kLanes), Vec(radius));
+    if (test.IsSettled()) continue;
+    list = ListUnsettled(test.Lanes(), static_cast<int>(lanes), static_cast<int>(first), list);
+  }
+  return list;
+}
 
 // Calls `body` with a value of the type, for which HasQuickTest holds.
 template <class Body>
