@@ -58,10 +58,7 @@ V ValueOf(const V& x) {
 // Float16 values give HardSwish many ties, and those below -3 give zeros. If x is a multiple of
 // 2^-22 its estimate rounds as it should: x (x + 3) is exact, and either six times a boundary or
 // more than 2^-49 of itself away. The constant 1/6 is within u / 2, so a tie stays one.
-Mask HardSwishIsSafe(Vec x) {
-  const Vec raised = Limited<Curve::kHardSwish>(x);
-  return (raised + Vec(0x1.8p30)) - Vec(0x1.8p30) == raised;
-}
+Mask HardSwishIsSafe(Vec limited) { return (limited + Vec(0x1.8p30)) - Vec(0x1.8p30) == limited; }
 
 // The midpoint test fails on zeros, subnormal numbers and NaN too, which both ends of the interval
 // settle. An odd function keeps a zero's sign, and Gelu's exact zeros are +0.
@@ -74,7 +71,8 @@ template <Curve kCurve, class T>
     if (kCurve == Curve::kTanh) y = Select(x == Vec(0.0), x, y);
     if (IsGelu(kCurve)) y = Select((x == Vec(0.0)) | (x == Vec(-kInfinity)), Vec(0.0), y);
     Vec error(ErrorOf(kCurve));
-    if (kCurve == Curve::kHardSwish) error = Select(HardSwishIsSafe(x), Vec(0.0), error);
+    if (kCurve == Curve::kHardSwish)
+      error = Select(HardSwishIsSafe(Limited<kCurve>(x)), Vec(0.0), error);
     test.StoreEnds(to + i, y * (Vec(1.0) - error), y * (Vec(1.0) + error));
   }
   return test.IsSettled();
@@ -99,12 +97,8 @@ template <Curve kCurve, class T>
   uint64_t open = 0;
   MidpointTest<T> test;
   const auto round = [&](int first, int i) {
-    const Vec y = Load(before + i);
-    test.Include(kCurve == Curve::kHardSwish
-                     ? Select(HardSwishIsSafe(LoadNarrow(x + first + i)), Vec(1.0), y)
-                     : y,
-                 guard);
-    StoreNarrow(to + first + i, y);
+    test.Include(Load(before + i), guard);
+    StoreNarrow(to + first + i, Load(before + i));
   };
   const auto settle = [&](int first) {
     if (!test.IsSettled(margin) && !SettleByEnds<kCurve>(x + first, before, to + first))
@@ -141,14 +135,51 @@ template <Curve kCurve, class T>
   return open;
 }
 
+// Its chain is short enough to do without the stages. Zeros always pass the test. NaN and the other
+// safe results do once a group has failed, since finding them takes time.
+template <class T>
+[[gnu::flatten, gnu::noinline]] uint64_t RoundHardSwish(const T* x, int count, T* to) {
+  constexpr Curve kCurve = Curve::kHardSwish;
+  const uint64_t margin = MarginOf(ErrorOf(kCurve));
+  const Vec guard(MidpointTest<T>::Guard(margin));
+  const auto settles = [&](auto is_lenient) {
+    MidpointTest<T> test;
+#pragma GCC unroll 8
+    for (int i = 0; i < kQuickGroup; i += kLanes) {
+      if (i % 16 == 0) {
+        __builtin_prefetch(x + i + kWriteAhead);
+        __builtin_prefetch(to + i + kWriteAhead, 1);
+      }
+      const Vec limited = Limited<kCurve>(LoadNarrow(x + i));
+      const Vec y = ValueOf<kCurve>(limited);
+      const Mask passes = is_lenient ? HardSwishIsSafe(limited) | IsNan(y) : y == Vec(0.0);
+      test.Include(Select(passes, Vec(1.0), y), guard);
+      StoreNarrow(to + i, is_lenient ? CanonicalNan(y) : y);
+    }
+    return test.IsSettled(margin);
+  };
+  uint64_t open = 0;
+  bool has_failed = false;
+  for (int first = 0; first < count; first += kQuickGroup, x += kQuickGroup, to += kQuickGroup) {
+    if (has_failed ? settles(std::true_type()) : settles(std::false_type())) [[likely]]
+      continue;
+    has_failed = true;
+    double values[kQuickGroup];
+    for (int i = 0; i < kQuickGroup; i += kLanes)
+      Store(values + i, ValueOf<kCurve>(Limited<kCurve>(LoadNarrow(x + i))));
+    if (!SettleByEnds<kCurve>(x, values, to)) open |= uint64_t{1} << (first / kQuickGroup);
+  }
+  return open;
+}
+
 // The last group is a copy, filled up with its last element.
 template <class T>
 uint64_t RoundAs(Curve curve, const T* x, int count, T* to) {
   using enum Curve;
   static constexpr uint64_t (*kLoops[])(const T*, int, T*) = {
-      RoundGroups<kExp, T>,      RoundGroups<kSigmoid, T>, RoundGroups<kTanh, T>,
-      RoundGroups<kErf, T>,      RoundGroups<kGelu, T>,    RoundGroups<kGeluByTanh, T>,
-      RoundGroups<kHardSwish, T>};
+      RoundGroups<kExp, T>, RoundGroups<kSigmoid, T>, RoundGroups<kTanh, T>,
+      RoundGroups<kErf, T>, RoundGroups<kGelu, T>,    RoundGroups<kGeluByTanh, T>,
+      RoundHardSwish<T>};
   const auto loop = kLoops[static_cast<int>(curve)];
   const int whole = count / kQuickGroup * kQuickGroup;
   const uint64_t open = whole == 0 ? 0 : loop(x, whole, to);

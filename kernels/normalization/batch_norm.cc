@@ -43,7 +43,7 @@ class BatchNormPlan {
     const auto compute = [&](int64_t first, int64_t last) {
       Compute(x, first, last, out, context);
     };
-    ParallelFor(context, x.size(), int64_t{32} * kBatchNormBlock, std::cref(compute));
+    ParallelFor(context, x.size(), int64_t{8} * kBatchNormBlock, std::cref(compute));
     return out;
   }
 
@@ -101,10 +101,13 @@ class BatchNormPlan {
     const auto normalize = RoutinesFor<BatchNormRoutines>(context.isa).normalize;
     const double* table = table_.values<double>().data();
     const int64_t row = by_element_ ? columns_ : length_;
+    const bool has_vectors =
+        (x.type() == DataType::kFloat32 || x.type() == DataType::kFloat16) && row >= kMaxLanes;
+    const int64_t block = has_vectors ? kBatchNormBlock : kWidenedBlock;
     std::optional<ExactEvaluator> exact;
     int unsettled[2 * kBatchNormBlock];
     while (first < last) {
-      const int64_t most = std::min<int64_t>(last - first, kBatchNormBlock);
+      const int64_t most = std::min<int64_t>(last - first, block);
       const int64_t length = std::min(most, row - first % row);
       const int64_t column = by_element_ ? first % row : first / row % columns_;
       const int64_t rows =

@@ -2,6 +2,7 @@
 #include "kernels/normalization/batch_norm_routines.h"
 #include "kernels/rounding/midpoint.simd.h"
 #include "kernels/rounding/settle.simd.h"
+#include "kernels/simd/ordered.h"
 
 namespace assay::kernels {
 namespace ASSAY_ISA {
@@ -9,12 +10,14 @@ namespace {
 
 // The table's entries for the vectors of one row.
 template <bool kByElement>
-struct Map {
-  const double* column;
-  int64_t pitch;
+class Map {
+ public:
+  Map(const double* column, int64_t pitch) : column_(column), pitch_(pitch) {
+    for (int row = 0; row < kMapRows; ++row) own_[row] = column[row * pitch];
+  }
 
   Vec At(MapRow row, int64_t i) const {
-    return kByElement ? Load(column + row * pitch + i) : Vec(column[row * pitch]);
+    return kByElement ? Load(column_ + row * pitch_ + i) : Vec(own_[row]);
   }
 
   // The slope is within 2.5u (a sum under a root, the root, a division) and d = x - mean within u.
@@ -27,6 +30,11 @@ struct Map {
             MulAdd(Abs(d), Abs(At(kSlopes, i)) * Vec(8 * kRoundoff),
                    Abs(At(kBiases, i)) * Vec(4 * kRoundoff))};
   }
+
+ private:
+  const double* column_;
+  int64_t pitch_;
+  double own_[kMapRows];  // Copies, which no store can change.
 };
 
 // The quick form is y = x * slope + offset. With b = |mean slope| + |bias|, the offset is within
@@ -48,65 +56,85 @@ void Complete(DataType type, double* table, int64_t pitch) {
 
 // The last vector of a row overlaps the one before.
 template <class T, bool kByElement>
-[[gnu::noinline]] int* SettleCarefully(const T* x, const Map<kByElement> map, int first, int last,
-                                       bool rectifies, T* to, int start, int* list) {
+[[gnu::noinline]] int* SettleCarefully(const NormalizedRows& rows, int row, int first, int last,
+                                       int* list) {
+  const Map<kByElement> map(rows.table + row, rows.pitch);
+  const int start = row * rows.length;
+  const T* x = static_cast<const T*>(rows.x) + start;
+  T* to = static_cast<T*>(rows.to) + start;
   const auto settle = [&](int next, QuickTest<T>& test) {
     const auto i = static_cast<int>(Least(next, last - kLanes));
     const Estimate e = map.EstimateOf(LoadNarrow(x + i), i);
     test.Store(to + i, CanonicalNan(e.value), Select(IsFinite(e.value), e.radius, Vec(0.0)));
     return i;
   };
-  QuickTest<T> all(rectifies);
+  QuickTest<T> all(rows.rectifies);
   for (int next = first; next < last; next += kLanes) settle(next, all);
   if (all.IsSettled()) return list;
   for (int next = first; next < last; next += kLanes) {
-    QuickTest<T> one(rectifies);
+    QuickTest<T> one(rows.rectifies);
     const int i = settle(next, one);
     list = ListUnsettled(one.Lanes(), kLanes, start + i, list);
   }
   return list;
 }
 
+constexpr int kGroup = 64;  // Elements that are tested together.
+
+// Returns where the first group from `first` on that fails the test starts, or else `length`.
+template <class T, bool kByElement, bool kRectifies, bool kHasNan>
+[[gnu::always_inline]] inline int64_t SettleQuickly(const T* x, const Map<kByElement>& map,
+                                                    int64_t first, int64_t length, T* to) {
+  const auto take = [&](int64_t i, MidpointTest<T>& test) {
+    const Vec y = MulAdd(LoadNarrow(x + i), map.At(kSlopes, i), map.At(kOffsets, i));
+    const Vec result = kRectifies ? Greater(Vec(0.0), y) : y;
+    test.Include(kHasNan ? Select(IsNan(y), Vec(0x1p200), y) : y, map.At(kGuards, i));
+    StoreNarrow(to + i, kHasNan ? Select(IsNan(y), Vec(kNan), result) : result);
+  };
+  const auto fetch = [&] {
+#pragma GCC unroll 4
+    for (int i = 0; i < kGroup; i += 64 / sizeof(T)) {
+      __builtin_prefetch(x + first + i + kWriteAhead);
+      __builtin_prefetch(to + first + i + kWriteAhead, 1);
+    }
+  };
+  for (; first + kGroup <= length; first += kGroup) {
+    fetch();
+    MidpointTest<T> test;
+#pragma GCC unroll 8
+    for (int i = 0; i < kGroup; i += kLanes) take(first + i, test);
+    if (!test.IsSettled(kMargin)) [[unlikely]]
+      return first;
+  }
+  if (first == length) return length;
+  fetch();
+  MidpointTest<T> test;
+  for (int64_t i = first; i < length - kLanes; i += kLanes) take(i, test);
+  take(length - kLanes, test);
+  return test.IsSettled(kMargin) ? length : first;
+}
+
 template <class T, bool kByElement, bool kRectifies>
-int NormalizeVectors(const NormalizedRows rows, int* unsettled) {
-  constexpr int kGroup = 64;
+int NormalizeVectors(const NormalizedRows& rows, int* unsettled) {
   const T* x = static_cast<const T*>(rows.x);
   T* to = static_cast<T*>(rows.to);
-  const int length = rows.length;
+  const int64_t length = rows.length;
   int* list = unsettled;
-  // After a few failures in a row, the data is likely full of zeros or NaN.
-  int failures = 0;
+  bool has_nan = false;
   for (int row = 0; row < rows.rows; ++row, x += length, to += length) {
-    const Map<kByElement> map{rows.table + row, rows.pitch};
-    const Vec own[] = {map.At(kSlopes, 0), map.At(kOffsets, 0), map.At(kGuards, 0)};
-    for (int first = 0, last = 0; first < length; first = last) {
-      last = failures > 2 || first + kGroup > length ? length : first + kGroup;
-      MidpointTest<T> test;
-      const auto take = [&](int64_t i) {
-        const auto at = [&](MapRow which, int k) { return kByElement ? map.At(which, i) : own[k]; };
-        const Vec y = MulAdd(LoadNarrow(x + i), at(kSlopes, 0), at(kOffsets, 1));
-        test.Include(y, at(kGuards, 2));
-        StoreNarrow(to + i, kRectifies ? Max(y, Vec(0.0)) : y);
-      };
-      if (failures <= 2) {
-#pragma GCC unroll 4
-        for (int i = 0; i < kGroup; i += 64 / sizeof(T)) {
-          __builtin_prefetch(x + first + i + kWriteAhead);
-          __builtin_prefetch(to + first + i + kWriteAhead, 1);
-        }
-        if (last - first == kGroup) {
-#pragma GCC unroll 8
-          for (int i = 0; i < kGroup; i += kLanes) take(first + i);
-        } else {
-          for (int i = first; i < last; i += kLanes) take(Least(i, last - kLanes));
-        }
-        if (test.IsSettled(kMargin)) [[likely]] {
-          failures = 0;
-          continue;
-        }
-      }
-      ++failures;
-      list = SettleCarefully(x, map, first, last, rows.rectifies, to, row * length, list);
+    const Map<kByElement> map(rows.table + row, rows.pitch);
+    // After a few failures in a row, the data is likely full of zeros.
+    for (int64_t first = 0, failures = 0; first < length;) {
+      const int64_t failed =
+          has_nan ? SettleQuickly<T, kByElement, kRectifies, true>(x, map, first, length, to)
+                  : SettleQuickly<T, kByElement, kRectifies, false>(x, map, first, length, to);
+      if (failed == length) [[likely]]
+        break;
+      failures = failed == first ? failures + 1 : 1;
+      first = failures > 2 ? length : Least(failed + kGroup, length);
+      list = SettleCarefully<T, kByElement>(rows, row, static_cast<int>(failed),
+                                            static_cast<int>(first), list);
+      has_nan |= Any(IsNan(LoadNarrow(x + first - kLanes)));
     }
   }
   return static_cast<int>(list - unsettled);
@@ -114,14 +142,14 @@ int NormalizeVectors(const NormalizedRows rows, int* unsettled) {
 
 template <bool kByElement>
 int NormalizeAnyType(const NormalizedRows& rows, int* unsettled) {
-  double widened[kBatchNormBlock + kLanes];
-  double spill[2 * kBatchNormBlock];
+  double widened[kWidenedBlock + kLanes];
+  double spill[2 * kWidenedBlock];
   const int count = rows.rows * rows.length;
   Store(widened + count, Vec(0.0));
   RowRoutines::For<kIsa>().widen(rows.type, rows.x, 1, count, widened);
   int* list = unsettled;
   for (int row = 0, start = 0; row < rows.rows; ++row, start += rows.length) {
-    const Map<kByElement> map{rows.table + row, rows.pitch};
+    const Map<kByElement> map(rows.table + row, rows.pitch);
     const auto estimate_at = [&](int i) { return map.EstimateOf(Load(widened + start + i), i); };
     void* to = static_cast<std::byte*>(rows.to) + start * SizeOf(rows.type);
     for (int open = Settle(estimate_at, rows.length, {rows.type}, to, list, spill); open > 0;

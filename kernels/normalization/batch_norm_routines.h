@@ -25,12 +25,14 @@ struct NormalizedRows {
   bool rectifies;  // Only what it settles.
 };
 
-constexpr int kBatchNormBlock = 2048;
+constexpr int kBatchNormBlock = 8192;
+// For other types than float32 and float16, and for rows that are shorter than kMaxLanes.
+constexpr int kWidenedBlock = 2048;
 
 struct BatchNormRoutines {
   // Works out the last two rows of a table from the first three.
   void (*complete)(DataType type, double* table, int64_t pitch);
-  // Settles at most kBatchNormBlock elements, and returns the number that it lists in `unsettled`,
+  // Settles at most a block of elements, and returns the number that it lists in `unsettled`,
   // where some may stand twice.
   int (*normalize)(const NormalizedRows& rows, int* unsettled);
 

@@ -61,9 +61,12 @@ class Pooling {
 
   [[gnu::flatten]] static void Run(const Op op, const PoolBand band, void* to) {
     Down(band);
-    const auto slide = band.across.taps == 2   ? Across<2>
-                       : band.across.taps == 3 ? Across<3>
-                                               : Across<0>;
+    const PoolAxis& axis = band.across;
+    const auto slide = axis.stride == 1   ? OfTaps<1>(axis.taps)
+                       : axis.stride == 2 ? OfTaps<2>(axis.taps)
+                       : axis.stride == 3 ? Across<3, 0>
+                       : axis.stride == 4 ? Across<4, 0>
+                                          : Across<0, 0>;
     slide(op, band, static_cast<Element*>(to));
   }
 
@@ -143,8 +146,8 @@ class Pooling {
                                    (3 * kLane < 2 * kCount ? kLane : 3 * kLane - kCount)...);
   }
 
-  // The results of a vector of windows, of which `count` exist.
-  template <int kTaps>
+  // The results of a vector of windows, of which `count` exist. What is not known is zero.
+  template <int kStride, int kTaps>
   static Vector Windows(const Element* from, const PoolAxis& axis, int64_t count) {
     const auto slide = [&](const Element* first, const auto& get) {
       auto result = get(first);
@@ -153,12 +156,12 @@ class Pooling {
         result = Op::Combine(result, get(first + tap * axis.dilation));
       return result;
     };
-    if (axis.stride == 1) return slide(from, Get);
+    if constexpr (kStride == 1) return slide(from, Get);
     const auto at = [&](int vector) { return slide(from + vector * kCount, Get); };
     constexpr auto kEachLane = std::make_integer_sequence<int, kCount>();
-    if (axis.stride == 2) return EverySecond(at(0), at(1), kEachLane);
-    if (axis.stride == 3) return EveryThird(at(0), at(1), at(2), kEachLane);
-    if (axis.stride == 4) {
+    if constexpr (kStride == 2) return EverySecond(at(0), at(1), kEachLane);
+    if constexpr (kStride == 3) return EveryThird(at(0), at(1), at(2), kEachLane);
+    if constexpr (kStride == 4) {
       return EverySecond(EverySecond(at(0), at(1), kEachLane), EverySecond(at(2), at(3), kEachLane),
                          kEachLane);
     }
@@ -168,15 +171,22 @@ class Pooling {
     return Get(results);
   }
 
-  template <int kTaps>
-  static void Across(const Op op, const PoolBand band, Element* to) {
+  template <int kStride>
+  static auto OfTaps(int64_t taps) -> void (*)(Op, PoolBand, Element*) {
+    return taps == 2 ? Across<kStride, 2> : taps == 3 ? Across<kStride, 3> : Across<kStride, 0>;
+  }
+
+  template <int kStride, int kTaps>
+  [[gnu::flatten]] static void Across(const Op op, const PoolBand band, Element* to) {
     const PoolAxis& axis = band.across;
     const auto* from = static_cast<const Element*>(band.work);
     const Element* const last = to + band.rows * axis.outputs;
     for (int64_t row = band.first_row; to != last; to += axis.outputs, from += axis.room) {
       for (int64_t i = 0; i < axis.outputs; i += kCount) {
         const Vector values =
-            op.Finish(Windows<kTaps>(from + i * axis.stride, axis, axis.outputs - i), row, i);
+            op.Finish(Windows<kStride, kTaps>(from + i * (kStride == 0 ? axis.stride : kStride),
+                                              axis, axis.outputs - i),
+                      row, i);
         if (last - (to + i) >= kCount) [[likely]] {
           Put(to + i, values);
         } else {

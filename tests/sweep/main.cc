@@ -1,4 +1,4 @@
-// Checks the vectorised functions on every float32 input: assay_sweep [OPERATOR [STRIDE]].
+// Checks the vectorised functions on every float32 input: assay_sweep [OPERATOR [STRIDE [ISA]]].
 // libm screens each result, and MPFR decides where libm is near a midpoint or disagrees.
 
 #include <fmt/format.h>
@@ -18,7 +18,7 @@ uint32_t Bits(double value) {
   return std::bit_cast<uint32_t>(static_cast<float>(std::isnan(value) ? NAN : value));
 }
 
-int64_t Sweep(const oracle::UnaryFunction& function, int64_t stride) {
+int64_t Sweep(const oracle::UnaryFunction& function, int64_t stride, assay::kernels::Isa isa) {
   constexpr int64_t kChunk = 1 << 16;
   const assay::runtime::Node node{
       .op_type = function.op_type,
@@ -31,7 +31,7 @@ int64_t Sweep(const oracle::UnaryFunction& function, int64_t stride) {
     std::vector<float> inputs(kChunk);
     for (int64_t i = 0; i < kChunk; ++i)
       inputs[i] = std::bit_cast<float>(static_cast<uint32_t>(first + i * stride));
-    const assay::Tensor outputs = RunNode(node, {assay::Tensor::From({kChunk}, inputs)})[0];
+    const assay::Tensor outputs = RunNode(node, {assay::Tensor::From({kChunk}, inputs)}, isa)[0];
     for (size_t i = 0;
          const uint32_t got : outputs.Reinterpreted(assay::DataType::kUint32).values<uint32_t>()) {
       const double x = inputs[i++];
@@ -61,7 +61,8 @@ int main(int argc, char** argv) {
   int64_t wrong = 0;
   for (const oracle::UnaryFunction& function : oracle::UnaryFunctions()) {
     if (function.screen == nullptr || (only != "all" && only != function.op_type)) continue;
-    wrong += Sweep(function, argc > 2 ? std::max(1, std::stoi(argv[2])) : 1);
+    wrong += Sweep(function, argc > 2 ? std::max(1, std::stoi(argv[2])) : 1,
+                   assay::kernels::IsaNamed(argc > 3 ? argv[3] : ""));
     ++swept;
   }
   return swept > 0 && wrong == 0 ? 0 : 1;

@@ -16,7 +16,11 @@ Tensor LikeFirstInput(const Call& call, const Tensor& by_head) {
   return call[0].rank() == 4 ? by_head : JoinHeads(call, by_head);
 }
 
+// Absent if it would be all zeros.
 Tensor AttentionBias(const Call& call, int64_t queries, int64_t keys) {
+  if (!call.Has(3) && !call.Has(6) && !call.Flag("is_causal") &&
+      call.Int("left_window_size") == -1 && call.Int("right_window_size") == -1)
+    return {};
   const DataType type = call[0].type();
   const Tensor blocked = ScalarOf(type, -INFINITY);
   Tensor bias = call.Filled({queries, keys}, type, 0);
@@ -73,12 +77,11 @@ Tensors Attention(const Call& call) {
   const DataType type = query.type();
   const Tensor keys = AfterPast(call, call[4], ByHead(call, 1, "K", "kv_num_heads"));
   const Tensor values = AfterPast(call, call[5], ByHead(call, 2, "V", "kv_num_heads"));
-  const Tensor scale =
-      call.HasAttribute("scale")
-          ? ScalarOf(kFloat32, call.Float("scale"))
-          : call.Run("Reciprocal",
-                     {call.Run("Sqrt", {call.Cast(ListTensor({query.shape()[3]}), kFloat32)})});
-  const Tensor root = call.Cast(call.Run("Sqrt", {scale}), type);
+  // IEEE's square root and division round as Sqrt and Reciprocal do.
+  const float scale = call.HasAttribute("scale")
+                          ? call.Get<float>("scale")
+                          : 1 / std::sqrt(static_cast<float>(query.shape()[3]));
+  const Tensor root = ScalarOf(type, std::sqrt(scale));
   const Tensor transposed = Transposed(call, ForEachHead(call, keys, query.shape()[1]));
   Tensors stages(
       2, call.Run("MatMul", {call.Run("Mul", {query, root}), call.Run("Mul", {transposed, root})}));
@@ -86,16 +89,19 @@ Tensors Attention(const Call& call) {
     const Tensor cap = ScalarOf(type, call.Float("softcap"));
     stages[1] = call.Run("Mul", {call.Run("Tanh", {call.Run("Div", {stages[0], cap})}), cap});
   }
-  const View bias =
-      View(AttentionBias(call, query.shape()[2], keys.shape()[2])).BroadcastTo(stages[1].shape());
-  stages.push_back(call.Apply(Native::kAdd, stages[1], bias));
-  const Tensor weights =
-      call.Run("Softmax", {call.Cast(stages[2], call.Type("softmax_precision", type))});
-  const Tensor sees_nothing =
-      call.Run("Equal", {call.Fold(Native::kMax, bias, {3}), ScalarOf(type, -INFINITY)});
-  stages.push_back(call.Run("Where", {sees_nothing, ScalarOf(type, 0), call.Cast(weights, type)}));
-  return {LikeFirstInput(call, Mixed(call, stages[3], values)), keys, values,
-          stages[NormalizedAxis(call.Int("qk_matmul_output_mode"), 4, "qk_matmul_output_mode")]};
+  const Tensor bias = AttentionBias(call, query.shape()[2], keys.shape()[2]);
+  const int shown = NormalizedAxis(call.Int("qk_matmul_output_mode"), 4, "qk_matmul_output_mode");
+  // Adding zeros changes only the sign of a zero, which Softmax does not see.
+  const View spread = View(bias ? bias : ScalarOf(type, 0)).BroadcastTo(stages[1].shape());
+  stages.push_back(bias || shown == 2 ? call.Apply(Native::kAdd, stages[1], spread) : stages[1]);
+  stages.push_back(call.Cast(
+      call.Run("Softmax", {call.Cast(stages[2], call.Type("softmax_precision", type))}), type));
+  if (bias) {
+    const Tensor sees_nothing =
+        call.Run("Equal", {call.Fold(Native::kMax, spread, {3}), ScalarOf(type, -INFINITY)});
+    stages[3] = call.Run("Where", {sees_nothing, ScalarOf(type, 0), stages[3]});
+  }
+  return {LikeFirstInput(call, Mixed(call, stages[3], values)), keys, values, stages[shown]};
 }
 
 Tensor FlexAttention(const Call& call) {

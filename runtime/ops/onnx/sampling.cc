@@ -50,11 +50,16 @@ Tensor AffineGrid(const Call& call) {
   Expr point = theta.At(rank + 2, rank);
   for (int i = 0; i < rank; ++i) {
     const int axis = rank - i;  // x comes first.
-    const auto length = static_cast<double>(size[axis + 1]);
-    const Expr index = AlongAxis(Positions(call, size[axis + 1]), axis + 1, rank + 2);
-    const double divisor = aligns && length > 1 ? length - 1 : length;
-    const double centre = aligns && length == 1 && call.TakesOther("lone_point") ? -1 : length - 1;
-    point = point + theta.At(rank + 2, i) * (2.0 * index - centre) / divisor;
+    const int64_t length = size[axis + 1];
+    const int64_t centre = aligns && length == 1 && call.TakesOther("lone_point") ? -1 : length - 1;
+    const Tensor numerators = call.Produce({kInt64, {length}}, [&](Context&) {
+      Tensor values(kInt64, {length});
+      for (int64_t index = 0; int64_t & value : values.mutable_values<int64_t>())
+        value = 2 * index++ - centre;
+      return values;
+    });
+    const auto divisor = static_cast<double>(aligns && length > 1 ? length - 1 : length);
+    point = point + theta.At(rank + 2, i) * AlongAxis(numerators, axis + 1, rank + 2) / divisor;
   }
   return call.Copy(View(call.Round(point)).Permuted(Joined(Joined({0}, Iota(2, rank + 2)), {1})));
 }
