@@ -15,15 +15,19 @@ from onnx import helper
 
 PROGRAM = Path(__file__).parents[1] / "build/release/bin/assay"
 
-# Prints the seconds from loading to the end of the first run.
-COLD_ONNX_RUNTIME = """
-import sys, time, numpy, onnxruntime
+# Prints the seconds from loading to the end of the first run, and then those of the best later one.
+ONNX_RUNTIME = """
+import sys, time, timeit, numpy, onnxruntime
+onnxruntime.disable_telemetry_events()
 start = time.perf_counter()
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads, options.log_severity_level = 2, 4
-onnxruntime.InferenceSession(sys.argv[1], options).run(None, dict(numpy.load(sys.argv[2])))
+session, feed = onnxruntime.InferenceSession(sys.argv[1], options), dict(numpy.load(sys.argv[2]))
+session.run(None, feed)
 print(time.perf_counter() - start)
+print(min(timeit.repeat(lambda: session.run(None, feed), number=1, repeat=5)))
 """
+SAMPLES = 32
 
 
 def measure(*command: object) -> tuple[float, float, list[str]]:
@@ -33,22 +37,51 @@ def measure(*command: object) -> tuple[float, float, list[str]]:
         start = time.perf_counter()
         # GNU time, because a child of this process would inherit its peak.
         words = ["/usr/bin/time", "-f", "%M", *map(str, command)]
-        result = subprocess.run(words, capture_output=True, text=True, check=True)
+        result = subprocess.run(words, capture_output=True, text=True, check=False)
+        if result.returncode > 1:  # 1 is a verdict, and no error.
+            sys.exit(result.stderr)
         seconds.append(time.perf_counter() - start)
         megabytes.append(int(result.stderr.split()[-1]) / 1024)
         printed.append(result.stdout)
     return min(seconds), min(megabytes), printed
 
 
-def cold_start(model: Path) -> None:
+def commands(model: Path) -> None:
+    """Times a run and a data set beside ONNX Runtime, and other commands beside that run."""
     inputs = model.with_suffix(".inputs.npz")
-    seconds, peak, _ = measure(PROGRAM, "run", model, "-i", inputs, "--threads", 2)
-    _, their_peak, printed = measure(sys.executable, "-c", COLD_ONNX_RUNTIME, model, inputs)
-    theirs = min(map(float, printed))
+    _, their_peak, printed = measure(sys.executable, "-c", ONNX_RUNTIME, model, inputs)
+    cold, warm = np.min([[float(word) for word in text.split()] for text in printed], axis=0)
+    given = [model, "-i", inputs, "--threads", 2]
+    run, peak, _ = measure(PROGRAM, "run", *given)
     print(
-        f"{model.stem}: a cold run takes {seconds:.2f} s, {seconds / theirs:.2f} of ONNX Runtime's;"
+        f"{model.stem}: a cold run takes {run:.2f} s, {run / cold:.2f} of ONNX Runtime's;"
         f" the peak is {peak:.0f} MB, {peak / their_peak:.2f} of its with Python"
     )
+
+    Path("samples").mkdir()
+    for i in range(SAMPLES):
+        Path(f"samples/{i}.npz").symlink_to(inputs)
+    # A second run into the same folder would compute nothing.
+    script = 'rm -rf set; exec "$0" run "$1" --dataset samples --threads 2 -o set'
+    seconds, peak, _ = measure("sh", "-c", script, PROGRAM, model)
+    each = (seconds - run) / (SAMPLES - 1)
+    print(
+        f"  a sample of a data set takes {each / warm:.2f} of ONNX Runtime's warm run;"
+        f" the peak is {peak / their_peak:.2f} of its"
+    )
+
+    others: dict[str, list[object]] = {
+        "run --all": ["run", *given, "--all", "-o", "all"],
+        "compare": ["compare", "all", "all"],
+        "diagnose": ["diagnose", *given, "--vendor", "all"],
+        "inspect": ["inspect", model],
+        "extract": ["extract", *given, "-o", "part"],
+        "rewrite": ["rewrite", *given, "--target", "tensorrt", "-o", "rewritten.onnx"],
+        "verify": ["verify", *given, "--backend", "onnxruntime"],
+        "plan": ["plan", *given, "--mode", "int8"],
+    }
+    ratios = [f"{name} {measure(PROGRAM, *words)[0] / run:.1f}" for name, words in others.items()]
+    print("  in cold runs:", ", ".join(ratios))
 
 
 def chain(nodes: int, rows: int) -> onnx.ModelProto:
@@ -116,11 +149,16 @@ def comparison() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "models", nargs="*", type=Path, help="start these, each on its NAME.inputs.npz"
+        "models",
+        nargs="*",
+        type=Path,
+        help="time the commands on these, each on its NAME.inputs.npz",
     )
     models = [model.absolute() for model in parser.parse_args().models]
     for model in models:
-        cold_start(model)
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            commands(model)
     if models:
         return
     with tempfile.TemporaryDirectory() as folder:

@@ -9,6 +9,7 @@
 #include "analysis/sweep.h"
 #include "base/text.h"
 #include "bench/baselines.h"
+#include "bench/calls.h"
 #include "bench/limits.h"
 #include "runtime/exec/executor.h"
 #include "runtime/exec/random.h"
@@ -144,6 +145,7 @@ void RegisterAll() {
             {"mean", Random({64}, "mean")},
             {"var", Random({64}, "var", 0.1)}});
   RegisterBaselines();
+  RegisterCalls();
 }
 
 }  // namespace

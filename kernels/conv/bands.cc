@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "base/shape.h"
@@ -193,20 +194,27 @@ Tensor ComputeBands(const BandPlan& plan, const Tensor& x, int64_t work, Context
   return out;
 }
 
-void RefineWindow(const double* weights, int64_t stride, const double* window, const Shape& offsets,
-                  double bias, Target target, void* to, Context& context) {
-  const int64_t taps = std::ssize(offsets);
-  if (taps > 256) context.ThrowIfCancelled();
-  DoubleDouble sum{bias};
-  for (int64_t t = 0; t < taps; ++t) sum += DoubleDouble{weights[t * stride] * window[offsets[t]]};
-  if (TryRound(sum, target, to)) {
-    ++context.counters.second_tier;
+void WindowRefiner::Refine(const double* window, void* to) {
+  const int64_t taps = std::ssize(offsets_);
+  if (taps > 256) context_.ThrowIfCancelled();
+  const auto is_same = [&](int64_t offset) { return window[offset] == last_window_[offset]; };
+  if (last_window_ != nullptr && std::ranges::all_of(offsets_, is_same)) {
+    std::memmove(to, last_result_, SizeOf(target_.type));
+    return;
+  }
+  last_window_ = window;
+  last_result_ = to;
+  DoubleDouble sum{bias_};
+  for (int64_t t = 0; t < taps; ++t)
+    sum += DoubleDouble{weights_[t * stride_] * window[offsets_[t]]};
+  if (TryRound(sum, target_, to)) {
+    ++context_.counters.second_tier;
     return;
   }
   ExactSum exact;
-  exact.AddProduct(bias, 1);
-  for (int64_t t = 0; t < taps; ++t) exact.AddProduct(weights[t * stride], window[offsets[t]]);
-  RoundExactly([&] { return exact.Value(); }, target, to, context);
+  exact.AddProduct(bias_, 1);
+  for (int64_t t = 0; t < taps; ++t) exact.AddProduct(weights_[t * stride_], window[offsets_[t]]);
+  RoundExactly([&] { return exact.Value(); }, target_, to, context_);
 }
 
 }  // namespace assay::kernels

@@ -152,8 +152,31 @@ inline double RelativeErrorOfWindow(int64_t taps) {
   return static_cast<double>(taps + 3) * kRoundoff * 1.001;
 }
 
-// Rounds bias + the sum of weights[t * stride] * window[offsets[t]] in the later tiers.
-void RefineWindow(const double* weights, int64_t stride, const double* window, const Shape& offsets,
-                  double bias, Target target, void* to, Context& context);
+// Rounds bias + the sum of weights[t * stride] * window[offsets[t]] in the later tiers. In a flat
+// part of an image one tie repeats many times, so a window like the one before takes its result.
+class WindowRefiner {
+ public:
+  WindowRefiner(const double* weights, int64_t stride, const Shape& offsets, double bias,
+                Target target, Context& context)
+      : weights_(weights),
+        stride_(stride),
+        offsets_(offsets),
+        bias_(bias),
+        target_(target),
+        context_(context) {}
+
+  // The window and the result of the call before must still be in place.
+  void Refine(const double* window, void* to);
+
+ private:
+  const double* weights_;
+  int64_t stride_;
+  const Shape& offsets_;
+  double bias_;
+  Target target_;
+  Context& context_;
+  const double* last_window_ = nullptr;
+  const void* last_result_ = nullptr;
+};
 
 }  // namespace assay::kernels

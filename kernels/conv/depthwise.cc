@@ -101,11 +101,11 @@ class StencilWorker : BandWorker {
                                     magnitudes + room_);
       });
     }
-    for (const int i : std::span(unsettled_.data(), open)) {
-      RefineWindow(stencil.weights, 1,
-                   stencil.places + i / stencil.columns * stencil.row_stride + i % stencil.columns,
-                   plan_.offsets, bias, target_, to + i * size_, context_);
-    }
+    WindowRefiner refiner(stencil.weights, 1, plan_.offsets, bias, target_, context_);
+    const auto columns = static_cast<int>(stencil.columns);
+    for (const int i : std::span(unsettled_.data(), open))
+      refiner.Refine(stencil.places + i / columns * stencil.row_stride + i % columns,
+                     to + i * size_);
     if (plan_.filters.rectifies) sum_routines_.rectify(target_.type, to, count);
   }
 

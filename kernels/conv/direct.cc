@@ -148,11 +148,11 @@ class StripWorker : BandWorker {
         estimates.exact_below = exact_below;
         return sum_routines_.settle(estimates, count, target_, results_, unsettled_, spill_);
       });
-      for (const int i : std::span(unsettled_, open)) {
-        RefineWindow(strips_.weights + first * strips_.depth + filter - first, last - first,
-                     strips_.stage + windows_.corners[i / lanes] + i % lanes, plan_.offsets,
-                     estimates.addend, target_, results_ + i * size_, context_);
-      }
+      WindowRefiner refiner(strips_.weights + first * strips_.depth + filter - first, last - first,
+                            plan_.offsets, estimates.addend, target_, context_);
+      for (const int i : std::span(unsettled_, open))
+        refiner.Refine(strips_.stage + windows_.corners[i / lanes] + i % lanes,
+                       results_ + i * size_);
       if (strips_.rectifies) sum_routines_.rectify(target_.type, results_, count);
       std::byte* to = static_cast<std::byte*>(strips_.to) + filter * strips_.to_stride * size_;
       for (int64_t v = 0; v < routines_.vectors; ++v)

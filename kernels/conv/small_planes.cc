@@ -73,15 +73,17 @@ class PlaneWorker {
     if (open > most) return SettleCarefully(biases, to);
     for (const int i : std::span(unsettled_.data(), open)) {
       const int lane = i / group_.outputs;
-      Refine(lane, i % group_.outputs, biases[lane], to + i * size_);
+      RefinerOf(lane, biases[lane]).Refine(WindowAt(lane, i % group_.outputs), to + i * size_);
       if (plan_.filters.rectifies) sum_routines_.rectify(target_.type, to + i * size_, 1);
     }
   }
 
  private:
-  void Refine(int lane, int output, double bias, std::byte* to) const {
-    RefineWindow(group_.weights + lane, routines_.lanes, &stage_[plan_.corners[output] + lane],
-                 plan_.offsets, bias, target_, to, run_.context);
+  WindowRefiner RefinerOf(int lane, double bias) const {
+    return {group_.weights + lane, routines_.lanes, plan_.offsets, bias, target_, run_.context};
+  }
+  const double* WindowAt(int lane, int output) const {
+    return &stage_[plan_.corners[output] + lane];
   }
 
   void SettleCarefully(const double* biases, std::byte* to) {
@@ -109,8 +111,9 @@ class PlaneWorker {
         estimates.exact_below = exact_below;
         return sum_routines_.settle(estimates, count, target_, to, unsettled_.data(), spill);
       });
+      WindowRefiner refiner = RefinerOf(lane, biases[lane]);
       for (const int i : std::span(unsettled_.data(), open))
-        Refine(lane, i, biases[lane], to + i * size_);
+        refiner.Refine(WindowAt(lane, i), to + i * size_);
       if (plan_.filters.rectifies) sum_routines_.rectify(target_.type, to, count);
     }
   }

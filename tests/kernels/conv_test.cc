@@ -353,6 +353,23 @@ TEST(Conv, RefinesWhatFloat64RoundsOntoATie) {
   }
 }
 
+// Each window of the flat part is a tie, which one differing pixel tips where it is in the window.
+TEST(Conv, RepeatsATieOnlyForTheSameWindow) {
+  for (const auto& [channels, filters, side] :
+       {std::array<int64_t, 3>{1, 1, 20}, {8, 8, 9}, {1, 6, 20}}) {
+    std::vector<float> x(channels * side * side, 1);
+    x[side * side / 2] = 0x1.000002p0F;
+    std::vector<float> weights;
+    for (int64_t i = 0; i < filters; ++i)
+      weights.insert(weights.end(), {1, 0x1p-24F, 0x1p-70F, -0x1p-70F});
+    Tiers tiers;
+    ExpectOracle(Tensor::From({1, channels, side, side}, x),
+                 Tensor::From({filters, 1, 2, 2}, weights), {},
+                 {{1, 1}, {0, 0, 0, 0}, {1, 1}, channels}, tiers);
+    EXPECT_GT(tiers.second, 0);
+  }
+}
+
 // The sum starts just below a tie, and float64 drops each later term, which together pass it.
 TEST(Conv, AllowsForARoundingAtEveryTap) {
   for (const int64_t filters : {1, 3}) {
