@@ -32,8 +32,8 @@ def onnx_runners(
 
 def best_times(runners: dict[str, Runner], threads: int, seconds: float) -> dict[str, float]:
     """Takes turns, so that a busy moment hurts all alike."""
-    # One thread is timed by its use of the CPU, which other processes disturb less.
-    clock = time.thread_time if threads == 1 else time.perf_counter
+    # A virtual machine's clock of a thread's CPU time can lose whole runs, so it is not used.
+    clock = time.perf_counter
     turn = min(0.02, seconds / 8)
     best = dict.fromkeys(runners, math.inf)
     deadline = clock() + seconds

@@ -78,22 +78,47 @@ BinaryLoop Binary(Native operation, DataType type) {
   return nullptr;
 }
 
+// Between float32 and float16, where the CPU can, without the detour through float64.
+#if defined(__F16C__) && !defined(ASSAY_ISA_IS_PORTABLE)
+constexpr int kCastLanes = 8;
+
+__m256 CanonicalFloats(__m256 x) {
+  const __m256 nan = _mm256_set1_ps(static_cast<float>(kNan));
+  return _mm256_blendv_ps(x, nan, _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
+}
+
+void CastVector(const float* from, Float16* to) {
+  _mm_storeu_si128(
+      reinterpret_cast<__m128i*>(to),
+      _mm256_cvtps_ph(CanonicalFloats(_mm256_loadu_ps(from)), _MM_FROUND_TO_NEAREST_INT));
+}
+
+void CastVector(const Float16* from, float* to) {
+  const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  _mm256_storeu_ps(to, CanonicalFloats(_mm256_cvtph_ps(halves)));
+}
+#else
+constexpr int kCastLanes = kLanes;
+
+template <class From, class To>
+void CastVector(const From* from, To* to) {
+  const Vec value = CanonicalNan(LoadNarrow(from));
+#ifndef ASSAY_ISA_IS_PORTABLE
+  if constexpr (std::is_same_v<To, Float16>) return StoreHalvesOfFloats(to, value);
+#endif
+  StoreNarrow(to, value);
+}
+#endif
+
 // The last vector is a copy.
 template <class From, class To>
 void CastVectors(const From* from, int64_t count, To* to) {
-  const auto cast = [](const From* x, To* y) {
-    const Vec value = CanonicalNan(LoadNarrow(x));
-#ifndef ASSAY_ISA_IS_PORTABLE
-    if constexpr (std::is_same_v<To, Float16>) return StoreHalvesOfFloats(y, value);
-#endif
-    StoreNarrow(y, value);
-  };
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) cast(from + i, to + i);
-  From rest[kLanes] = {};
-  To results[kLanes];
+  for (; i + kCastLanes <= count; i += kCastLanes) CastVector(from + i, to + i);
+  From rest[kCastLanes] = {};
+  To results[kCastLanes];
   __builtin_memcpy(rest, from + i, (count - i) * sizeof(From));
-  cast(rest, results);
+  CastVector(rest, results);
   __builtin_memcpy(to + i, results, (count - i) * sizeof(To));
 }
 

@@ -1,5 +1,7 @@
 // Plain loops without branches, which the compiler vectorises for each instruction set.
 
+#include <utility>
+
 #include "kernels/elementwise/steps_routines.h"
 #include "kernels/rounding/convert.simd.h"
 #include "kernels/simd/keys.h"
@@ -8,6 +10,20 @@ namespace assay::kernels {
 namespace ASSAY_ISA {
 namespace {
 
+// Only AVX-512 has an instruction that narrows lanes. Without one, GCC converts each by itself.
+template <class T, class Words, int... kLane>
+void StoreLowParts(T* to, Words words, std::integer_sequence<int, kLane...> /*lanes*/) {
+  using Results [[gnu::vector_size(sizeof...(kLane) * sizeof(T))]] = T;
+#ifdef __AVX512F__
+  const auto parts = __builtin_convertvector(words, Results);
+#else
+  using Parts [[gnu::vector_size(sizeof(Words))]] = T;
+  const auto all = __builtin_bit_cast(Parts, words);
+  const Results parts = __builtin_shufflevector(all, all, (kLane * (4 / sizeof(T)))...);
+#endif
+  __builtin_memcpy(to, &parts, sizeof(parts));
+}
+
 // Adding 1.5 * 2^23 rounds a small number to an integer, and leaves that in the low bits. Rounding
 // commutes with a clamp between whole numbers.
 template <class T>
@@ -15,7 +31,6 @@ void ToStepsOf(const float* x, int64_t count, Steps steps, T* to) {
   constexpr int kCount = kVectorBytes / sizeof(float);
   using Floats [[gnu::vector_size(kVectorBytes)]] = float;
   using Words [[gnu::vector_size(kVectorBytes)]] = int32_t;
-  using Results [[gnu::vector_size(kCount * sizeof(T))]] = T;
   constexpr float kRange = 1 << 8 * sizeof(T);
   const Floats of_nan = Floats{} - steps.zero_point;
   const Floats lowest = of_nan + (std::is_signed_v<T> ? -kRange / 2 : 0);
@@ -28,9 +43,8 @@ void ToStepsOf(const float* x, int64_t count, Steps steps, T* to) {
     y = y == y ? y : of_nan;  // NOLINT(misc-redundant-expression)
     y = y > lowest ? y : lowest;
     y = y < highest ? y : highest;
-    const auto whole =
-        __builtin_convertvector(__builtin_bit_cast(Words, y + 0x1.8p23F) + zero_point, Results);
-    __builtin_memcpy(results, &whole, sizeof(whole));
+    StoreLowParts(results, __builtin_bit_cast(Words, y + 0x1.8p23F) + zero_point,
+                  std::make_integer_sequence<int, kCount>());
   };
   // The last vector overlaps the one before, or is a copy.
   if (count >= kCount) {
