@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "base/types.h"
 #include "kernels/elementwise/carrier.h"
-#include "kernels/elementwise/runs.h"
+#include "kernels/elementwise/run_loop.h"
 #include "kernels/layout/copy.h"
 #include "kernels/layout/pieces.h"
 #include "kernels/layout/reduction.h"

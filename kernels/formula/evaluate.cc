@@ -22,15 +22,6 @@ namespace {
 
 constexpr int64_t kGrain = int64_t{4} * kQuickRun;
 
-// Calls `body(first, count)` for each group that QuickRoutines::round has left open.
-template <class Body>
-void ForEachOpenGroup(uint64_t open, int64_t first, int count, const Body& body) {
-  for (; open != 0; open &= open - 1) {
-    const int start = std::countr_zero(open) * kQuickGroup;
-    body(first + start, std::min(kQuickGroup, count - start));
-  }
-}
-
 // The tiers after the first, on one thread.
 class Refiner {
  public:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <functional>
 #include <optional>
 
@@ -13,6 +15,15 @@ namespace assay::kernels {
 
 // The formula's exact value, rounded once.
 Tensor Evaluate(const Expr& formula, Target target, Context& context);
+
+// Calls `body(first, count)` for each group that QuickRoutines::round has left open.
+template <class Body>
+void ForEachOpenGroup(uint64_t open, int64_t first, int count, const Body& body) {
+  for (; open != 0; open &= open - 1) {
+    const int start = std::countr_zero(open) * kQuickGroup;
+    body(first + start, std::min(kQuickGroup, count - start));
+  }
+}
 
 // A formula of one element, in which all else is a number.
 struct Function {

@@ -1,6 +1,7 @@
 #include "runtime/exec/chains.h"
 
 #include <algorithm>
+#include <variant>
 
 #include "kernels/rounding/element.h"
 
@@ -8,28 +9,44 @@ namespace assay::runtime {
 namespace {
 
 using kernels::Chain;
+using kernels::Curve;
 using kernels::Native;
 
 constexpr int kMostLinks = 16;
 
-// The operation that a step's definition applies first. None if it cannot be in a chain.
-std::optional<Native> NativeOf(const Step& step) {
-  using enum Native;
-  static const std::pair<const Operator*, Native> kOperations[] = {
-      {FindOperator("Add"), kAdd},      {FindOperator("Sub"), kSubtract},
-      {FindOperator("Mul"), kMultiply}, {FindOperator("Div"), kDivide},
-      {FindOperator("Max"), kMax},      {FindOperator("Min"), kMin},
-      {FindOperator("Relu"), kMax},     {FindOperator("Clip"), kMax}};
-  const auto* found = std::ranges::find(kOperations, step.op, [](auto& row) { return row.first; });
+// What the definitions of these operators do to float32. Relu's second operand is zero, and Clip
+// goes on with a Min.
+struct Chainable {
+  const Operator* op;
+  size_t inputs;
+  std::variant<Native, Curve> function;
+};
+
+// Null if the step cannot be in a chain.
+const Chainable* ChainableOf(const Step& step) {
+  static const Chainable kChainables[] = {{FindOperator("Add"), 2, Native::kAdd},
+                                          {FindOperator("Sub"), 2, Native::kSubtract},
+                                          {FindOperator("Mul"), 2, Native::kMultiply},
+                                          {FindOperator("Div"), 2, Native::kDivide},
+                                          {FindOperator("Max"), 2, Native::kMax},
+                                          {FindOperator("Min"), 2, Native::kMin},
+                                          {FindOperator("Relu"), 1, Native::kMax},
+                                          {FindOperator("Clip"), 3, Native::kMax},
+                                          {FindOperator("Erf"), 1, Curve::kErf},
+                                          {FindOperator("Exp"), 1, Curve::kExp},
+                                          {FindOperator("HardSwish"), 1, Curve::kHardSwish},
+                                          {FindOperator("Sigmoid"), 1, Curve::kSigmoid},
+                                          {FindOperator("Tanh"), 1, Curve::kTanh}};
+  const Chainable* found = std::ranges::find(kChainables, step.op, &Chainable::op);
   const Node& node = *step.node;
-  // Attributes, and opsets before 8, bring other rules for broadcasting and for bounds.
-  if (found == std::end(kOperations) || !step.reads_data || !node.attributes.empty() ||
-      node.opset < 8 || node.precision != Precision::kFloat32 || step.outputs.size() != 1 ||
-      step.outputs[0] == kNoSlot || std::ranges::count(step.inputs, kNoSlot) > 0)
-    return {};
-  const size_t inputs = node.op_type == "Relu" ? 1 : node.op_type == "Clip" ? 3 : 2;
-  if (step.inputs.size() != inputs || (inputs == 3 && node.opset < 11)) return {};
-  return found->second;
+  // Attributes and old opsets bring other rules for broadcasting and for bounds.
+  const bool is_plain = found != std::end(kChainables) && node.attributes.empty() &&
+                        node.opset >= (found->inputs == 3 ? 11 : 8) &&
+                        node.precision == Precision::kFloat32 && step.reads_data &&
+                        step.inputs.size() == found->inputs &&
+                        std::ranges::count(step.inputs, kNoSlot) == 0 && step.outputs.size() == 1 &&
+                        step.outputs[0] != kNoSlot;
+  return is_plain ? found : nullptr;
 }
 
 const Tensor& OperandAt(int slot, const Values& values) {
@@ -42,8 +59,7 @@ bool IsFloat32Array(const Tensor& x) { return x && x.is_array() && x.type() == D
 }  // namespace
 
 bool Chains::Found::TryAdd(const Step& step, const Values& values) {
-  const std::optional<Native> operation = NativeOf(step);
-  if (!operation || chain.size() >= kMostLinks) return false;
+  if (ChainableOf(step) == nullptr || chain.size() >= kMostLinks) return false;
   const bool is_clip = step.inputs.size() == 3;
   std::vector<Chain::Input> inputs;
   bool continues = results.empty();
@@ -61,11 +77,23 @@ bool Chains::Found::TryAdd(const Step& step, const Values& values) {
     inputs.push_back(chain.AddOperand(x.shape()));
     operands.push_back(slot);
   }
-  if (!continues || !chain.TryLink(*operation, inputs[0], inputs[1]) ||
-      (is_clip && !chain.TryLink(Native::kMin, {true, chain.size() - 1}, inputs[2])))
-    return false;
+  if (!continues || !TryLink(step, inputs)) return false;
   results.emplace_back(step.outputs[0], chain.size() - 1);
   return true;
+}
+
+bool Chains::Found::TryLink(const Step& step, const std::vector<Chain::Input>& inputs) {
+  const std::variant<Native, Curve> function = ChainableOf(step)->function;
+  if (const auto* curve = std::get_if<Curve>(&function)) {
+    return chain.TryLink(*curve, inputs[0], [&step](const Tensor& x, kernels::Context& context) {
+      Environment own;
+      own.context.isa = context.isa;
+      own.context.cancelled = context.cancelled;
+      return Invoke(*step.op, *step.node, {x}, own)[0];
+    });
+  }
+  return chain.TryLink(std::get<Native>(function), inputs[0], inputs[1]) &&
+         (inputs.size() == 2 || chain.TryLink(Native::kMin, {true, chain.size() - 1}, inputs[2]));
 }
 
 bool Chains::Found::Fits(Entries all, const Values& values) const {
@@ -105,7 +133,8 @@ size_t Chains::Run(Entries entries, Values& values, kernels::Context& context) {
   if (!note.may_start.has_value()) {
     const auto next = std::ranges::find_if(
         entries.subspan(1), [](const Schedule::Entry& entry) { return entry.step->reads_data; });
-    note.may_start = NativeOf(*entries[0].step) && next != entries.end() && NativeOf(*next->step) &&
+    note.may_start = ChainableOf(*entries[0].step) != nullptr && next != entries.end() &&
+                     ChainableOf(*next->step) != nullptr &&
                      std::ranges::count(next->step->inputs, entries[0].step->outputs[0]) > 0;
   }
   if (!*note.may_start) return 0;

@@ -1,11 +1,11 @@
 #pragma once
 
-// Arithmetic on float32 tensors, such as a written-out HardSwish or a sum and its Relu, spends its
+// Arithmetic on float32 tensors, such as a written-out SiLU or a sum and its Relu, spends its
 // time on memory. Steps that follow each other and pass on their results are run as one chain.
 
 #include <span>
 
-#include "kernels/elementwise/runs.h"
+#include "kernels/formula/chain.h"
 #include "runtime/exec/values.h"
 
 namespace assay::runtime {
@@ -25,6 +25,7 @@ class Chains {
   // A chain, for as long as its operands keep their shapes.
   struct Found {
     bool TryAdd(const Step& step, const Values& values);
+    bool TryLink(const Step& step, const std::vector<kernels::Chain::Input>& inputs);
     bool Fits(Entries entries, const Values& values) const;
 
     kernels::Chain chain;

@@ -114,6 +114,25 @@ def test_a_chain_of_arithmetic_rounds_each_node(seed):
             assert_same_bits(result, values[name])
 
 
+@pytest.mark.parametrize("op_type", ["Erf", "Exp", "HardSwish", "Sigmoid", "Tanh"])
+def test_a_curve_in_a_chain_gives_what_it_gives_alone(op_type):
+    """Among so many values, some lie too near a midpoint for the curve's own loop."""
+    x = np.random.default_rng(0).standard_normal(3_000_001, np.float32) * 4
+    x[:8] = 0.0, -0.0, np.inf, -np.inf, np.nan, 1e-40, -200, 200
+    chained = f"(float[N] x) => (c, y) {{ h = Mul(x, half) c = {op_type}(h) y = Mul(h, c) }}"
+    alone = model_of(f"(float[N] h) => (c) {{ c = {op_type}(h) }}", 22).SerializeToString()
+    h = x * np.float32(0.5)
+    c = assay.Executor(alone).run(None, {"h": h})[0]
+    with np.errstate(all="ignore"):
+        y = np.where(np.isnan(h * c), np.float32(np.nan), h * c)
+    for isa in ISAS:
+        model = model_of(chained, 22, half=np.float32(0.5)).SerializeToString()
+        executor = assay.Executor(model, isa=isa)
+        assert_same_bits(executor.run(["y"], {"x": x})[0], y)
+        for result, expected in zip(executor.run(None, {"x": x}), (c, y), strict=True):
+            assert_same_bits(result, expected)
+
+
 @pytest.mark.parametrize("kernel", CONVS)
 def test_a_plan_serves_other_data_shapes_and_weights(kernel):
     shape, taps, attributes = CONVS[kernel]
