@@ -21,7 +21,7 @@ bool Suits(const Sampler& sampler, int64_t points) {
   };
   return has_vectors(sampler.x.type()) && has_vectors(sampler.grid.type()) &&
          rules.mode == SamplingRules::Mode::kLinear && !rules.clamps_point &&
-         rules.padding != SamplingRules::Padding::kReflection && points >= kPlanarPoints &&
+         rules.padding != SamplingRules::Padding::kReflection && points >= kMaxLanes &&
          shape.size() == 4 && shape[1] <= kMostChannels && std::min(shape[2], shape[3]) >= 2 &&
          std::max(shape[2], shape[3]) <= kLongestPlanarAxis && shape[2] * shape[3] <= INT32_MAX;
 }
@@ -45,16 +45,17 @@ bool TryPlanar(const Sampler& sampler, int64_t image, Tensor& out, Context& cont
   };
   const auto sample = RoutinesFor<PlanarRoutines>(context.isa).sample;
   std::atomic<bool> declined = false;
-  const int64_t blocks = points / kPlanarPoints;
-  ParallelFor(context, blocks, 128, [&](int64_t first, int64_t last) {
+  const int64_t count = std::min<int64_t>(points, kPlanarPoints);
+  const int64_t blocks = points / count;
+  const auto compute = [&](int64_t first, int64_t last) {
     // The last block overlaps the one before, so one thread takes both.
     const int64_t end = last == blocks ? points : last * kPlanarPoints;
     int64_t allowance = 16 * kToleratedShare;
     for (int64_t next = first * kPlanarPoints; next < end && !declined; next += kPlanarPoints) {
-      const int64_t point = std::min(next, end - kPlanarPoints);
+      const int64_t point = std::min(next, end - count);
       uint64_t open[kMostChannels];
-      sample(planes, ElementAt(sampler.grid, 2 * (image * points + point)), result_at(0, point),
-             points, open);
+      sample(planes, ElementAt(sampler.grid, 2 * (image * points + point)), static_cast<int>(count),
+             result_at(0, point), points, open);
       allowance += kPlanarPoints;
       for (int64_t channel = 0; channel < planes.channels; ++channel) {
         allowance -= std::popcount(open[channel]) * kToleratedShare;
@@ -65,7 +66,8 @@ bool TryPlanar(const Sampler& sampler, int64_t image, Tensor& out, Context& cont
       }
       if (allowance < 0) declined = true;
     }
-  });
+  };
+  ParallelFor(context, blocks, 128, std::cref(compute));
   return !declined;
 }
 

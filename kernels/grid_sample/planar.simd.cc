@@ -52,7 +52,8 @@ template <class T>
 
 // Two neighbouring elements inside an axis, which include every tap that adds a term.
 struct Neighbours {
-  Vec index;  // Of the first.
+  Vec index;     // Of the first.
+  Vec distance;  // From it.
   Pair weights;
 };
 
@@ -70,25 +71,31 @@ struct Neighbours {
   const Vec distance = p - index;
   const Mask is_exact = (p - centre == from_centre) & !IsNan(g);
   return {index,
+          distance,
           {Select(is_exact, Max(Vec(1.0) - Abs(distance), Vec(0.0)), Vec(kNan)),
            Max(Min(distance, Vec(2.0) - distance), Vec(0.0))}};
 }
 
+// The last vector of points overlaps the one before, but has its own place here.
 struct alignas(64) PlanarTaps {
   double weights[4][kPlanarPoints];
+  double distances[2][kPlanarPoints];
   int32_t offsets[kPlanarPoints];
 };
 
 constexpr auto kEachLane = std::make_integer_sequence<int, kLanes>();
 
 template <class T>
-void FindPlanarTaps(const Planes planes, const T* grid, PlanarTaps& taps) {
-  for (int p = 0; p < kPlanarPoints; p += kLanes) {
+void FindPlanarTaps(const Planes planes, const T* grid, int count, PlanarTaps& taps) {
+  for (int p = 0; p < count; p += kLanes) {
+    const T* const from = grid + 2 * Least(p, count - kLanes);
     __builtin_prefetch(grid + 2 * p + kWriteAhead);
-    const Pair g = LoadPairs<T>([&](int lane) { return grid + 2 * (p + lane); }, kEachLane);
-    const auto [column, across] = NeighboursOf(planes, planes.width, g.first);
-    const auto [row, down] = NeighboursOf(planes, planes.height, g.second);
+    const Pair g = LoadPairs<T>([&](int lane) { return from + 2 * lane; }, kEachLane);
+    const auto [column, rightward, across] = NeighboursOf(planes, planes.width, g.first);
+    const auto [row, downward, down] = NeighboursOf(planes, planes.height, g.second);
     StoreNarrow(taps.offsets + p, MulAdd(row, Vec(static_cast<double>(planes.width)), column));
+    Store(taps.distances[0] + p, rightward);
+    Store(taps.distances[1] + p, downward);
     Store(taps.weights[0] + p, down.first * across.first);
     Store(taps.weights[1] + p, down.first * across.second);
     Store(taps.weights[2] + p, down.second * across.first);
@@ -96,8 +103,19 @@ void FindPlanarTaps(const Planes planes, const T* grid, PlanarTaps& taps) {
   }
 }
 
+// Pixel values and float16 grids make many ties, whose sums are proved exact: see exactness.h. The
+// weights are multiples of the product of the distances' quanta, and exact if that is 2^-52 or
+// more.
+Vec ExactBelow(const PlanarTaps& found, int p, const Vec (&taps)[4]) {
+  const Vec of_weights = Min(Quantum(Load(found.distances[0] + p)), Vec(1.0)) *
+                         Min(Quantum(Load(found.distances[1] + p)), Vec(1.0));
+  const Vec of_taps =
+      Min(Min(Quantum(taps[0]), Quantum(taps[1])), Min(Quantum(taps[2]), Quantum(taps[3])));
+  return Select(of_weights < Vec(0x1p-52), Vec(0.0), of_weights * of_taps * Vec(0x1p52));
+}
+
 template <class T>
-void SamplePlanes(const Planes planes, const PlanarTaps& found, T* to, int64_t to_stride,
+void SamplePlanes(const Planes planes, const PlanarTaps& found, int count, T* to, int64_t to_stride,
                   uint64_t* open) {
   const auto& weights = found.weights;
   const int32_t* offsets = found.offsets;
@@ -105,7 +123,8 @@ void SamplePlanes(const Planes planes, const PlanarTaps& found, T* to, int64_t t
   for (int64_t channel = 0; channel < planes.channels; ++channel) {
     const T* lower = upper + planes.width;
     uint64_t unsettled = 0;
-    for (int p = 0; p < kPlanarPoints; p += kLanes) {
+    for (int p = 0; p < count; p += kLanes) {
+      const int64_t point = Least(p, count - kLanes);
       // Scattered points leave gaps, unless there are several of them for each cache line.
 #pragma GCC unroll 4
       for (int lane = 0; lane < kLanes; lane += 2)
@@ -129,7 +148,7 @@ void SamplePlanes(const Planes planes, const PlanarTaps& found, T* to, int64_t t
         radius = magnitude * Vec(kRelativeError);
       };
       add_up();
-      if (StoreAndCompare(to + p, sum - radius, sum + radius) == kAllLanes) [[likely]]
+      if (StoreAndCompare(to + point, sum - radius, sum + radius) == kAllLanes) [[likely]]
         continue;
 
         // A tap without weight adds no term. Any other that is not finite makes the sum so,
@@ -138,18 +157,11 @@ void SamplePlanes(const Planes planes, const PlanarTaps& found, T* to, int64_t t
       for (int t = 0; t < 4; ++t)
         taps[t] = Select(Load(weights[t] + p) == Vec(0.0), Vec(0.0), taps[t]);
       add_up();
-      // A float16 grid makes many ties. Its weights are multiples of 2^-50, so they are exact, and
-      // the sum may be proved so: see exactness.h.
-      if (planes.grid_type == DataType::kFloat16) {
-        Vec quantum(kInfinity);
-        for (int t = 0; t < 4; ++t)
-          quantum = Min(quantum, Quantum(Load(weights[t] + p)) * Quantum(taps[t]));
-        radius = Select(radius < quantum * Vec(0x1p52 * kRelativeError), Vec(0.0), radius);
-      }
+      radius = Select(radius < ExactBelow(found, p, taps) * Vec(kRelativeError), Vec(0.0), radius);
       const Mask is_special = (!IsFinite(sum)) & (!IsNan(Load(weights[0] + p)));
-      const unsigned settled = StoreAndCompare(to + p, sum - radius,
+      const unsigned settled = StoreAndCompare(to + point, sum - radius,
                                                Select(is_special, CanonicalNan(sum), sum + radius));
-      unsettled |= uint64_t{(settled | LaneBits(is_special)) ^ kAllLanes} << p;
+      unsettled |= uint64_t{(settled | LaneBits(is_special)) ^ kAllLanes} << point;
     }
     open[channel] = unsettled;
     upper += planes.height * planes.width;
@@ -157,16 +169,17 @@ void SamplePlanes(const Planes planes, const PlanarTaps& found, T* to, int64_t t
   }
 }
 
-void Sample(const Planes& planes, const void* grid, void* to, int64_t to_stride, uint64_t* open) {
+void Sample(const Planes& planes, const void* grid, int count, void* to, int64_t to_stride,
+            uint64_t* open) {
   PlanarTaps taps;
   if (planes.grid_type == DataType::kFloat32) {
-    FindPlanarTaps(planes, static_cast<const float*>(grid), taps);
+    FindPlanarTaps(planes, static_cast<const float*>(grid), count, taps);
   } else {
-    FindPlanarTaps(planes, static_cast<const Float16*>(grid), taps);
+    FindPlanarTaps(planes, static_cast<const Float16*>(grid), count, taps);
   }
   if (planes.type == DataType::kFloat32)
-    return SamplePlanes(planes, taps, static_cast<float*>(to), to_stride, open);
-  SamplePlanes(planes, taps, static_cast<Float16*>(to), to_stride, open);
+    return SamplePlanes(planes, taps, count, static_cast<float*>(to), to_stride, open);
+  SamplePlanes(planes, taps, count, static_cast<Float16*>(to), to_stride, open);
 }
 
 }  // namespace

@@ -25,8 +25,9 @@ struct Planes {
 };
 
 struct PlanarRoutines {
-  // Of kPlanarPoints points. Sets bit p of open[channel] if that result is left unsettled.
-  void (*sample)(const Planes& planes, const void* grid, void* to, int64_t to_stride,
+  // Of kMaxLanes to kPlanarPoints points. Sets bit p of open[channel] if that result is left
+  // unsettled.
+  void (*sample)(const Planes& planes, const void* grid, int count, void* to, int64_t to_stride,
                  uint64_t* open);
 
   template <Isa>

@@ -134,6 +134,7 @@ class RowWorker {
       map.mean = NAN;
       return std::any_of(row, row + count_, [](float x) { return std::isnan(x); });
     }
+    if (square == 0) return norm_.epsilon > 0;  // Then the mean is exact.
     return map.mean_error * map.mean_error < kRoundoff * variance;
   }
 

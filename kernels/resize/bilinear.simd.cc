@@ -1,6 +1,7 @@
 #include "kernels/resize/bilinear_routines.h"
 #include "kernels/resize/neighbours.simd.h"
 #include "kernels/resize/quotient.simd.h"
+#include "kernels/simd/keys.h"
 #include "kernels/simd/ordered.h"
 #include "kernels/simd/several.h"
 
@@ -37,6 +38,22 @@ struct Corners {
     }
     return smallest;
   }
+
+  // Whether in every lane the magnitudes but zero are less than 2^`binades` apart. It compares the
+  // upper halves of their bits as integers, for which a CPU has more units. Zero wraps to the top.
+  bool AreWithin(uint32_t binades) const {
+    using Halves [[gnu::vector_size(sizeof(Vec))]] = uint32_t;
+    Halves highest = {};
+    Halves lowest = ~highest;
+    for (const auto& row : values) {
+      for (const Vec value : row) {
+        const auto size = __builtin_bit_cast(Halves, ToBits(value) & uint64_t{0x7fffffff} << 32);
+        highest = size > highest ? size : highest;
+        lowest = size - 1 < lowest ? size - 1 : lowest;
+      }
+    }
+    return AreAllZero(highest - lowest > binades << 20);
+  }
 };
 
 // Rounds vectors of results, each by a bound from its own taps.
@@ -49,10 +66,13 @@ class CornerRounder {
         per_unit_(per_unit),
         has_ties_(has_ties),
         error_(per_unit.largest_magnitude * per_unit.relative_error * per_unit.reciprocal),
-        range_(per_unit.exact_below == 0 ? kInfinity : per_unit.largest_magnitude / kExactRange) {}
+        range_(per_unit.exact_below == 0 ? kInfinity : per_unit.largest_magnitude / kExactRange),
+        binades_(__builtin_ilogb(kExactRange / per_unit.largest_magnitude)) {}
 
   void Round(const Corners& corners, int64_t index, int lanes) const {
     const Vec sum = corners.Sum();
+    if (has_ties_ && lanes == kLanes && corners.AreWithin(binades_)) [[likely]]
+      return StoreNarrow(to_ + index, CanonicalNan(Quotient(sum, per_unit_)));
     const Vec largest = corners.Largest();
     if constexpr (std::is_same_v<T, float>) {
       if (!has_ties_ && lanes == kLanes) {
@@ -80,6 +100,7 @@ class CornerRounder {
   bool has_ties_;
   Vec error_;
   Vec range_;
+  uint32_t binades_;  // Of use only with `has_ties_`.
 };
 
 // Calls `body(from, ahead, corners, index)` for each row of the result, with its two input rows,
@@ -108,18 +129,21 @@ template <class T>
                                   bool has_ties) {
   const CornerRounder<T> rounder(rows, per_unit, has_ties);
   const int64_t channels = rows.channels;
+  const TapPair* const begin = rows.pixels + rows.first / channels;
   ForEachRow<T>(rows, [&](const auto& from, const auto& ahead, Corners corners, int64_t index) {
-    const int64_t end = index + rows.length;
-    for (const TapPair* pixel = rows.pixels; index < end; ++pixel, index += channels) {
+    const int64_t end = index + rows.last;
+    index += rows.first;
+    for (const TapPair* pixel = begin; index < end; ++pixel, index += channels) {
       const TapPair taps = *pixel;
       for (int t = 0; t < 2; ++t) corners.across[t] = Vec(taps.weights[t]);
       for (int64_t next = 0; next < channels; next += kLanes) {
         const int64_t channel = Least(next, channels - kLanes);
         Unrolled<4>([&](int k) {
-          const int64_t offset = taps.offsets[k % 2] + channel;
-          __builtin_prefetch(ahead[k / 2] + offset, 0, 2);
-          corners.values[k / 2][k % 2] = LoadNarrow(from[k / 2] + offset);
+          corners.values[k / 2][k % 2] = LoadNarrow(from[k / 2] + taps.offsets[k % 2] + channel);
         });
+        if (next % 16 == 0)
+          Unrolled<4>(
+              [&](int k) { __builtin_prefetch(ahead[k / 2] + taps.offsets[k % 2] + next, 0, 2); });
         rounder.Round(corners, index + channel, kLanes);
       }
     }
@@ -131,13 +155,14 @@ template <class T, class Window>
                                     bool has_ties) {
   const CornerRounder<T> rounder(rows, per_unit, has_ties);
   const int64_t length = rows.length;
-  const TapPairs* const end = rows.elements + (length + kMaxLanes - 1) / kMaxLanes;
+  const TapPairs* const begin = rows.elements + rows.first / kMaxLanes;
+  const TapPairs* const end = rows.elements + (rows.last + kMaxLanes - 1) / kMaxLanes;
   typename Window::Seen unused;
   ForEachRow<T>(rows, [&](const auto& from, const auto& ahead, Corners corners, int64_t index) {
-    for (const TapPairs* taps = rows.elements; taps != end; ++taps) {
+    for (const TapPairs* taps = begin; taps != end; ++taps) {
       Unrolled<2>([&](int row) {
         __builtin_prefetch(ahead[row] + taps->first, 0, 2);
-        __builtin_prefetch(ahead[row] + taps->first + 16, 0, 2);
+        if (Window::kIsWide) __builtin_prefetch(ahead[row] + taps->first + 16, 0, 2);
       });
       for (int lane = 0; lane < kMaxLanes && lane < length; lane += kLanes) {
         Unrolled<2>([&](int row) {

@@ -28,6 +28,9 @@ struct BilinearRows {
   int64_t first_row;
   int64_t count;
   int64_t length;
+  // The elements of each row to work on.
+  int64_t first;
+  int64_t last;
   // Either the channels fill a vector and each pixel has its taps, or each element has.
   int64_t channels;
   const TapPair* pixels;
@@ -40,7 +43,8 @@ struct BilinearRows {
 };
 
 struct BilinearRoutines {
-  // Of float32 or float16. `per_unit` is for inputs of magnitude 1, and `has_ties` only a hint.
+  // Of float32 or float16. `per_unit` is for inputs of magnitude 1, and `has_ties` needs
+  // whole weights that add up to at most 256.
   void (*round)(DataType type, const BilinearRows& rows, const Finishing& per_unit, bool has_ties);
 
   template <Isa>

@@ -188,7 +188,8 @@ Spread BoxInputs::Measure(double wanted) {
         rows_.extremes(x_.type(), run, count, largest_, smallest_);
       });
     }
-    const Spread quick{largest_, std::ldexp(smallest_, -InfoOf(x_.type()).precision)};
+    const double binade = std::bit_cast<double>(std::bit_cast<uint64_t>(smallest_) >> 52 << 52);
+    const Spread quick{largest_, std::ldexp(binade, 1 - InfoOf(x_.type()).precision)};
     if (quick.quantum > wanted * largest_ || wanted == 0 || IsHopeless()) return quick;
   }
   Spread spread{0, INFINITY};

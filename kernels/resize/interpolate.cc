@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/memory.h"
@@ -54,10 +56,11 @@ Finishing FinishingOf(const ResizeLayout& layout) {
 
 class BoxWorker {
  public:
-  BoxWorker(const Tensor& x, const ResizeLayout& layout, Target target, Tensor& out,
-            Context& context)
+  BoxWorker(const Tensor& x, const ResizeLayout& layout, const Bilinear* bilinear, Target target,
+            Tensor& out, Context& context)
       : x_(x),
         layout_(layout),
+        bilinear_(bilinear),
         target_(target),
         out_(out),
         context_(context),
@@ -69,6 +72,10 @@ class BoxWorker {
 
   void Compute(const std::vector<std::vector<Span>>& spans, const Shape& position) {
     for (int a = 0; a <= last_; ++a) spans_[a] = &spans[a][position[a]];
+    if (skipped_boxes_ > 0 && TryInOnePass()) {
+      --skipped_boxes_;
+      return;
+    }
     inputs_.MoveTo(spans_);
     const Stage first = inputs_.FirstStage(/*of_magnitudes=*/false);
     const Spread spread = inputs_.Measure(
@@ -77,19 +84,41 @@ class BoxWorker {
     finishing.largest_magnitude *= spread.largest;
     if (finishing.exact_below != 0) finishing.exact_below = ExactBelow(spread.quantum);
     const Stage sums = AllButFinalPass(first, /*of_magnitudes=*/false);
+    const bool has_failed = std::exchange(has_failed_, false);
     if (finishing.largest_magnitude < finishing.exact_below) return ExactFinalPass(sums, finishing);
-    // One bound for the box is cheapest, but cannot settle zeros or values far below the largest.
-    // After a box where it fails, the next few do not try it.
-    if (--skipped_boxes_ < 0) {
-      if (FinalPass(sums, nullptr, finishing)) return;
-      skipped_boxes_ = 3;
+    // One bound for the box is cheapest, but cannot settle ties, zeros or values far below the
+    // largest. After two boxes where it fails, the next few do not try it.
+    if (skipped_boxes_ > 0) {
+      --skipped_boxes_;
+    } else {
+      const bool is_hopeless = bilinear_ != nullptr && bilinear_->has_ties();
+      if (!is_hopeless && FinalPass(sums, nullptr, finishing)) return;
+      skipped_boxes_ = has_failed ? 7 : 0;
     }
+    has_failed_ = true;
+    if (TryInOnePass()) return;
     const Stage magnitudes =
         AllButFinalPass(inputs_.FirstStage(/*of_magnitudes=*/true), /*of_magnitudes=*/true);
     FinalPass(sums, &magnitudes, finishing);
   }
 
  private:
+  bool TryInOnePass() const {
+    const int64_t first = spans_[last_]->first * layout_.channels;
+    const int64_t last = first + RowLength();
+    if (bilinear_ == nullptr || !bilinear_->CanTake(first, last)) return false;
+    const int64_t height = bilinear_->height();
+    const int64_t top = last_ == 2 ? spans_[1]->first : 0;
+    const int64_t rows = last_ == 2 ? spans_[1]->count : 1;
+    // Whole planes follow each other.
+    const int64_t planes = rows == height ? spans_[0]->count : 1;
+    for (int64_t done = 0; done < spans_[0]->count; done += planes) {
+      const int64_t row = (spans_[0]->first + done) * height + top;
+      bilinear_->Round(x_, layout_, {row, row + planes * rows, first, last}, out_, context_);
+    }
+    return true;
+  }
+
   TapTable TapsAlong(int axis, bool of_magnitudes) const {
     const AxisTaps& taps = layout_.taps[axis].value();
     const Span& span = *spans_[axis];
@@ -220,6 +249,7 @@ class BoxWorker {
 
   const Tensor& x_;
   const ResizeLayout& layout_;
+  const Bilinear* bilinear_;  // May be null.
   Target target_;
   Tensor& out_;
   Context& context_;
@@ -231,6 +261,7 @@ class BoxWorker {
   Scratch<double> spill_{2 * kLongestRow};
   std::vector<const Span*> spans_;
   BoxInputs inputs_{x_, layout_, context_.isa};
+  bool has_failed_ = false;  // Whether one bound did not do for the last box.
   int64_t skipped_boxes_ = 0;
 };
 
@@ -242,7 +273,7 @@ class Interpolation {
     if (!FitsFloat32(x.type) || !StaysInRange(layout_)) return;
     if (Bilinear::Suits(x.type, layout_)) {
       bilinear_.emplace(layout_, FinishingOf(layout_));
-      return;
+      if (Bilinear::BeatsPasses(layout_)) return;
     }
     const Shape box = BoxShape(layout_);
     for (int a = 0; a < layout_.rank(); ++a) {
@@ -255,14 +286,19 @@ class Interpolation {
 
   Tensor operator()(const Tensor& x, Context& context) const {
     Tensor out(x.type(), result_);
-    if (bilinear_) {
-      bilinear_->Run(x, layout_, out, context);
-    } else if (!spans_.empty()) {
+    if (!spans_.empty()) {
       ParallelFor(context, ElementCount(grid_), 2, [&](int64_t first, int64_t last) {
-        BoxWorker worker(x, layout_, target_, out, context);
+        BoxWorker worker(x, layout_, bilinear_ ? &*bilinear_ : nullptr, target_, out, context);
         for (Shape at = Unravel(first, grid_); first < last; ++first, NextPosition(at, grid_))
           worker.Compute(spans_, at);
       });
+    } else if (bilinear_) {
+      const Bilinear& bilinear = *bilinear_;
+      const int64_t length = bilinear.length();
+      const auto compute = [&](int64_t first, int64_t last) {
+        bilinear.Round(x, layout_, {first, last, 0, length}, out, context);
+      };
+      ParallelFor(context, out.size() / length, (1 << 14) / length, std::cref(compute));
     } else if (x.type() != DataType::kFloat64 || !TryInterpolateWide(x, layout_, out, context)) {
       ParallelFor(context, out.size(), 256, [&](int64_t first, int64_t last) {
         for (int64_t i = first; i < last; ++i)

@@ -50,7 +50,7 @@ ResizeLayout::ResizeLayout(const TensorType& x, const ResizeAxes& axes, const Re
     taps.back().emplace(axes[a].value(), filter);
     passes.push_back(rank() - 1);
   }
-  constexpr int64_t kMostChannels = 256;
+  constexpr int64_t kMostChannels = 2048;
   if (!taps.back() && inputs.back() <= kMostChannels && IsReadInPlace(x.type)) {
     channels = inputs.back();
     inputs.pop_back();
@@ -61,8 +61,9 @@ ResizeLayout::ResizeLayout(const TensorType& x, const ResizeAxes& axes, const Re
   output_strides = SubShape(RowMajorStrides(Joined(outputs, {channels})), 0, rank());
   const int last = rank() - 1;
   const bool picks = IsReadInPlace(x.type) && taps[last] &&
-                     (channels > 1 || (taps[last].value().most_taps <= kMostPicks &&
-                                       taps[last].value().vector_reach <= kPickWindow));
+                     (channels > 1 || taps[last].value().most_taps <= 2 ||
+                      (taps[last].value().most_taps <= kMostPicks &&
+                       taps[last].value().vector_reach <= kPickWindow));
   const auto growth = [&](int axis) {
     if (axis == last) return picks ? 0.0 : 1.0;
     return static_cast<double>(outputs[axis]) / static_cast<double>(inputs[axis]);

@@ -24,7 +24,7 @@ struct ResizeLayout {
   std::vector<std::optional<AxisTaps>> taps;
   // The resized axes in the order of their passes: those that shrink, the last axis, those that
   // grow. That keeps the dear pass along rows small. It is cheap, and goes first, if a vector of
-  // outputs can pick its few taps from a short window, or if pixels fill the vectors.
+  // outputs can pick two taps, or a few from a short window, or if pixels fill the vectors.
   std::vector<int> passes;
   // The axis of a first pass that gains by reading the tensor itself, or -1.
   int unstaged_axis = -1;

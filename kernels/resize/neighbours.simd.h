@@ -11,6 +11,8 @@ template <class T>
 class Scattered {
  public:
   using Seen = Extremes<float, 1>;
+  static constexpr bool kMeasures = false;
+  static constexpr bool kIsWide = true;  // Whether it may reach into a second cache line.
 
   Scattered(const T* from, int /*count*/, Seen& /*seen*/) : from_(from) {}
 
@@ -26,23 +28,20 @@ class Scattered {
 
 #ifdef __AVX512F__
 
-constexpr int kNarrowestWindow = kLanes;
-
-// Where inputs are read about once, their extremes are best gathered on the way.
-template <class T, int kWindow>
-constexpr bool kMeasuresNeighbours = kWindow > kNarrowestWindow && !kIsByte<T>;
-
 // At most kWindow neighbouring elements, from which each lane picks one.
 template <class T, int kWindow>
 class Neighbours {
  public:
+  // Where inputs are read about once, `Seen` gathers their extremes on the way.
   using Seen = Extremes<float, 16>;
+  static constexpr bool kMeasures = kWindow > kLanes && !kIsByte<T>;
+  static constexpr bool kIsWide = kWindow > 16;
 
   Neighbours(const T* from, int count, Seen& seen) {
     const uint64_t present = (uint64_t{1} << count) - 1;
     low_ = Floats(from, present);
     if constexpr (kWindow > 16) high_ = Floats(from + 16, present >> 16);
-    if constexpr (kMeasuresNeighbours<T, kWindow>) {
+    if constexpr (kMeasures) {
       seen.Include(&low_);
       if constexpr (kWindow > 16) seen.Include(&high_);
     }
@@ -81,11 +80,6 @@ class Neighbours {
 };
 
 #else
-
-constexpr int kNarrowestWindow = kPickWindow;
-
-template <class T, int kWindow>
-constexpr bool kMeasuresNeighbours = false;
 
 // With few lanes, scalar loads cost no more than shuffles.
 template <class T, int kWindow>

@@ -99,10 +99,10 @@ void AcrossStoredRows(DataType type, const StoredMix& mix, bool of_magnitudes, i
   });
 }
 
-template <class T, int kWindow, int kTaps, bool kOfMagnitudes>
+template <class T, class Window, int kTaps, bool kOfMagnitudes>
 bool PickStored(const StoredRows rows, const RowPicks all, double* to, int64_t to_stride,
                 double& largest, double& smallest) {
-  typename Neighbours<T, kWindow>::Seen seen;
+  typename Window::Seen seen;
   constexpr int kRows = 4;  // They share the loads of their taps.
   const auto* elements = static_cast<const T*>(rows.elements);
   for (int64_t first = 0; first < rows.count; first += kRows) {
@@ -122,9 +122,8 @@ bool PickStored(const StoredRows rows, const RowPicks all, double* to, int64_t t
 #pragma GCC unroll 4
       for (int r = 0; r < kRows; ++r) {
         __builtin_prefetch(ahead[r] + picks.first, 0, 2);
-        if (kWindow == kPickWindow)
-          __builtin_prefetch(ahead[r] + picks.first + kPickWindow / 2, 0, 2);
-        const Neighbours<T, kWindow> window(from[r] + picks.first, picks.count, seen);
+        if (Window::kIsWide) __builtin_prefetch(ahead[r] + picks.first + kPickWindow / 2, 0, 2);
+        const Window window(from[r] + picks.first, picks.count, seen);
         sum[r] = Vec(0.0);
 #pragma GCC unroll 4
         for (int t = 0; t < kTaps; ++t) {
@@ -139,7 +138,7 @@ bool PickStored(const StoredRows rows, const RowPicks all, double* to, int64_t t
       for (int r = 0; r < kRows; ++r) Store(sums[r] + i, sum[r]);
     }
   }
-  if (kOfMagnitudes || !kMeasuresNeighbours<T, kWindow>) return false;
+  if (kOfMagnitudes || !Window::kMeasures) return false;
   seen.AddTo(largest, smallest);
   return true;
 }
@@ -148,12 +147,15 @@ bool AlongStoredRows(DataType type, const StoredRows& rows, const RowPicks& pick
                      bool of_magnitudes, double* to, int64_t to_stride, double& largest,
                      double& smallest) {
   const auto of_taps = [&]<class T, int kTaps> {
-    if (of_magnitudes) return PickStored<T, kPickWindow, kTaps, true>;
-    if constexpr (kNarrowestWindow < kPickWindow) {
-      if (picks.reach <= kNarrowestWindow) return PickStored<T, kNarrowestWindow, kTaps, false>;
-      if (picks.reach <= kPickWindow / 2) return PickStored<T, kPickWindow / 2, kTaps, false>;
-    }
-    return PickStored<T, kPickWindow, kTaps, false>;
+    using Widest = Neighbours<T, kPickWindow>;
+    if (picks.reach > kPickWindow)
+      return of_magnitudes ? PickStored<T, Scattered<T>, 2, true>
+                           : PickStored<T, Scattered<T>, 2, false>;
+    if (of_magnitudes) return PickStored<T, Widest, kTaps, true>;
+    if (picks.reach <= kMaxLanes) return PickStored<T, Neighbours<T, kMaxLanes>, kTaps, false>;
+    if (picks.reach <= kPickWindow / 2)
+      return PickStored<T, Neighbours<T, kPickWindow / 2>, kTaps, false>;
+    return PickStored<T, Widest, kTaps, false>;
   };
   const auto of_type = [&]<class T>(T) {
     return picks.most_taps > 2 ? of_taps.template operator()<T, kMostPicks>()

@@ -64,7 +64,7 @@ struct RowPicks {
   const Picks* picks;
   int64_t outputs;
   int64_t most_taps;
-  double reach;  // No count exceeds it.
+  double reach;  // No count exceeds it. Beyond kPickWindow there are at most two taps.
 };
 
 // The taps of `outputs` pixels. Their positions count pixels too.

@@ -205,6 +205,10 @@ TEST(Bound, OfExactCorners) {
   for (const Isa isa : UsableIsas()) {
     Context context{.isa = isa};
     EXPECT_EQ(Halved(0x3p-55F, context), kAbove);
+    const kernels::ResizeAxis axis{2, 1, 0.5, 2};
+    const Tensor pixels = Dense(
+        kernels::View(FourPixels(0x3p-55F).Reshaped({2, 2, 1})).BroadcastTo({2, 2, 8}), context);
+    EXPECT_EQ(Interpolate(pixels, {axis, axis, {}}, {}, {}, context).values<float>()[0], kAbove);
   }
 }
 
@@ -220,11 +224,13 @@ TEST(Bound, OfGridSample) {
   }
 }
 
+// The gap has a low bit, so that the sum is not proved exact.
 TEST(Bound, OfPlanarGridSample) {
   ExpectRadius(8, 12, [](float gap, Context& context) {
     std::vector<float> points(128, -0.7F);
     points[0] = points[1] = 0;
-    return kernels::GridSample(FourPixels(gap), Tensor::From({1, 1, 64, 2}, points), {}, context)
+    return kernels::GridSample(FourPixels(gap * (1 + 0x1p-20F)),
+                               Tensor::From({1, 1, 64, 2}, points), {}, context)
         .values<float>()[0];
   });
 }

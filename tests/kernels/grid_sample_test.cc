@@ -84,9 +84,9 @@ TEST(GridSample, MatchesTheOracleOnColourImages) {
     const Shape shape = {2, random.Between(1, 4), random.Between(2, 5), random.Between(2, 9)};
     const Tensor x = random.Make(seed % 3 == 0 ? kFloat16 : kFloat32, shape, random.Kind());
     const DataType grid_type = random.OneOf({x.type(), x.type(), kFloat16, kFloat32});
-    std::vector<double> values(4 * random.OneOf({64, 65, 127}));
+    std::vector<double> values(4 * random.OneOf({8, 13, 64, 65, 127}));
     // Coarse values make ties.
-    const double steps = grid_type == kFloat16 && seed % 4 < 2 ? 8 : 0x1p40;
+    const double steps = seed % 4 < 2 ? 8 : 0x1p40;
     for (double& g : values) g = std::round(random.Uniform(-1.6, 1.6) * steps) / steps;
     for (const double g : {0.0, 1.0, -1.0, 0.5, 0x1p-24, 0x1p-28, -0x1p-60, 0x1p-149,
                            grid_type == kFloat16 ? 6e4 : 1e30})

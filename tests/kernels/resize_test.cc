@@ -68,7 +68,7 @@ TEST(Resize, MatchesTheOracleInEveryMode) {
 
 TEST(Resize, MatchesTheOracleOnLongRowsAndManyOfThem) {
   Tiers tiers;
-  for (int seed = 0; seed < 21; ++seed) {
+  for (int seed = 0; seed < 28; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const auto [shape, sizes] = random.OneOf<std::pair<Shape, Shape>>({{{2, 3, 700}, {2, 6, 1400}},
@@ -76,7 +76,9 @@ TEST(Resize, MatchesTheOracleOnLongRowsAndManyOfThem) {
                                                                        {{3, 33, 33}, {3, 65, 65}},
                                                                        {{1, 90, 130}, {1, 13, 17}},
                                                                        {{5, 9, 20}, {10, 18, 40}},
-                                                                       {{2, 40, 48}, {2, 10, 12}}});
+                                                                       {{2, 40, 48}, {2, 10, 12}},
+                                                                       {{12, 13, 140}, {3, 4, 19}},
+                                                                       {{4, 5, 300}, {3, 9, 300}}});
     ExpectOracle(
         random.Make(seed % 5 == 0 ? kFloat16 : kFloat32, shape, static_cast<Values>(seed % 7)),
         {.sizes = sizes,
@@ -144,6 +146,21 @@ TEST(Resize, MatchesTheOracleWhereBothAxesAreDoneAtOnce) {
                  tiers);
   }
   EXPECT_GT(tiers.second, 0);
+}
+
+// Several boxes along each axis, some of which hold a value that is too small to prove them exact.
+TEST(Resize, MatchesTheOracleWhereSomeBoxesSpanAWideRange) {
+  Tiers tiers;
+  const std::pair<Shape, Shape> cases[] = {{{2, 3, 2049}, {2, 6, 4098}},
+                                           {{1, 50, 700}, {1, 100, 701}},
+                                           {{1, 2, 90, 24}, {1, 4, 180, 24}},
+                                           {{3, 2100}, {3, 4200}}};
+  for (Random random(0); const auto& [shape, sizes] : cases) {
+    Tensor x = random.Make(kFloat32, shape, Values::kNormal);
+    for (const int64_t place : {int64_t{5}, x.size() - 1})
+      x.mutable_values<float>()[place] = 0x1p-60F;
+    ExpectOracle(x, {.sizes = sizes, .mode = "linear"}, tiers);
+  }
 }
 
 // Enough rows for their elements to be picked by permutations, of each size of word.

@@ -17,6 +17,7 @@ BATCH_NORM = "kernels/normalization/batch_norm.simd.cc"
 ROW_NORM = "kernels/normalization/row_norm.cc"
 QUICK = "kernels/formula/quick.cc"
 CURVES = "kernels/formula/curve.simd.cc"
+BILINEAR = "kernels/resize/bilinear.simd.cc"
 SUMS = "kernels/formula/sum.simd.cc"
 POOL = "kernels/pool/pool.cc"
 PREFIX = "kernels/sequence/prefix.simd.cc"
@@ -151,6 +152,7 @@ ROUNDS = [
         ball("Sin", BALLS, "Vec(0x1p-103), x.radius", "Vec(0x1p-103), Vec(0.9) * x.radius"),
     ],
     [
+        bound("ExactCorners", BILINEAR, "binades << 20", "binades << 22"),
         bound("Sums", SUMS, "1.001 * kRoundoff", "0.5 * kRoundoff"),
         bound("ExactShortSums", SUMS, "0x1p52 : 0x1p28", "0x1p52 : 0x1p31"),
         bound("AveragePool", POOL, "(taps_ + 3) * kRoundoff", "(taps_ - 2) * kRoundoff"),
@@ -168,8 +170,8 @@ ROUNDS = [
         bound("QuickFormulas", QUICK, "(1 + 0x1p-10) + 3 * kRoundoff", "0x1p-10"),
         bound("ExactShortSums", SUMS, "? 0x1p52 :", "? 0x1p56 :"),
         bound("Curves", CURVES, ": kQuickSeriesError;", ": kQuickSeriesError / 8;"),
-        bound("ExactCorners", "kernels/resize/bilinear.simd.cc", "? 0x1p28", "? 0x1p57"),
-        bound("ExactPlanarSums", "kernels/grid_sample/planar.simd.cc", "0x1p52 *", "0x1p57 *"),
+        bound("ExactCorners", BILINEAR, "? 0x1p28", "? 0x1p57"),
+        bound("ExactPlanarSums", "kernels/grid_sample/planar.simd.cc", "Vec(0x1p52)", "Vec(0x1p61)"),
         bound("WideSoftmax", "kernels/normalization/softmax_routines.h", "0x1p-61", "0x1p-66"),
         bound("RowMeans", "kernels/formula/sums.cc", "radii[i] == 0 ?", "radii[i] < 0x1p-40 ?"),
         bound("ExactRunningSums", PREFIX, "0x1p28", "0x1p31"),
