@@ -67,6 +67,14 @@ def conv_transpose(x, w, b):
     return y[:, :, 1:]
 
 
+def conv_transpose_by_blocks(x, w, b):
+    """In two groups, with strides as long as the kernel."""
+    n, channels, rows, columns = x.shape
+    x, w = x.reshape(n, 2, channels // 2, rows, columns), w.reshape(2, channels // 2, *w.shape[1:])
+    y = np.einsum("ngchw,gcfij->ngfhiwj", x, w)
+    return y.reshape(n, len(b), rows * w.shape[3], columns * w.shape[4]) + b[:, None, None]
+
+
 def col2im(x, *_):
     y = exact(np.zeros((1, 2, 3, 4)))
     for row, column in np.ndindex(2, 3):
@@ -381,6 +389,12 @@ CASES = [
         [X, (4, 3, 3, 2), (3,)],
         conv_transpose,
         {"strides": [2, 1], "pads": [1, 0, 0, 0]},
+    ),
+    Case(
+        "ConvTranspose",
+        [X, (4, 3, 3, 2), (6,)],
+        conv_transpose_by_blocks,
+        {"strides": [3, 2], "group": 2},
     ),
     Case("Col2Im", [(1, 8, 6), np.array([3, 4]), np.array([2, 2])], col2im),
     Case(
