@@ -1,7 +1,7 @@
 #include "workflows/run.h"
 
 #include <algorithm>
-#include "runtime/exec/handles.h"
+#include <chrono>
 
 #include "analysis/report/compare_report.h"
 #include "formats/golden_reader.h"
@@ -9,8 +9,10 @@
 #include "formats/layout.h"
 #include "formats/outputs.h"
 #include "runtime/arithmetic/integer/integer_arithmetic.h"
+#include "runtime/exec/handles.h"
 #include "runtime/ir/support.h"
 #include "vendors/sdk.h"
+#include "workflows/golden/lookahead.h"
 #include "workflows/samples.h"
 
 namespace assay::workflows {
@@ -141,12 +143,29 @@ class Runner {
     for (const std::string& file : format.joined_files) writer.root().Stage(file);
     int64_t kept = 0;
     TensorMap state;
+    const bool may_look_ahead =
+        samples.feed().empty() && !golden_.all && golden_.tensors.empty() && !request_.stats;
+    std::optional<Lookahead> lookahead;
     for (int64_t i = 0; i < count; ++i) {
       const std::string label = samples.Label(i);
       ShowProgress(monitor_, i, count, label);
-      const runtime::RunRequest run = Bind(samples.Inputs(i, state));
-      WithErrorContext(fmt::format("sample {} ({})", i, Printable(label)),
-                       [&] { kept += AddSample(label, run, writer) ? 1 : 0; });
+      const std::optional<FinishedRun> finished = lookahead ? lookahead->Next() : std::nullopt;
+      if (!finished) lookahead.reset();
+      const runtime::RunRequest run = Bind(finished ? finished->inputs : samples.Inputs(i, state));
+      const auto start = std::chrono::steady_clock::now();
+      const bool was_there =
+          WithErrorContext(fmt::format("sample {} ({})", i, Printable(label)),
+                           [&] { return AddSample(label, run, finished, writer); });
+      const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+      kept += was_there ? 1 : 0;
+      if (was_there) lookahead.reset();
+      // The first sample that is computed also makes the plans, so the second shows the pace.
+      if (may_look_ahead && !was_there && i - kept == 1 && i + 2 < count &&
+          Lookahead::Suits(executor_, time.count())) {
+        lookahead.emplace(
+            executor_, run.wanted, i + 1, count,
+            [&](int64_t index) { return samples.Inputs(index); }, monitor_.cancelled);
+      }
       if (samples.feed().empty()) continue;
       // A stream's state is read back from the golden, since an earlier run may have computed it.
       const formats::ReadLog unrecorded_reads;
@@ -166,7 +185,7 @@ class Runner {
 
   // Returns whether an earlier run had computed it.
   bool AddSample(const std::string& label, const runtime::RunRequest& run,
-                 formats::DatasetWriter& writer) {
+                 const std::optional<FinishedRun>& finished, formats::DatasetWriter& writer) {
     const std::vector<fs::path> places = writer.EarlierPlaces();
     const auto found = std::ranges::find_if(
         places, [&](const fs::path& place) { return IsUpToDate(place, run.inputs, golden_); });
@@ -177,6 +196,9 @@ class Runner {
       writer.Write(label, [&](formats::FolderWriter& own) {
         if (found != places.end()) {
           ReuseGolden(*found, executor_.model(), golden_, own);
+        } else if (finished) {
+          std::ranges::for_each(finished->warnings, run.on_warning);
+          MakeGolden(executor_, run, golden_, &own, &finished->results);
         } else {
           MakeGolden(executor_, run, golden_, &own);
         }

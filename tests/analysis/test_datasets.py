@@ -188,6 +188,33 @@ def save_stream(states):
     np.savez("v.npz", y=np.sin(states), next=states)
 
 
+def test_samples_side_by_side_give_the_same_files_warnings_and_errors():
+    save(
+        "(float[1, 32, 64, 64] x, int64 k, float[2] v) => (y, z)"
+        " { c = Conv(x, w) y = Gather <axis = 1> (c, k) z = Clip(v, low) }",
+        w=normal(32, 32, 5, 5),
+        low=np.float32(0),
+    )
+    Path("samples").mkdir()
+    for i in range(12):
+        v = np.float32([1, np.inf if i == 7 else 2])
+        np.savez(f"samples/{i}.npz", x=normal(1, 32, 64, 64, seed=i), k=i, v=v)
+    run = ["run", "model.onnx", "--dataset", "samples", "--threads"]
+    alone = report(*run, 1, "-o", "one")
+    assert any("missing_bound" in warning for warning in alone["warnings"])
+    assert report(*run, 2, "-o", "two") == alone
+    assert contents("two") == {
+        Path("two", *path.parts[1:]): data for path, data in contents("one").items()
+    }
+
+    for i in range(12):
+        np.savez(f"samples/{i}.npz", x=normal(1, 32, 64, 64, seed=20 + i), k=4 * i, v=v)
+    Path("samples/9.npz").write_text("damaged")
+    error = command(*run, 1, "-o", "one", status=2)
+    assert "sample 8 (8.npz)" in error
+    assert command(*run, 2, "-o", "two", status=2) == error
+
+
 def test_a_stream_feeds_its_state_and_resumes():
     np.save("frames.npy", FRAMES[:12, 0])
     run = ("run", save(STREAM), *FEED, "-o", "g")

@@ -171,7 +171,9 @@ ROUNDS = [
         bound("ExactShortSums", SUMS, "? 0x1p52 :", "? 0x1p56 :"),
         bound("Curves", CURVES, ": kQuickSeriesError;", ": kQuickSeriesError / 8;"),
         bound("ExactCorners", BILINEAR, "? 0x1p28", "? 0x1p57"),
-        bound("ExactPlanarSums", "kernels/grid_sample/planar.simd.cc", "Vec(0x1p52)", "Vec(0x1p61)"),
+        bound(
+            "ExactPlanarSums", "kernels/grid_sample/planar.simd.cc", "Vec(0x1p52)", "Vec(0x1p61)"
+        ),
         bound("WideSoftmax", "kernels/normalization/softmax_routines.h", "0x1p-61", "0x1p-66"),
         bound("RowMeans", "kernels/formula/sums.cc", "radii[i] == 0 ?", "radii[i] < 0x1p-40 ?"),
         bound("ExactRunningSums", PREFIX, "0x1p28", "0x1p31"),

@@ -235,7 +235,8 @@ runtime::RunRequest RequestFor(const runtime::Executor& executor, const GoldenOp
 }
 
 Golden MakeGolden(const runtime::Executor& executor, runtime::RunRequest request,
-                  const GoldenOptions& options, formats::FolderWriter* writer) {
+                  const GoldenOptions& options, formats::FolderWriter* writer,
+                  const TensorMap* finished) {
   const runtime::Graph& graph = executor.model().graph;
   Recorder recorder(executor.model(), options, writer);
   std::set<std::string> outputs(request.wanted.begin(), request.wanted.end());
@@ -270,7 +271,7 @@ Golden MakeGolden(const runtime::Executor& executor, runtime::RunRequest request
   if (options.all || !named.empty()) request.on_node = record_node;
   runtime::Predictions predictions;
   request.on_unpredicted = std::ref(predictions);
-  const TensorMap results = executor.Run(request);
+  const TensorMap results = finished != nullptr ? *finished : executor.Run(request);
   for (const runtime::Node& node : executor.running_model().graph.nodes) {
     for (const std::string& name : node.outputs) {
       if (outputs.contains(name) && !request.inputs.contains(name))

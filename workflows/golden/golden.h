@@ -43,9 +43,11 @@ formats::Json DescribeModelInMemory(runtime::Model model);
 runtime::RunRequest RequestFor(const runtime::Executor& executor, const GoldenOptions& options);
 
 // `request` is RequestFor's, with inputs and any callbacks. Tensors go to `writer`, if there is
-// one, as they are computed. It is then prepared.
+// one, as they are computed. It is then prepared. A golden of the outputs alone may be made from
+// the results of a `finished` run of the request.
 Golden MakeGolden(const runtime::Executor& executor, runtime::RunRequest request,
-                  const GoldenOptions& options, formats::FolderWriter* writer);
+                  const GoldenOptions& options, formats::FolderWriter* writer,
+                  const TensorMap* finished = nullptr);
 
 // Whether the folder holds, undamaged, the tensors that MakeGolden would write.
 bool IsUpToDate(const std::filesystem::path& folder, const TensorMap& inputs,
