@@ -114,8 +114,8 @@ class RowWorker {
   // is within k u of itself. So m is within e = |r| + k u sqrt(q) of the mean, and the variance
   // lies between q - e^2 and q. If e^2 < u v with v = q + epsilon, then v is within (k + 2) u, and
   // 1 / sqrt(v) within (k / 2 + 3) u. d, the two products, the sum and the settle test add 6u. An
-  // epsilon outside the root adds u.
-  // Nonzero values of d are between 2^-260 and 2^129, so nothing underflows or overflows.
+  // epsilon outside the root adds u. Nonzero values of d are between 2^-260 and 2^129, so nothing
+  // underflows or overflows.
   bool FindStatistics(const float* row, RowMap& map) const {
     constexpr double kRoundings = kPieceAdditions + 6;
     const auto [rest, square] = Moments(row, map.mean);

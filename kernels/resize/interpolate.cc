@@ -1,5 +1,5 @@
 // Each box of the output widens the inputs that it needs, and makes one pass per resized axis. The
-// last pass is fused with the settle test.
+// last pass is fused with the settle test. bilinear.h has the alternative in one pass.
 
 #include <algorithm>
 #include <cmath>

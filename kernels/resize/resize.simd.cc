@@ -153,7 +153,7 @@ bool AlongStoredRows(DataType type, const StoredRows& rows, const RowPicks& pick
                            : PickStored<T, Scattered<T>, 2, false>;
     if (of_magnitudes) return PickStored<T, Widest, kTaps, true>;
     if (picks.reach <= kMaxLanes) return PickStored<T, Neighbours<T, kMaxLanes>, kTaps, false>;
-    if (picks.reach <= kPickWindow / 2)
+    if (2 * picks.reach <= kPickWindow)
       return PickStored<T, Neighbours<T, kPickWindow / 2>, kTaps, false>;
     return PickStored<T, Widest, kTaps, false>;
   };

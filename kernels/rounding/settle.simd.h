@@ -245,23 +245,4 @@ inline int Settle(const EstimateAt& estimate_at, int count, Target target, void*
   return RowRoutines::For<kIsa>().settle(target, spill, radii, count, to, unsettled);
 }
 
-// Rounds values that are exact, or that round as the exact ones do.
-template <class ValueAt>
-inline void StoreExact(const ValueAt& value_at, int count, Target target, void* to, double* spill) {
-  int done = 0;
-  auto* floats = static_cast<float*>(to);
-  if (target.type == DataType::kFloat32) {
-    for (; done + kLanes <= count; done += kLanes) {
-      __builtin_prefetch(floats + done + kWriteAhead, 1);
-      StoreFloats(floats + done, CanonicalNan(value_at(done)));
-    }
-    if (done > 0 && done < count) {
-      return StoreFloats(floats + count - kLanes, CanonicalNan(value_at(count - kLanes)));
-    }
-  }
-  if (done == count) return;
-  for (int i = done; i < count; i += kLanes) Store(spill + i, value_at(i));
-  RowRoutines::For<kIsa>().narrow(target, spill + done, count - done, floats + done);
-}
-
 }  // namespace assay::kernels::ASSAY_ISA
