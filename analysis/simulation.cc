@@ -1,5 +1,7 @@
 #include "analysis/simulation.h"
 
+#include <Eigen/Core>
+
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -22,23 +24,33 @@ bool AreSame(const Tensor& a, const Tensor& b) {
   return a.bytes() == b.bytes() || std::memcmp(a.bytes(), b.bytes(), a.byte_size()) == 0;
 }
 
-void RoundToLevels(std::span<const float> values, const Range& range, Precision precision,
-                   float* out) {
-  const auto step = static_cast<float>(range.Step(precision));
-  if (!std::isnormal(step)) {
-    std::ranges::copy(values, out);
-    return;
+// The values that the integers of a range stand for.
+class EvenLevels {
+ public:
+  EvenLevels(const Range& range, Precision precision)
+      : step_(static_cast<float>(range.Step(precision))),
+        inverse_(1 / step_),
+        lowest_(static_cast<float>(std::rint(range.low / step_))),
+        highest_(lowest_ + static_cast<float>(std::rint((range.high - range.low) / step_))) {}
+
+  void Round(const float* from, int64_t count, float* to) const {
+    // Adding and taking away this much rounds to an integer.
+    constexpr float kShifter = 0x1.8p23F;
+    const auto values = Eigen::ArrayXf::Map(from, count);
+    if (std::isnormal(step_)) {
+      Eigen::ArrayXf::Map(to, count) =
+          ((values * inverse_).max(lowest_).min(highest_) + kShifter - kShifter) * step_;
+    } else {
+      Eigen::ArrayXf::Map(to, count) = values;
+    }
   }
-  const float inverse = 1 / step;
-  const auto lowest = static_cast<float>(std::rint(range.low / step));
-  const auto highest = lowest + static_cast<float>(std::rint((range.high - range.low) / step));
-  // Adding and taking away this much rounds to an integer.
-  constexpr float kShifter = 0x1.8p23F;
-  for (size_t i = 0; i < values.size(); ++i) {
-    const float level = std::min(std::max(values[i] * inverse, lowest), highest);
-    out[i] = ((level + kShifter) - kShifter) * step;
-  }
-}
+
+ private:
+  float step_;
+  float inverse_;
+  float lowest_;
+  float highest_;
+};
 
 // SDKs name what they make by adding to a tensor's name, as in "y_int8".
 Encodings ByOwnNames(const Encodings& reported, const std::set<std::string>& tensors) {
@@ -57,6 +69,16 @@ Encodings ByOwnNames(const Encodings& reported, const std::set<std::string>& ten
 }
 
 }  // namespace
+
+Tensor WithErrorTimes(float factor, const Tensor& exact, const Tensor& rounded) {
+  Tensor moved(DataType::kFloat32, exact.shape());
+  std::ranges::transform(exact.values<float>(), rounded.values<float>(),
+                         moved.mutable_values<float>().begin(), [=](float x, float y) {
+                           // An infinity on both sides is no error.
+                           return y == x ? y : x + factor * (y - x);
+                         });
+  return moved;
+}
 
 bool KeepsScale(const Node& node) {
   return Is(node, runtime::kCopies) || Is(node, runtime::kResizes) ||
@@ -217,17 +239,24 @@ Tensor Simulation::Rounded(const std::string& name, const Tensor& value,
   kernels::Context context;
   if (!IsInteger(precision)) return Narrowed(value, precision, context);
   const std::vector<Range>& ranges = grids_.at(name);
-  const bool is_by_channel = value.rank() > 1 && value.shape()[1] == std::ssize(ranges);
-  const int64_t run = is_by_channel && ranges.size() > 1
-                          ? ElementCount(value.shape(), 2, value.rank())
-                          : value.size();
   Tensor out(DataType::kFloat32, value.shape());
-  for (int64_t first = 0; first < value.size(); first += run) {
-    const Range& range = is_by_channel || ranges.size() == 1
-                             ? ranges[first / run % std::ssize(ranges)]
-                             : options_.arithmetic.ranges->at(name);
-    RoundToLevels(value.values<float>().subspan(first, run), range, precision,
-                  out.mutable_values<float>().data() + first);
+  const float* from = value.values<float>().data();
+  float* to = out.mutable_values<float>().data();
+  const auto is_matmul = [](const Node* node) { return node->op_type == "MatMul"; };
+  const int axis = std::ranges::any_of(index_.ReadersOf(name), is_matmul) ? value.rank() - 1 : 1;
+  if (ranges.size() == 1 || value.rank() < 2 || value.shape()[axis] != std::ssize(ranges)) {
+    const Range& range = ranges.size() == 1 ? ranges[0] : options_.arithmetic.ranges->at(name);
+    EvenLevels(range, precision).Round(from, value.size(), to);
+    return out;
+  }
+  std::vector<EvenLevels> channels;
+  for (const Range& range : ranges) channels.emplace_back(range, precision);
+  const int64_t run = ElementCount(value.shape(), axis + 1, value.rank());
+  for (int64_t first = 0; first < value.size();) {
+    for (const EvenLevels& levels : channels) {
+      levels.Round(from + first, run, to + first);
+      first += run;
+    }
   }
   return out;
 }

@@ -9,7 +9,8 @@
 
 namespace assay::analysis {
 
-// A quantized tensor's range, or one range for each channel of axis 1.
+// A quantized tensor's range, or one range for each channel: along the last axis for the operand
+// of a MatMul, and else along axis 1.
 using Encodings = std::map<std::string, std::vector<runtime::Range>>;
 // The precision of each of a simulation's nodes.
 using Widths = std::vector<runtime::Precision>;
@@ -25,6 +26,8 @@ struct SimulationRequest {
   bool fuses = false;
   // False for an SDK whose integer kernels give floats, which only a narrow reader rounds.
   bool rounds_results = true;
+  // The harms allow for an SDK that corrects biases, but the runs do not, and so come out worse.
+  bool corrects_biases = false;
   // What an SDK has reported. They replace the simulation's own calibration and fusions.
   Encodings encodings;
 };
@@ -82,6 +85,9 @@ class Simulation {
 };
 
 inline bool IsFloatArray(const Tensor& x) { return x.is_array() && x.type() == DataType::kFloat32; }
+
+// Of two float32 arrays of one shape.
+Tensor WithErrorTimes(float factor, const Tensor& exact, const Tensor& rounded);
 
 // Whether an SDK gives the node's result the scale of its operand, as it only picks or blends.
 bool KeepsScale(const runtime::Node& node);

@@ -45,7 +45,8 @@ analysis::Widths PlanBySimulation(const Planner& planner, const Aim& aim, PlanRe
   };
   analysis::Ladder ladder = planner.Rank(aim, nullptr);
   NoteRanking(simulation, ladder, report);
-  const analysis::Climbed climbed = planner.ClimbBySimulation(ladder, simulate, /*is_final=*/true);
+  const analysis::Climbed climbed =
+      planner.ClimbBySimulation(ladder, simulate, {.tries = 12}, kLeastPruningTries);
   analysis::Widths widths = ladder.WidthsAt(climbed.rung);
   report.plan = planner.PlanOf(widths);
   if (aim.task().IsGiven()) {
@@ -61,9 +62,9 @@ analysis::Widths PlanOnSdk(const Planner& planner, const Aim& aim, const Tried& 
   const analysis::Ladder ladder = planner.Rank(aim, trials.backend().sdk());
   NoteRanking(planner.simulation(), ladder, report);
   if (unplanned.standing.Passes()) return planner.narrowest();
-  const Planner::Confirmed confirmed = planner.ClimbOnSdk(ladder, aim, trials);
+  const Planner::Confirmed confirmed = planner.ClimbOnSdk(ladder, unplanned.standing, aim, trials);
   report.plan = confirmed.plan.Without(confirmed.tried.ignored);
-  return confirmed.widths;
+  return confirmed.ladder.WidthsAt(confirmed.rung);
 }
 
 // Vendors' tools get all the wide nodes in float, since few of them can mix 8 and 16 bits.
@@ -107,7 +108,8 @@ PlanReport Perform(const commands::Plan& request, const Monitor& monitor) {
   const size_t usual = request.task.IsGiven() ? kSteeringSamples : kDefaultSamples;
   const DividedSamples samples = ForSearch(all, request.dataset.limit ? all.size() : usual);
   report.samples = samples.judging.size();
-  const Aim aim(executor, samples.judging, WithPythonOf(request.task, sdk), request.sqnr, monitor);
+  const Aim aim(executor, samples.judging, WithPythonOf(request.task, sdk), request.sqnr,
+                Aim::Role::kJudges, monitor);
   outputs.reads().RequireUnread(request.output);
 
   Recipe recipe{.parts = {{executor.model()}}, .settings = sdk.settings};
@@ -133,8 +135,11 @@ PlanReport Perform(const commands::Plan& request, const Monitor& monitor) {
   report.before = planner.simulation().Run(planner.narrowest(), 0);
   report.after = planner.simulation().Run(widths, 0);
   recipe.plan = report.plan;
+  std::set<std::string> wide;
   if (trials) {
-    report.score = trials->ScoreOf(recipe);
+    const Conversion conversion = trials->Convert(recipe);
+    report.score = aim.scorer().Of(conversion.outputs);
+    wide = conversion.WideProducts();
     report.backend = backend.value().name();
     report.conversions = backend.value().runs();
   }
@@ -142,7 +147,7 @@ PlanReport Perform(const commands::Plan& request, const Monitor& monitor) {
                 "even with every node that reads the inputs in float32, {} has only {}; lower "
                 "--sqnr, or choose a wider --mode",
                 Quoted(report.after.output), report.after.quality.Text());
-  report.wide_share = WideShare(recipe, executor, samples.judging.Inputs(0));
+  report.wide_share = WideShare(recipe, wide, executor, samples.judging.Inputs(0));
   WritePlan(executor.model(), request.output, outputs, monitor, report);
   return report;
 }

@@ -25,6 +25,15 @@ struct PortReport {
     Json load_with;
   };
 
+  // The judgement of each node, on the sample with the worst results.
+  struct Nodes {
+    int64_t count = 0;
+    int64_t alone = 0;  // As in analysis::Coverage.
+    int64_t in_stretches = 0;
+    std::vector<std::string> faults;  // The diagnosis of each part that the SDK computes wrongly,
+    Json findings = Json::array();    // and what those have found.
+  };
+
   fs::path folder;
   Json backend;  // Its name, version, mode and options, and whether it is a simulator.
   std::vector<Step> steps;
@@ -35,16 +44,20 @@ struct PortReport {
   std::vector<std::string> fallbacks;
   std::string failure;  // Why there is no score, if there is none.
   std::optional<Score> score;
+  Nodes nodes;
   double sqnr = 0;                       // That which was needed.
   std::vector<std::string> calibrating;  // The samples' labels.
   std::vector<std::string> judging;
   bool is_held_out = false;  // Those that judged have neither calibrated nor steered.
+  int64_t sign_offs = 0;     // How many plans they have judged.
   int64_t conversions = 0;
   int64_t resumed = 0;  // Tries whose results came from a run that was stopped.
 
   // The first that the device loads.
   std::string Artifact() const;
-  bool Passed() const { return score && score->passed && is_held_out && !Artifact().empty(); }
+  bool Passed() const {
+    return score && score->passed && nodes.faults.empty() && is_held_out && !Artifact().empty();
+  }
 };
 
 PortReport Perform(const commands::Port& request, const Monitor& monitor);

@@ -4,6 +4,18 @@
 #include <cmath>
 
 namespace assay::workflows {
+namespace {
+
+// Nothing unless both are finite float32 arrays of one shape.
+std::optional<double> WholeSqnr(const Tensor& golden, const Tensor& actual) {
+  if (!golden.is_array() || !actual.is_array() || golden.type() != DataType::kFloat32 ||
+      TypeOf(golden) != TypeOf(actual))
+    return std::nullopt;
+  const double sqnr = analysis::PlainSqnr(golden.values<float>(), actual.values<float>());
+  return sqnr > -INFINITY ? std::optional(sqnr) : std::nullopt;
+}
+
+}  // namespace
 
 analysis::TaskJudge JudgeOf(const commands::TaskOptions& task, const Samples& samples,
                             const Monitor& monitor) {
@@ -46,7 +58,7 @@ Scorer::Scorer(const runtime::Executor& executor, const Samples& samples,
   }
 }
 
-Score Scorer::Of(const std::function<TensorMap(size_t)>& outputs) const {
+Score Scorer::Of(const std::function<TensorMap(size_t)>& outputs, bool measures_parts) const {
   std::optional<analysis::TaskJudge> judge = fresh_judge_;
   std::map<std::string, analysis::PartPool> pools;
   std::map<std::string, double> lowest;
@@ -61,8 +73,11 @@ Score Scorer::Of(const std::function<TensorMap(size_t)>& outputs) const {
     for (const auto& [name, golden] : goldens_[i]) {
       double own = -INFINITY;
       if (actual.contains(name)) {
+        const std::optional<double> whole =
+            measures_parts ? std::nullopt : WholeSqnr(golden, actual.at(name));
         const analysis::Quality quality =
-            analysis::Gauge(executor_, name).Measure(golden, actual.at(name));
+            whole ? analysis::Quality{*whole}
+                  : analysis::Gauge(executor_, name).Measure(golden, actual.at(name));
         pools[name].Add(quality);
         worst_whole = std::min(worst_whole, quality.whole);
         own = quality.Score(analysis::kPartSlack);
@@ -71,6 +86,7 @@ Score Scorer::Of(const std::function<TensorMap(size_t)>& outputs) const {
       low = std::min(low, own);
       worst = std::min(worst, own);
     }
+    if (worst < score.sqnr) score.worst_sample = i;
     score.sqnr = std::min(score.sqnr, worst);
     noise += std::pow(10, -worst / 10);
     whole_noise += std::pow(10, -worst_whole / 10);

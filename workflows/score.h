@@ -22,6 +22,7 @@ struct Score {
   // From the mean over the samples of that share of noise. It moves smoothly, so it suits a search.
   double mean_sqnr = INFINITY;
   double mean_whole_sqnr = INFINITY;  // The same without regard to parts.
+  size_t worst_sample = 0;
   std::optional<analysis::TaskResult> task;
   bool passed = false;  // The task has, and each output that it does not cover reaches the SQNR.
 };
@@ -33,9 +34,11 @@ class Scorer {
   Scorer(const runtime::Executor& executor, const Samples& samples,
          const commands::TaskOptions& task, double sqnr, const Monitor& monitor);
 
+  size_t size() const { return goldens_.size(); }
   const TensorMap& golden(size_t sample) const { return goldens_.at(sample); }
-  // `outputs` is called for each sample in turn.
-  Score Of(const std::function<TensorMap(size_t)>& outputs) const;
+  // `outputs` is called for each sample in turn. Without `measures_parts`, which takes most of the
+  // time, each output counts only as a whole.
+  Score Of(const std::function<TensorMap(size_t)>& outputs, bool measures_parts = true) const;
 
  private:
   const runtime::Executor& executor_;

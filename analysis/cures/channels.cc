@@ -1,12 +1,11 @@
 // A tensor has one scale, so a channel with small values gets few of its levels. This raises such
-// channels, and lowers the weights that read them. The factors are powers of two, so every bit of
-// the results stays, short of float32's own overflow and underflow.
+// channels, and lowers the weights that read them.
 
 #include <algorithm>
 #include <cmath>
 
 #include "analysis/cures/channel_flow.h"
-#include "analysis/measure/elements.h"
+#include "analysis/cures/extents.h"
 #include "analysis/simulation.h"
 #include "runtime/ir/patch.h"
 
@@ -17,9 +16,8 @@ using Use = ChannelFlow::Use;
 
 // Each round halves the distance from the balance in bits, so this many settle the largest factor.
 constexpr int kRounds = 6;
-constexpr double kLargestFactor = 0x1p16;
-// A raised channel is clipped sooner, so it must leave room for larger values than the samples had.
-constexpr double kLeastHeadroom = 2;
+// A smaller one is not worth changing the weights.
+constexpr double kLeastFactor = 1.1;
 
 // Calls `visit` with the index of each element, its output's index, and its channel's number.
 template <class Visit>
@@ -34,51 +32,44 @@ void ForEachWeight(const Use& use, const Visit& visit) {
   }
 }
 
-struct Extents {
-  std::vector<double> shares;  // By number: the most that the channel fills of any tensor's range.
-  std::vector<double> headroom;  // How many times larger it may become on other inputs.
+struct Extent {
+  double share = 0;     // The most that a channel fills of its tensor's range.
+  double headroom = 1;  // How many times larger it may become on other inputs.
 };
 
-// A channel that is large in only a few samples may be larger again by as much in another. So the
-// headroom is its largest peak over the median one, and is infinite for one that is mostly dead.
-double HeadroomFor(const std::vector<double>& peaks) {
-  const double median = Quantile(peaks, 0.5);
-  return median > 0 ? kLeastHeadroom * std::ranges::max(peaks) / median : INFINITY;
+std::vector<Extent> ExtentsOf(const std::vector<ChannelRanges>& channels) {
+  ChannelRanges hulls = {{0, 0}};
+  for (const ChannelRanges& ranges : channels) hulls.push_back(HullOf(ranges));
+  const auto [low, high] = HullOf(hulls);
+  // The shorter side may grow to a quarter of the longer, which costs at most a third of a bit.
+  const double least = std::max(-low, high) / 4;
+  std::vector<Extent> extents(channels.size());
+  for (size_t c = 0; c < extents.size() && std::isnormal(least); ++c) {
+    std::vector<double> peaks;
+    for (const runtime::Range& range : channels[c])
+      peaks.push_back(
+          std::max(range.high / std::max(high, least), -range.low / std::max(-low, least)));
+    extents[c] = {std::ranges::max(peaks), HeadroomFor(peaks)};
+  }
+  return extents;
 }
 
-Extents MeasureExtents(const Patient& patient, const ChannelFlow& flow) {
+// By number, over all the tensors that the channel passes through.
+std::vector<Extent> ExtentsByNumber(const Patient& patient, const ChannelFlow& flow) {
   const runtime::Graph& graph = patient.model().graph;
   const runtime::GraphIndex index(graph);
   std::map<std::string, int> axes;
   for (const auto& [name, channels] : flow.tensors) {
-    const auto is_free = [&](size_t number) { return flow.limits[number] >= 2; };
+    const auto is_free = [&](size_t number) { return flow.limits[number] >= kLeastFactor; };
     if (std::ranges::any_of(channels.numbers, is_free) && !IsInsideLayer(name, graph, index))
       axes[name] = channels.axis;
   }
-  std::vector<std::map<std::string, std::vector<runtime::Range>>> samples;
-  for (const TensorMap& inputs : patient.samples)
-    samples.push_back(Patient{patient.executor, {inputs}, patient.cancelled}.RangesOf(axes));
-  Extents extents{std::vector<double>(flow.limits.size()),
-                  std::vector<double>(flow.limits.size(), kLeastHeadroom)};
-  for (const auto& [name, axis] : axes) {
-    double low = 0;
-    double high = 0;
-    for (const auto& sample : samples) {
-      low = std::min(low, std::ranges::min(sample.at(name), {}, &runtime::Range::low).low);
-      high = std::max(high, std::ranges::max(sample.at(name), {}, &runtime::Range::high).high);
-    }
-    // The shorter side may grow to a quarter of the longer, which costs at most a third of a bit.
-    const double least = std::max(-low, high) / 4;
-    const ChannelFlow::Numbers& numbers = flow.tensors.at(name).numbers;
-    for (size_t c = 0; c < numbers.size() && least > 0; ++c) {
-      std::vector<double> peaks;
-      for (const auto& sample : samples) {
-        const runtime::Range& range = sample.at(name)[c];
-        peaks.push_back(
-            std::max(range.high / std::max(high, least), -range.low / std::max(-low, least)));
-      }
-      extents.shares[numbers[c]] = std::max(extents.shares[numbers[c]], std::ranges::max(peaks));
-      extents.headroom[numbers[c]] = std::max(extents.headroom[numbers[c]], HeadroomFor(peaks));
+  std::vector<Extent> extents(flow.limits.size());
+  for (const auto& [name, channels] : MeasureChannels(patient, axes)) {
+    const std::vector<Extent> own = ExtentsOf(channels);
+    for (size_t c = 0; c < own.size(); ++c) {
+      Extent& all = extents[flow.tensors.at(name).numbers[c]];
+      all = {std::max(all.share, own[c].share), std::max(all.headroom, own[c].headroom)};
     }
   }
   return extents;
@@ -89,7 +80,7 @@ std::vector<double> SharesOfWeights(const Patient& patient, const ChannelFlow& f
                                     const std::vector<double>& factors) {
   std::vector<double> shares(factors.size());
   for (const Use& use : flow.uses) {
-    const auto is_free = [&](size_t number) { return flow.limits[number] >= 2; };
+    const auto is_free = [&](size_t number) { return flow.limits[number] >= kLeastFactor; };
     if (use.kind == Use::Kind::kMakes || std::ranges::none_of(use.numbers, is_free)) continue;
     const std::span<const float> w = patient.ConstantOf(use.node->inputs[1])->values<float>();
     std::vector<double> peaks(std::max(use.view[0] * use.view[1], use.view[3]), 0x1p-200);
@@ -107,24 +98,24 @@ std::vector<double> SharesOfWeights(const Patient& patient, const ChannelFlow& f
 // an error of about w / s through its own rounding and of r s through theirs. The sum of the
 // squares is least where the two are equal. No channel is raised beyond its tensor's range.
 std::vector<double> ChooseFactors(const Patient& patient, const ChannelFlow& flow) {
-  const auto [ranges, headroom] = MeasureExtents(patient, flow);
-  std::vector<double> most(ranges.size(), 1);
+  const std::vector<Extent> extents = ExtentsByNumber(patient, flow);
+  std::vector<double> most(extents.size(), 1);
   for (size_t i = 0; i < most.size(); ++i) {
-    if (ranges[i] > 0)
-      most[i] =
-          std::max(std::min({flow.limits[i], 1 / ranges[i] / headroom[i], kLargestFactor}), 1.0);
+    const auto [share, headroom] = extents[i];
+    if (share > 0)
+      most[i] = std::max(std::min({flow.limits[i], 1 / share / headroom, kLargestFactor}), 1.0);
   }
-  std::vector<double> factors(ranges.size(), 1);
+  std::vector<double> factors(extents.size(), 1);
   for (int round = 0; round < kRounds; ++round) {
     const std::vector<double> weights = SharesOfWeights(patient, flow, factors);
     for (size_t i = 0; i < factors.size(); ++i) {
-      const double balanced = std::sqrt(factors[i] * weights[i] / ranges[i]);
+      const double balanced = std::sqrt(factors[i] * weights[i] / extents[i].share);
       factors[i] = std::isfinite(balanced) ? std::clamp(balanced, 1.0, most[i]) : 1;
     }
   }
-  for (size_t i = 0; i < factors.size(); ++i)
-    factors[i] =
-        std::exp2(std::min<double>(std::round(std::log2(factors[i])), std::ilogb(most[i])));
+  for (double& factor : factors) {
+    if (factor < kLeastFactor) factor = 1;
+  }
   return factors;
 }
 
@@ -155,10 +146,11 @@ std::optional<Cured> EvenOutChannels(const Patient& patient) {
     patch.Edit(*place.first).inputs[place.second] = patch.Constant(constant);
   double largest = 1;
   for (const size_t number : raised) largest = std::max(largest, factors[number]);
-  return Cured{patch.Apply(),
-               fmt::format("Evened out the ranges of {} channels behind {} nodes, by powers of two "
-                           "up to {:g}.",
-                           raised.size(), makers.size(), largest)};
+  return Cured{
+      patch.Apply(),
+      fmt::format(
+          "Evened out the ranges of {} channels behind {} nodes, by factors of up to {:.3g}.",
+          raised.size(), makers.size(), largest)};
 }
 
 }  // namespace assay::analysis

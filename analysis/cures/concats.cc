@@ -64,7 +64,7 @@ std::optional<Cured> PartConcats(const Patient& patient) {
   const runtime::Graph& graph = patient.model().graph;
   const runtime::GraphIndex index(graph);
   std::vector<const Node*> candidates;
-  std::map<std::string, int> pieces;
+  std::set<std::string> pieces;
   for (const Node& node : graph.nodes) {
     const auto can_part = [&](const Node* reader) {
       return AxisOfWeights(*reader, node, patient).has_value();
@@ -77,14 +77,14 @@ std::optional<Cured> PartConcats(const Patient& patient) {
         !std::ranges::all_of(index.ReadersOf(node.outputs[0]), can_part))
       continue;
     candidates.push_back(&node);
-    for (const std::string& name : node.inputs) pieces[name] = -1;
+    pieces.insert(node.inputs.begin(), node.inputs.end());
   }
-  const auto ranges = patient.RangesOf(pieces);
+  const std::map<std::string, double> all_peaks = patient.PeaksOf(pieces);
   runtime::Patch patch(patient.model(), patient.prefix + "parted");
   std::vector<std::string> parted;
   for (const Node* concat : candidates) {
     std::vector<double> peaks;
-    for (const std::string& name : concat->inputs) peaks.push_back(PeakOf(ranges.at(name)[0]));
+    for (const std::string& name : concat->inputs) peaks.push_back(all_peaks.at(name));
     const auto [least, most] = std::ranges::minmax(peaks);
     if (least == 0 || most < kUnlikeRanges * least) continue;
     for (const Node* reader : index.ReadersOf(concat->outputs[0]))

@@ -2,7 +2,6 @@
 
 #include "analysis/measure/quality.h"
 #include "base/attempt.h"
-#include "runtime/ops/family.h"
 #include "runtime/passes/tidy.h"
 
 namespace assay::analysis {
@@ -12,6 +11,8 @@ constexpr Cure kCures[] = {
     {"scale_norms", "float16", ScaleNorms},
     {"even_out_channels", "int8 int16", EvenOutChannels},
     {"part_concats", "int8 int16", PartConcats},
+    {"even_out_results", "int8", EvenOutResults, /*needs_plan=*/true},
+    {"centre_operands", "int8", CentreOperands, /*needs_plan=*/true},
 };
 
 // A float32 rounding leaves 144 dB. This allows for later nodes that amplify it a thousand times.
@@ -45,36 +46,30 @@ const Shape* Patient::ShapeOf(const std::string& tensor) const {
   return fits ? &value->shape() : nullptr;
 }
 
-std::map<std::string, std::vector<runtime::Range>> Patient::RangesOf(
-    const std::map<std::string, int>& axes) const {
-  std::map<std::string, std::vector<runtime::Range>> all;
-  const auto note = [&](const std::string& name, const Tensor& x) {
-    if (!axes.contains(name)) return;
-    const int axis = axes.at(name);
-    std::vector<runtime::Range>& ranges = all[name];
-    ranges.resize(axis < 0 ? 1 : x.shape()[axis]);
-    if (axis < 0) return ranges[0].Include(x);
-    kernels::Context context;
-    const Tensor rows = x.Reshaped(runtime::AroundAxis(x.shape(), axis));
-    const Tensor lows = Fold(kernels::Native::kMin, rows, {0, 2}, context);
-    const Tensor highs = Fold(kernels::Native::kMax, rows, {0, 2}, context);
-    for (size_t c = 0; c < ranges.size(); ++c) {
-      ranges[c].low = std::min<double>(ranges[c].low, lows.values<float>()[c]);
-      ranges[c].high = std::max<double>(ranges[c].high, highs.values<float>()[c]);
-    }
-  };
-  runtime::RunRequest request{.cancelled = cancelled};
-  for (const auto& [name, axis] : axes) request.observed.push_back(name);
-  request.on_node = [&](const runtime::NodeRun& run) {
-    for (size_t i = 0; i < std::min(run.outputs.size(), run.node.outputs.size()); ++i)
-      note(run.node.outputs[i], run.outputs[i]);
-  };
-  for (size_t i = 0; i < samples.size() && !axes.empty(); ++i) {
-    for (const auto& [name, tensor] : samples[i]) note(name, tensor);
-    request.inputs = samples[i];
+void Patient::ForEachValue(const std::set<std::string>& tensors, const Visit& visit) const {
+  for (size_t sample = 0; sample < samples.size() && !tensors.empty(); ++sample) {
+    const auto note = [&](const std::string& name, const Tensor& value) {
+      if (tensors.contains(name)) visit(name, value);
+    };
+    for (const auto& [name, value] : samples[sample]) note(name, value);
+    runtime::RunRequest request{.inputs = samples[sample], .cancelled = cancelled};
+    request.observed.assign(tensors.begin(), tensors.end());
+    request.on_node = [&](const runtime::NodeRun& run) {
+      for (size_t i = 0; i < std::min(run.outputs.size(), run.node.outputs.size()); ++i)
+        note(run.node.outputs[i], run.outputs[i]);
+    };
     executor.Run(request);
   }
-  return all;
+}
+
+std::map<std::string, double> Patient::PeaksOf(const std::set<std::string>& tensors) const {
+  std::map<std::string, double> peaks;
+  ForEachValue(tensors, [&](const std::string& name, const Tensor& x) {
+    runtime::Range range;
+    range.Include(x);
+    peaks[name] = std::max({peaks[name], -range.low, range.high});
+  });
+  return peaks;
 }
 
 std::span<const Cure> AllCures() { return kCures; }

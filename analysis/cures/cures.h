@@ -7,22 +7,33 @@
 
 namespace assay::analysis {
 
+// How much a rounding adds to the error of the outputs, as a share of what a plan would leave.
+struct Ailments {
+  std::map<std::string, double> results;  // By tensor. Empty if the SDK rounds only operands.
+  std::map<std::string, double> weights;  // By node. Empty if the SDK corrects biases itself.
+
+  // A smaller share is not worth another node.
+  static constexpr double kNotable = 0.001;
+};
+
 // The model has fixed shapes, and its constants are initializers.
 struct Patient {
   const runtime::Executor& executor;
   const std::vector<TensorMap>& samples;
   std::function<bool()> cancelled;
   std::string prefix;  // For the names of new nodes and tensors.
+  Ailments ailments;   // Only for a cure that needs a plan.
 
   const runtime::Model& model() const { return executor.model(); }
   // Null unless it is a float32 initializer.
   const Tensor* ConstantOf(const std::string& tensor) const;
   // Null unless it is a float32 array with elements, of a fixed shape.
   const Shape* ShapeOf(const std::string& tensor) const;
-  // Over all samples: for each of these tensors, the range of each index along the given axis, or
-  // of the whole tensor if that is negative.
-  std::map<std::string, std::vector<runtime::Range>> RangesOf(
-      const std::map<std::string, int>& axes) const;
+  // Visits the values of these tensors in each sample.
+  using Visit = std::function<void(const std::string&, const Tensor&)>;
+  void ForEachValue(const std::set<std::string>& tensors, const Visit& visit) const;
+  // The largest magnitude of each of these tensors, over all samples.
+  std::map<std::string, double> PeaksOf(const std::set<std::string>& tensors) const;
 };
 
 struct Cured {
@@ -35,6 +46,7 @@ struct Cure {
   std::string_view modes;  // Those in which it can help, separated by spaces.
   // Nothing if the model has no place that needs it.
   std::optional<Cured> (*apply)(const Patient&);
+  bool needs_plan = false;  // It adds cheap nodes, and helps only if a plan keeps them wide.
 };
 
 std::span<const Cure> AllCures();
@@ -42,10 +54,10 @@ std::span<const Cure> AllCures();
 // Applies the cure, and gives nothing unless the new model computes what the old one does.
 std::optional<Cured> ApplyChecked(const Cure& cure, const Patient& patient);
 
+std::optional<Cured> CentreOperands(const Patient& patient);
 std::optional<Cured> EvenOutChannels(const Patient& patient);
+std::optional<Cured> EvenOutResults(const Patient& patient);
 std::optional<Cured> PartConcats(const Patient& patient);
 std::optional<Cured> ScaleNorms(const Patient& patient);
-
-inline double PeakOf(const runtime::Range& range) { return std::max(-range.low, range.high); }
 
 }  // namespace assay::analysis

@@ -96,16 +96,16 @@ void Scale(const Norm& norm, double factor, const Patient& patient, runtime::Pat
 std::optional<Cured> ScaleNorms(const Patient& patient) {
   const runtime::GraphIndex index(patient.model().graph);
   std::vector<Norm> norms;
-  std::map<std::string, int> tensors;
+  std::set<std::string> tensors;
   for (const Node& node : patient.model().graph.nodes) {
     const std::optional<Norm> norm = NormAt(node, patient, index);
     if (!norm) continue;
     norms.push_back(*norm);
-    tensors[node.inputs[0]] = tensors[norm->last->outputs[0]] = -1;
-    if (norm->sum != nullptr) tensors[norm->sum->outputs[0]] = -1;
+    tensors.insert({node.inputs[0], norm->last->outputs[0]});
+    if (norm->sum != nullptr) tensors.insert(norm->sum->outputs[0]);
   }
-  const auto ranges = patient.RangesOf(tensors);
-  const auto peak = [&](const std::string& name) { return PeakOf(ranges.at(name)[0]); };
+  const std::map<std::string, double> peaks = patient.PeaksOf(tensors);
+  const auto peak = [&](const std::string& name) { return peaks.at(name); };
   runtime::Patch patch(patient.model(), patient.prefix + "scaled");
   std::vector<std::string> scaled;
   for (const Norm& norm : norms) {

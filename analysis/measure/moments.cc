@@ -53,6 +53,12 @@ Moments Sum(std::span<const Moments> parts) {
   return sum;
 }
 
+double PlainSqnr(std::span<const float> golden, std::span<const float> other) {
+  const auto x = Eigen::VectorXf::Map(golden.data(), std::ssize(golden)).cast<double>();
+  const auto y = Eigen::VectorXf::Map(other.data(), std::ssize(other)).cast<double>();
+  return Sqnr(x.squaredNorm(), (x - y).squaredNorm());
+}
+
 void AxisMoments::Add(int64_t first, std::span<const double> golden,
                       std::span<const double> other) {
   int64_t index = first / stride_ % std::ssize(moments_);

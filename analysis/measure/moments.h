@@ -43,6 +43,10 @@ struct Moments {
 
 Moments Sum(std::span<const Moments> parts);
 
+// The SQNR of two arrays of one length, many times quicker than by their Moments. It is NaN or
+// minus infinity if an element is not finite.
+double PlainSqnr(std::span<const float> golden, std::span<const float> other);
+
 // Gathers Moments for each index along one axis, from blocks of elements in row-major order.
 class AxisMoments {
  public:

@@ -306,8 +306,9 @@ void AddGradient(const std::string& tensor, const Tensor& term, TensorMap& gradi
   if (!is_first) sum->second = Zipped(sum->second, term, std::plus<>());
 }
 
-void PassBack(const Node& node, const std::vector<std::string>& sources, const TensorMap& values,
-              uint64_t seed, TensorMap& gradients) {
+TensorMap PassBack(const Node& node, const std::vector<std::string>& sources,
+                   const TensorMap& values, uint64_t seed, const TensorMap& gradients) {
+  TensorMap terms;
   const std::vector<std::string> names = node.Subgraphs().empty() ? node.inputs : node.Reads();
   const Tensors inputs = ValuesOf(names, values);
   for (size_t output = 0; output < node.outputs.size(); ++output) {
@@ -326,9 +327,10 @@ void PassBack(const Node& node, const std::vector<std::string>& sources, const T
         if (node.Subgraphs().empty()) Succeeds([&] { response = Rms(backward.Derivative(noise)); });
         term = RandomGradient(noise, g, response);
       }
-      AddGradient(names[input], term, gradients);
+      AddGradient(names[input], term, terms);
     }
   }
+  return terms;
 }
 
 }  // namespace assay::analysis

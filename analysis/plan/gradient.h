@@ -10,10 +10,10 @@ namespace assay::analysis {
 // Values between -1 and 1, times sqrt(3), which makes their variance 1.
 Tensor UnitNoise(const Shape& shape, uint64_t seed, const std::string& name);
 
-// Adds to `gradients` those of the `sources`, which are float32 tensors that the node reads, given
-// those of its results. `values` holds what it read and made.
-void PassBack(const runtime::Node& node, const std::vector<std::string>& sources,
-              const TensorMap& values, uint64_t seed, TensorMap& gradients);
+// The node's terms of the gradients of the `sources`, which are float32 tensors that it reads,
+// given the `gradients` of its results. `values` holds what it read and made.
+TensorMap PassBack(const runtime::Node& node, const std::vector<std::string>& sources,
+                   const TensorMap& values, uint64_t seed, const TensorMap& gradients);
 
 // Adds a term to the tensor's gradient.
 void AddGradient(const std::string& tensor, const Tensor& term, TensorMap& gradients);

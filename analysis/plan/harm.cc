@@ -1,5 +1,7 @@
 #include "analysis/plan/harm.h"
 
+#include <Eigen/Core>
+
 #include "analysis/plan/gradient.h"
 #include "base/attempt.h"
 #include "runtime/exec/lone_node.h"
@@ -87,6 +89,38 @@ Tensor SeedFor(const Tensor& y, bool weighs_parts, uint64_t seed, const std::str
   return weights;
 }
 
+// The sum of each channel. `terms` gives an array's elements from views of its operands, which it
+// makes with the function that it is given.
+template <class Terms>
+Eigen::ArrayXd ChannelSums(const Shape& around, const Terms& terms) {
+  // Eigen's columns are consecutive in memory.
+  const auto block = [](int64_t first, int64_t rows, int64_t columns) {
+    return [=](const Tensor& x) {
+      return Eigen::ArrayXXf::Map(x.values<float>().data() + first, rows, columns);
+    };
+  };
+  const auto [outer, channels, inner] = std::tie(around[0], around[1], around[2]);
+  Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(channels);
+  for (int64_t i = 0; i < outer; ++i) {
+    if (inner == 1) {
+      sums += terms(block(i * channels, channels, 1)).col(0).template cast<double>();
+      continue;
+    }
+    for (int64_t c = 0; c < channels; ++c)
+      sums[c] += terms(block((i * channels + c) * inner, inner, 1)).sum();
+  }
+  return sums;
+}
+
+// Zero where the exact value is not finite, as in a mask.
+Tensor WhereFinite(const Tensor& exact, const Tensor& values) {
+  Tensor out(DataType::kFloat32, exact.shape());
+  std::ranges::transform(exact.values<float>(), values.values<float>(),
+                         out.mutable_values<float>().begin(),
+                         [](float x, float value) { return std::isfinite(x) ? value : 0; });
+  return out;
+}
+
 // The errors of two channels are independent, so each channel's g . e is squared on its own. That
 // has the same mean as the square of their sum, and far less variance.
 double HarmOf(const Tensor& exact, const Tensor& rounded, const Tensor& gradient,
@@ -95,30 +129,20 @@ double HarmOf(const Tensor& exact, const Tensor& rounded, const Tensor& gradient
   const int axis = has_channels_first || exact.rank() > 3 ? 1 : exact.rank() - 1;
   const Shape around =
       exact.rank() > 1 ? runtime::AroundAxis(exact.shape(), axis) : Shape{1, exact.size(), 1};
-  const std::span<const float> x = exact.values<float>();
-  const std::span<const float> r = rounded.values<float>();
-  const std::span<const float> g = gradient.values<float>();
-  std::vector<double> dots(around[1]);
-  bool overflows = false;
-  ForEachElement(around, [&](int64_t channel, int64_t i) {
-    const float error = r[i] - x[i];
-    if (std::isfinite(error)) {
-      dots[channel] += error * g[i];
-    } else {
-      overflows = overflows || std::isfinite(x[i]);
+  const auto count = static_cast<double>(around[0] * around[2]);
+  const auto harm_between = [&](const Tensor& x, const Tensor& r) {
+    Eigen::ArrayXd dots =
+        ChannelSums(around, [&](const auto& view) { return (view(r) - view(x)) * view(gradient); });
+    if (drops_mean && count > 1) {
+      dots -= ChannelSums(around, [&](const auto& view) { return view(r) - view(x); }) *
+              ChannelSums(around, [&](const auto& view) { return view(gradient); }) / count;
     }
-  });
-  if (const auto count = static_cast<double>(around[0] * around[2]); drops_mean && count > 1) {
-    std::vector<double> errors(around[1]);
-    std::vector<double> gradients(around[1]);
-    ForEachElement(around, [&](int64_t channel, int64_t i) {
-      errors[channel] += r[i] - x[i];
-      gradients[channel] += g[i];
-    });
-    for (size_t c = 0; c < dots.size(); ++c) dots[c] -= errors[c] * gradients[c] / count;
-  }
-  const double harm = std::inner_product(dots.begin(), dots.end(), dots.begin(), 0.0);
-  return overflows || !(harm < kRuin) ? kRuin : harm;
+    return dots.square().sum();
+  };
+  double harm = harm_between(exact, rounded);
+  if (!std::isfinite(harm))
+    harm = harm_between(WhereFinite(exact, exact), WhereFinite(exact, rounded));
+  return harm < kRuin ? harm : kRuin;
 }
 
 // One sample's exact run, and the passes back through it.
@@ -178,12 +202,19 @@ class Tape {
     TensorMap gradients;
     for (const std::string& name : ends_)
       AddGradient(name, SeedFor(values_.at(name), request_.weighs_parts, seed, name), gradients);
-    const auto note_tensor = [&](const std::string& name, bool has_channels_first) {
-      if (!gradients.contains(name) || !simulation_.IsRounded(name)) return;
+    TensorMap rounded;
+    const auto harm_of = [&](const std::string& name, const Tensor& gradient) {
       const Tensor& value = values_.at(name);
-      const Tensor rounded = simulation_.Rounded(name, value, simulation_.request().precision);
-      harms.of_tensors[name] +=
-          weight * HarmOf(value, rounded, gradients.at(name), has_channels_first, false);
+      if (!rounded.contains(name))
+        rounded[name] = simulation_.Rounded(name, value, simulation_.request().precision);
+      const Node* maker = simulation_.index().ProducerOf(name);
+      const bool has_channels_first = maker != nullptr && Is(*maker, runtime::kLayoutSensitive);
+      return weight * HarmOf(value, rounded.at(name), gradient, has_channels_first, false);
+    };
+    const auto note_tensor = [&](const std::string& name) {
+      if (gradients.contains(name) && simulation_.IsRounded(name))
+        harms.of_tensors[name] += harm_of(name, gradients.at(name));
+      rounded.erase(name);
     };
     kernels::Context context;
     context.cancelled = simulation_.request().cancelled;
@@ -194,13 +225,17 @@ class Tape {
         harms.of_constants[place] += weight * HarmWithin(place, gradients.at(node.outputs[0]));
       std::vector<std::string> sources = node.Reads();
       std::erase_if(sources, [&](const std::string& name) { return !data_.contains(name); });
-      PassBack(node, sources, values_, seed, gradients);
+      for (const auto& [name, term] : PassBack(node, sources, values_, seed, gradients)) {
+        if (simulation_.IsRounded(name) && simulation_.index().ReadersOf(name).size() > 1)
+          harms.through_readers[name][&node] += harm_of(name, term);
+        AddGradient(name, term, gradients);
+      }
       for (const std::string& name : node.outputs) {
-        note_tensor(name, Is(node, runtime::kLayoutSensitive));
+        note_tensor(name);
         gradients.erase(name);
       }
     }
-    for (const auto& [name, gradient] : gradients) note_tensor(name, false);
+    for (const auto& [name, gradient] : gradients) note_tensor(name);
   }
 
  private:
@@ -218,7 +253,8 @@ class Tape {
     }
     if (!rounded) return 0;
     return HarmOf(exact, rounded, gradient, Is(node, runtime::kLayoutSensitive),
-                  request_.corrects_biases && Is(node, runtime::kMultiplies));
+                  simulation_.request().corrects_biases && Is(node, runtime::kMultiplies) &&
+                      IntOf(node, "group", 1) == 1);
   }
 
   const Simulation& simulation_;

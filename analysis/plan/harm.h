@@ -14,13 +14,14 @@ namespace assay::analysis {
 struct HarmRequest {
   // Whether an output's channels of unlike size each count against their own size.
   bool weighs_parts = true;
-  bool corrects_biases = false;  // The SDK takes the mean out of the error of each channel.
   std::function<void(int64_t done, int64_t total)> on_progress;
 };
 
 // Each harm is a share of the outputs' power. They add up, as the errors are independent.
 struct Harms {
   std::map<std::string, double> of_tensors;  // Of each tensor that is rounded.
+  // Of one that has several readers: the part that reaches the outputs through each.
+  std::map<std::string, std::map<const runtime::Node*, double>> through_readers;
   // By the node's place in the simulation:
   std::vector<double> of_constants;  // With those of anything in its subgraphs.
   std::vector<double> multiply_adds;

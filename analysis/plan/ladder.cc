@@ -13,23 +13,28 @@ using runtime::Precision;
 
 // Of 8 more bits, 2 widen the range. The others leave this share of a rounding's power.
 constexpr double kLeftInInt16 = 0x1p-12;
-// Multiply-adds are the cost. But a wide node also moves more bytes, and needs conversions around
-// it, so its share of all elements and of all nodes each count this much beside them.
-constexpr double kOverhead = 0.25;
+// Multiply-adds are the cost. But even a small product takes time to start, and to have its operand
+// converted, so its share of the number of products counts too.
+constexpr double kCostOfProducts = 0.25;
+// Any wide node moves more bytes, so its shares of the elements and of the nodes count a little.
+constexpr double kCostOfBytes = 0.03;
+
+std::vector<double> SharesOf(std::vector<double> values) {
+  const double total = std::reduce(values.begin(), values.end());
+  for (double& value : values) value = total > 0 ? value / total : 0;
+  return values;
+}
 
 std::vector<double> CostsOf(const Harms& harms) {
-  const auto share = [](const std::vector<double>& values) {
-    const double total = std::max(std::reduce(values.begin(), values.end()), 1.0);
-    return [&values, total](size_t i) { return values[i] / total; };
-  };
-  const auto products = share(harms.multiply_adds);
-  const auto elements = share(harms.elements);
-  std::vector<double> costs(harms.elements.size());
-  for (size_t i = 0; i < costs.size(); ++i) {
-    const double overhead = elements(i) + 1 / static_cast<double>(costs.size());
-    costs[i] = (products(i) + kOverhead * overhead) / (1 + 2 * kOverhead);
-  }
-  return costs;
+  std::vector<double> are_products;
+  for (const double work : harms.multiply_adds) are_products.push_back(work > 0 ? 1 : 0);
+  const std::vector<double> products = SharesOf(are_products);
+  const std::vector<double> elements = SharesOf(harms.elements);
+  std::vector<double> costs = SharesOf(harms.multiply_adds);
+  for (size_t i = 0; i < costs.size(); ++i)
+    costs[i] += kCostOfProducts * products[i] +
+                kCostOfBytes * (elements[i] + 1 / static_cast<double>(costs.size()));
+  return SharesOf(costs);
 }
 
 // Gathers the nodes that must all be wide for one rounding to go.
@@ -51,15 +56,17 @@ class Group {
   }
 
   // A reader that only moves the values would hand them to another that rounds them alike.
+  void AddReader(const Node* reader, const std::string& tensor) {
+    AddLayer(reader);
+    if (!KeepsScale(*reader) || !simulation_.PlaceOf(reader)) return;
+    for (const std::string& name : reader->outputs) {
+      if (!simulation_.IsRounded(name) || simulation_.ShareGrid(name, tensor)) AddReaders(name);
+    }
+  }
+
   void AddReaders(const std::string& tensor) {
     if (!read_.insert(tensor).second) return;
-    for (const Node* reader : simulation_.index().ReadersOf(tensor)) {
-      AddLayer(reader);
-      if (!KeepsScale(*reader) || !simulation_.PlaceOf(reader)) continue;
-      for (const std::string& name : reader->outputs) {
-        if (!simulation_.IsRounded(name) || simulation_.ShareGrid(name, tensor)) AddReaders(name);
-      }
-    }
+    for (const Node* reader : simulation_.index().ReadersOf(tensor)) AddReader(reader, tensor);
   }
 
   std::vector<size_t> places() const { return {places_.begin(), places_.end()}; }
@@ -80,6 +87,20 @@ bool IsRoundedAlready(const Simulation& simulation, const std::string& tensor) {
          std::ranges::all_of(maker->inputs, [&](const std::string& input) {
            return !simulation.IsRounded(input) || simulation.ShareGrid(input, tensor);
          });
+}
+
+// A wide reader gets the unrounded values even if another is narrow, as a residual sum does beside
+// a product. So the tensor's harm is shared out. Null stands for all the readers.
+std::map<const Node*, double> HarmByReader(const Harms& harms, const std::string& tensor) {
+  const double harm = harms.of_tensors.at(tensor);
+  if (!harms.through_readers.contains(tensor)) return {{nullptr, harm}};
+  std::map<const Node*, double> parts = harms.through_readers.at(tensor);
+  double sum = 0;
+  for (const auto& [reader, part] : parts) sum += part;
+  // If the readers' errors cancel, as in x - mean(x), widening one of them would do harm.
+  if (sum == 0 || sum > 2 * harm) return {{nullptr, harm}};
+  for (auto& [reader, part] : parts) part *= harm / sum;
+  return parts;
 }
 
 }  // namespace
@@ -161,14 +182,22 @@ Ladder::Ladder(const Simulation& simulation, const Harms& harms, Widths start, b
     const double left = has_int16_ && !needs_float ? kLeftInInt16 : 1;
     sources_.push_back({group.places(), Precision::kFloat32, harms.of_constants[place] * left});
   }
-  for (const auto& [tensor, harm] : harms.of_tensors) {
-    Group group(simulation);
-    group.AddReaders(tensor);
-    if (simulation.request().rounds_results) group.AddLayer(simulation.index().ProducerOf(tensor));
-    if (group.places().empty() || IsRoundedAlready(simulation, tensor)) continue;
-    if (has_int16_) sources_.push_back({group.places(), Precision::kInt16, harm});
-    sources_.push_back(
-        {group.places(), Precision::kFloat32, harm * (has_int16_ ? kLeftInInt16 : 1)});
+  for (const auto& [tensor, whole] : harms.of_tensors) {
+    if (IsRoundedAlready(simulation, tensor)) continue;
+    for (const auto& [reader, harm] : HarmByReader(harms, tensor)) {
+      Group group(simulation);
+      if (reader != nullptr) {
+        group.AddReader(reader, tensor);
+      } else {
+        group.AddReaders(tensor);
+      }
+      if (simulation.request().rounds_results)
+        group.AddLayer(simulation.index().ProducerOf(tensor));
+      if (group.places().empty()) continue;
+      if (has_int16_) sources_.push_back({group.places(), Precision::kInt16, harm});
+      sources_.push_back(
+          {group.places(), Precision::kFloat32, harm * (has_int16_ ? kLeftInInt16 : 1)});
+    }
   }
   for (size_t i = 0; i < sources_.size(); ++i) {
     for (const size_t place : sources_[i].places) sources_at_[place].push_back(i);
@@ -211,6 +240,10 @@ Widths Ladder::WidthsAt(size_t rung) const {
   State state(*this);
   for (size_t i = 0; i < rung; ++i) state.Remove(sources_[steps_[i]]);
   return state.widths();
+}
+
+size_t Ladder::RungWith(double sqnr) const {
+  return std::min<size_t>(std::ranges::lower_bound(sqnrs_, sqnr) - sqnrs_.begin(), top());
 }
 
 double Ladder::SqnrFor(double cost) const {

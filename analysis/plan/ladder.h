@@ -19,6 +19,8 @@ class Ladder {
   Widths WidthsAt(size_t rung) const;
   // The SQNR that the remaining harms predict.
   double SqnrAt(size_t rung) const { return sqnrs_[rung]; }
+  // The first rung that reaches it, or else the top.
+  size_t RungWith(double sqnr) const;
   // About 1 if all nodes are one step wider.
   double CostAt(size_t rung) const { return costs_[rung]; }
   // The same as SqnrAt, between the rungs around that cost.

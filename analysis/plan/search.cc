@@ -10,12 +10,6 @@ namespace {
 // A ruined or a perfect result says little about how far away the aim is.
 constexpr double kLongestStride = 20;
 
-size_t FirstRungWith(const Ladder& ladder, double sqnr) {
-  size_t rung = 0;
-  while (rung < ladder.top() && ladder.SqnrAt(rung) < sqnr) ++rung;
-  return rung;
-}
-
 }  // namespace
 
 Climbed Climb(const Ladder& ladder, const Try& attempt, const ClimbLimits& limits) {
@@ -27,7 +21,12 @@ Climbed Climb(const Ladder& ladder, const Try& attempt, const ClimbLimits& limit
   bool has_just_passed = false;
   size_t rung = std::min(limits.start, ladder.top());
   for (int tries = 1;; ++tries) {
-    const Standing standing = attempt(ladder.WidthsAt(rung));
+    Standing standing = attempt(ladder.WidthsAt(rung));
+    if (std::isfinite(limits.reserve_cost)) {
+      const double bought =
+          ladder.SqnrFor(ladder.CostAt(rung) + limits.reserve_cost) - ladder.SqnrAt(rung);
+      standing.margin += std::max(standing.reserve - bought, 0.0);
+    }
     streak =
         std::exchange(has_just_passed, standing.Passes()) == standing.Passes() ? streak + 1 : 1;
     if (standing.Passes()) {
@@ -39,15 +38,16 @@ Climbed Climb(const Ladder& ladder, const Try& attempt, const ClimbLimits& limit
     if (standing.Passes() || !best || (!has_passed && standing.margin > best->standing.margin))
       best = {rung, standing};
     if (low == high) return *best;
-    if (has_passed && (tries >= limits.tries || best->standing.margin < limits.margin ||
-                       ladder.CostAt(high) - ladder.CostAt(low) < limits.cost))
-      return *best;
+    if (has_passed) {
+      const size_t enough = ladder.RungWith(ladder.SqnrAt(high) - best->standing.margin);
+      const double saving = ladder.CostAt(high) - ladder.CostAt(std::max(low, enough));
+      if (tries >= limits.tries || saving < limits.saving) return *best;
+    }
 
     // The ladder predicts how the error changes. Each miss on the same side lengthens the stride.
-    double stride =
-        std::clamp(limits.margin / 2 - standing.margin, -kLongestStride, kLongestStride);
+    double stride = std::clamp(limits.margin - standing.margin, -kLongestStride, kLongestStride);
     if (!standing.Passes()) stride = std::max(stride, 1.0);
-    rung = FirstRungWith(ladder, ladder.SqnrAt(rung) + stride * std::pow(1.5, streak - 1));
+    rung = ladder.RungWith(ladder.SqnrAt(rung) + stride * std::pow(1.5, streak - 1));
     if (has_passed && low > 0 && (streak > 1 || rung < low || rung >= high))
       rung = (low + high) / 2;
     if (!has_passed && tries >= limits.tries) rung = ladder.top();

@@ -11,6 +11,7 @@ struct Standing {
   // By how many dB the error could grow until the aim is missed. Negative if it is missed.
   double margin = -INFINITY;
   double sqnr = -INFINITY;  // A figure that changes smoothly with the plan.
+  double reserve = 0;  // The dB that were taken from the margin, so that it holds on other samples.
 
   bool Passes() const { return margin >= 0; }
 };
@@ -24,10 +25,11 @@ struct Climbed {
 
 struct ClimbLimits {
   size_t start = 0;
-  int tries = 0;  // It goes on beyond them only until one passes.
-  // It is content once the margin, or what a lower rung could save, is below these.
-  double margin = 0;
-  double cost = 0;
+  int tries = 0;      // It goes on beyond them only until one passes.
+  double margin = 0;  // At which each try aims.
+  double saving = 0;  // It is content once a lower rung promises to save less of the cost.
+  // Of the reserve, it asks only for as much as this further cost would buy.
+  double reserve_cost = INFINITY;
 };
 
 Climbed Climb(const Ladder& ladder, const Try& attempt, const ClimbLimits& limits);

@@ -11,6 +11,20 @@ namespace {
 // layers whose sums each round 160 times.
 constexpr double kTie = 0x1p-17;
 
+// The first class with the highest score.
+template <class Score>
+int64_t BestOf(const Score& score, int64_t classes) {
+  int64_t best = 0;
+  double top = score(0);
+  for (int64_t c = 1; c < classes; ++c) {
+    if (const double own = score(c); own > top) {
+      top = own;
+      best = c;
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
 Picks::Picks(const Tensor& golden, const Tensor& vendor, Form form)
@@ -38,17 +52,13 @@ Picks::Pick Picks::At(int64_t place) const {
   const int64_t first = First(place);
   const auto own = [&](int64_t c) { return own_[first + c * inner_]; };
   const auto theirs = [&](int64_t c) { return theirs_[first + c * inner_]; };
-  Pick pick{0, 0};
-  double lowest = own(0);
-  for (int64_t c = 1; c < classes_; ++c) {
-    if (own(c) > own(pick.own)) pick.own = c;
-    if (theirs(c) > theirs(pick.theirs)) pick.theirs = c;
-    lowest = std::min(lowest, own(c));
-  }
+  Pick pick{BestOf(own, classes_), BestOf(theirs, classes_)};
   if (is_vendor_blank_) return {pick.own, kNoClass};
   if (pick.own == pick.theirs) return pick;
   if (theirs(pick.own) == theirs(pick.theirs)) pick.tie = Tie::kInVendorsFormat;
   const double top = own(pick.own);
+  double lowest = top;
+  for (int64_t c = 0; c < classes_; ++c) lowest = std::min(lowest, own(c));
   // A masked class, at a huge negative score, says nothing of the others' rounding.
   if (top - own(pick.theirs) <= kTie * std::max(std::abs(top), std::min(std::abs(lowest), 1.0)))
     pick.tie = Tie::kInFloat32;

@@ -394,6 +394,9 @@ inline void ReadMembers(const Node& node, Port& to) {
   ReadKey(node, "parts", to.parts);
   ReadKey(node, "fallbacks", to.fallbacks);
   ReadKey(node, "changed", to.changed);
+  ReadKey(node, "checked", to.checked);
+  ReadKey(node, "findings", to.findings);
+  ReadKey(node, "sign_offs", to.sign_offs);
   ReadKey(node, "conversions", to.conversions);
   ReadKey(node, "resumed", to.resumed);
   ReadKey(node, "message", to.message);

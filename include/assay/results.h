@@ -549,7 +549,10 @@ struct Port : Report {
   std::vector<PortStep> steps;
   std::vector<PortedPart> parts;
   std::vector<std::string> fallbacks;  ///< The nodes that the SDK leaves to a CPU.
-  Json changed;  ///< The inputs and outputs whose type or shape is another now.
+  Json changed;                   ///< The inputs and outputs whose type or shape is another now.
+  Coverage checked;               ///< How its nodes were judged.
+  std::vector<Finding> findings;  ///< The nodes that the SDK computes wrongly.
+  int64_t sign_offs;              ///< How many plans the judging samples have seen.
   int64_t conversions;
   int64_t resumed;      ///< Steps whose results came from a run that was stopped.
   std::string message;  ///< Why nothing could be measured.

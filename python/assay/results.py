@@ -637,6 +637,12 @@ class Port(Report):
     """The nodes that the SDK leaves to a CPU."""
     changed: Any
     """The inputs and outputs whose type or shape is another now."""
+    checked: Coverage
+    """How its nodes were judged."""
+    findings: list[Finding]
+    """The nodes that the SDK computes wrongly."""
+    sign_offs: int
+    """How many plans the judging samples have seen."""
     conversions: int
     resumed: int
     """Steps whose results came from a run that was stopped."""

@@ -62,7 +62,7 @@ def agreement(model, pairs):
     return sum(shares) / len(shares)
 if os.environ["WHOSE"] == "nncf":
     data = nncf.Dataset(labelled(calibrating), lambda pair: pair[0])
-    model = nncf.quantize_with_accuracy_control(core.read_model(source), data, data, agreement, max_drop=0.01)
+    model = nncf.quantize_with_accuracy_control(openvino.convert_model(source), data, data, agreement, max_drop=0.01)
 else:
     model = core.read_model(shipped + "/sdk/model.xml")
 convs = [x for x in model.get_ops() if x.get_type_name() in ("Convolution", "GroupConvolution")]

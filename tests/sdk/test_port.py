@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shlex
 import sys
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from support.stand_in import refuse, stand_in
 from support.tools import command, contents, normal, report, run_onnxruntime, save
 
 ONNXRUNTIME = "--backend", "onnxruntime", "--python", sys.executable
+VENDORS = Path(__file__).parents[2] / "vendors"
 
 
 def dataset(*shape, count=6, scale=1):
@@ -66,7 +68,7 @@ def test_the_named_file_meets_the_aim_on_samples_that_did_not_calibrate():
     assert on_disk.pop("port.json") and on_disk == files
 
 
-def test_only_the_last_conversion_sees_the_samples_that_sign_off():
+def test_the_search_never_sees_the_samples_that_sign_off():
     seen = []
 
     def watching(job):
@@ -79,11 +81,12 @@ def test_only_the_last_conversion_sees_the_samples_that_sign_off():
         result = report("port", *given, *backend, "-o", "out")
     judging = {np.load(f"set/{name}").tobytes() for name in result["samples"]["judging"]}
     assert {x for is_last, x, _ in seen if is_last} == judging
-    assert not judging & {x for is_last, x, _ in seen if not is_last}
+    searching = seen[: [is_last for is_last, *_ in seen].index(True)]
+    assert searching and not judging & {x for _, x, _ in searching}
     assert not judging & {x for *_, calibration in seen for x in calibration}
 
 
-def test_a_miss_on_those_samples_fails_and_changes_nothing_in_the_search():
+def test_a_miss_on_those_samples_fails():
     def worse_at_last(job):
         return handing_back(job, 1.5 if "files" in job.task else 1)
 
@@ -93,7 +96,62 @@ def test_a_miss_on_those_samples_fails_and_changes_nothing_in_the_search():
     assert (
         result["sqnr"] == pytest.approx(6.02, abs=0.01) and Path("out", result["artifact"]).exists()
     )
-    assert [step["name"] for step in result["steps"]] == ["as_given"]
+
+
+def test_a_miss_on_those_samples_is_followed_by_a_wider_plan():
+    # Only inputs beyond the calibrated range are clipped, so no steering sample shows the need.
+    graph = "(float[16,32] x) => (float[16,32] y) { a = MatMul (x, w)  y = Sin (a) }"
+    model = save(graph, 13, w=normal(32, 32) / 32)
+    dataset(16, 32)
+    np.save("x.npy", 4 * normal(16, 32, seed=99))
+    given = model, "-i", "x.npy", "--calibrate", "set", *ONNXRUNTIME
+    result = report("port", *given, "--sqnr", 25, "-o", "out")
+    assert result["sign_offs"] > 1 and result["steps"][0]["sqnr"] > 28
+    x = np.load("x.npy")
+    assert sqnr(run(model, x), run(Path("out", result["artifact"]), x)) >= 25
+
+
+def with_faulty_tanh(follows_plans):
+    """ONNX Runtime's driver, behind an SDK that takes Tanh for Sin unless it is kept in float."""
+    Path("faulty.py").write_text(
+        f"""
+import json, os, sys, onnx
+sys.path[:0] = [{str(VENDORS / "backends")!r}, {str(VENDORS / "onnxruntime")!r}]
+keep = json.load(open(os.environ["ASSAY_JOB"]))["keep"] if {follows_plans} else []
+model = onnx.load(sys.argv[1])
+for node in model.graph.node:
+    if node.op_type == "Tanh" and node.name not in keep:
+        node.op_type = "Sin"
+onnx.save(model, sys.argv[1])
+sys.argv[0] = "run_onnxruntime.py"
+import run_onnxruntime as driver
+driver.main(driver.version, driver.convert)
+"""
+    )
+    return "--backend-command", shlex.join([sys.executable, "-B", "faulty.py"])
+
+
+@pytest.mark.parametrize("follows_plans", [False, True])
+def test_a_faulty_node_is_not_shipped_although_the_outputs_meet_the_aim(follows_plans):
+    graph = """(float[16,32] x) => (float[16,32] y) {
+        t = Tanh (x)  faint = Mul (t, k)  y = Add (x, faint)
+    }"""
+    given = save(graph, 13, k=np.float32(0.02)), *dataset(16, 32, count=2)
+    flags = *with_faulty_tanh(follows_plans), "--sqnr", 10, "-o", "out"
+    result = report("port", *given, *flags, status=0 if follows_plans else 1)
+    assert result["sqnr"] > 10 and result["checked"]["alone"] == 3
+    assert [finding["node"] for finding in result["findings"]] == ([] if follows_plans else ["t"])
+    assert "t" in result["plan"]["keep"]
+
+
+def test_what_the_sdk_leaves_in_float_by_itself_counts_as_wide():
+    # ONNX Runtime's quantizer has no rule for Einsum, which does a quarter of the work.
+    graph = """(float[4,8] x) => (float[4,24] y) {
+        a = Einsum <equation = "ij,jk->ik"> (x, w)  y = MatMul (a, v)
+    }"""
+    model = save(graph, 13, w=normal(8, 8), v=normal(8, 24))
+    result = report("port", model, *dataset(4, 8), *ONNXRUNTIME, "--sqnr", 3, "-o", "out")
+    assert not result["plan"]["keep"] and result["wide_share"] == 0.25
 
 
 def test_one_input_signs_off_only_what_it_has_not_calibrated():
@@ -147,7 +205,8 @@ def test_a_stopped_run_resumes():
     conversions.clear()
     with stand_in(counting) as backend:
         result = report("port", *given, *backend)
-    assert result["resumed"] == tries > 0 and len(conversions) == 1
+    assert result["resumed"] == tries > 0
+    assert len(conversions) == 2  # The one that is signed off, and the look at its nodes.
     assert not list(Path("out").glob(".*"))
 
 
@@ -299,3 +358,40 @@ def test_channels_stay_where_a_factor_would_change_the_result(between):
     with stand_in(handing_back) as backend:
         result = report("port", model, "--random", 1, *backend, "-o", "out", status=1)
     assert [step["name"] for step in result["steps"]] == ["as_given"]
+
+
+# In each the first Conv has nearly all the multiply-adds, so a plan must not keep it wide.
+CURABLE_WITH_A_PLAN = {
+    "even_out_results": (
+        "a = Conv (x, w, b)  s = Sigmoid (a)  m = Mul (a, s)  y = Conv (m, v)",
+        {
+            "w": 30 * uneven(16, 64, 1, 1),
+            "b": 30 * uneven(16),
+            "v": reading(1, 16, 1, 1),
+        },
+        0,
+    ),
+    # The weights of each row cancel the offset, but their roundings do not.
+    "centre_operands": (
+        "y = Conv (x, w)",
+        {"w": normal(16, 64, 1, 1) - normal(16, 64, 1, 1).mean(axis=1, keepdims=True)},
+        30,
+    ),
+}
+
+
+@pytest.mark.parametrize("cure", CURABLE_WITH_A_PLAN)
+def test_a_cure_with_cheap_wide_nodes_keeps_the_costly_one_narrow(cure):
+    nodes, constants, offset = CURABLE_WITH_A_PLAN[cure]
+    shape = 1, 64, 12, 12
+    model = save(f"(float{list(shape)} x) => (y) {{ {nodes} }}", 13, **constants)
+    Path("set").mkdir()
+    for i in range(12):
+        np.save(f"set/{i}.npy", offset + np.tanh(2 * normal(*shape, seed=i)))
+    flags = *ONNXRUNTIME, "--backend-option", "calibration=minmax", "--sqnr", 25
+    result = report("port", model, "--dataset", "set", *flags, "-o", "out")
+    steps = {step["name"]: step for step in result["steps"]}
+    assert steps["as_given"]["sqnr"] < 20 and steps[cure]["kept"] and result["wide_share"] < 0.1
+    for scale in (0.1, -1, 40):
+        x = scale * normal(*shape, seed=99)
+        assert sqnr(run(model, x), run("out/onnx/1-device.onnx", x)) > 70

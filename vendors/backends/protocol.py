@@ -19,6 +19,7 @@ import traceback
 import zipfile
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ UNUSABLE = 2
 REFUSED = 3
 SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EMFILE, errno.EIO)
 LONGEST_LOG = 64 << 20
+PRODUCTS = ("Attention", "Conv", "ConvTranspose", "Einsum", "Gemm", "GRU", "LSTM", "MatMul", "RNN")
 
 
 class Unusable(Exception):
@@ -58,6 +60,11 @@ def save(path: str, arrays: Arrays) -> None:
         for name, array in arrays.items():
             with archive.open(name + ".npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array))
+
+
+def label_of(node: Any) -> str:
+    """What assay calls an ONNX node."""
+    return str(node.name or next(filter(None, node.output), ""))
 
 
 class Job:
@@ -102,30 +109,38 @@ class Job:
             shutil.copytree(Path(self.model).parent, self.files, dirs_exist_ok=True)
             self.report["artifact"] = Path(self.model).name
 
-    def kept_tensors(self, known: Container[str]) -> dict[str, set[str]]:
-        """For each kept node, the first tensors behind it that are `known` to the SDK.
+    @cached_property
+    def nodes(self) -> list[Any]:
+        """Those of the ONNX model's main graph."""
+        import onnx
+
+        return list(onnx.load(self.model, load_external_data=False).graph.node)
+
+    def products(self) -> list[str]:
+        """The nodes that do multiply-adds."""
+        return [label_of(node) for node in self.nodes if node.op_type in PRODUCTS]
+
+    def tensors_behind(self, labels: Iterable[str], known: Container[str]) -> dict[str, set[str]]:
+        """For each of those nodes, the first tensors behind it that are `known` to the SDK.
 
         Those are its own results, unless the SDK has fused it with the nodes that read them.
         """
-        import onnx
-
-        nodes = onnx.load(self.model, load_external_data=False).graph.node
         readers: dict[str, list[Any]] = {}
-        for node in nodes:
+        for node in self.nodes:
             for name in node.input:
                 readers.setdefault(name, []).append(node)
-        kept: dict[str, set[str]] = {name: set() for name in self.keep}
-        for node in nodes:
-            waiting, seen = list(node.output) if node.name in kept else [], {""}
+        found: dict[str, set[str]] = {label: set() for label in labels}
+        for node in self.nodes:
+            waiting, seen = list(node.output) if label_of(node) in found else [], {""}
             while waiting:
                 if (name := waiting.pop()) in seen:
                     continue
                 seen.add(name)
                 if name in known:
-                    kept[node.name].add(name)
+                    found[label_of(node)].add(name)
                 else:
                     waiting += [x for reader in readers.get(name, []) for x in reader.output]
-        return kept
+        return found
 
     def confirm_plan(self, narrow: Iterable[str], settings: Any = None) -> None:
         """`narrow` are the kept nodes that are still narrow in the SDK's own model."""
@@ -167,7 +182,7 @@ class Job:
                 for length in self.feed[value.name].shape:
                     shape.dim.add(dim_value=length)
         for node in model.graph.node:
-            node.name = node.name or node.output[0]
+            node.name = label_of(node)
         onnx.save(model, path := str(self.folder / "static.onnx"))
         return path
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from protocol import Arrays, Job, Model, load
+from protocol import PRODUCTS, Arrays, Job, Model, load
 
 CPU = "CPUExecutionProvider"
 
@@ -56,14 +56,11 @@ def needs_own_operators(job: Job, model: Any, per_channel: bool) -> bool:
     return job.mode == "int16" or (per_channel and opset < 13)
 
 
-def kept_nodes(job: Job, model: Any) -> dict[str, list[str]]:
-    """For each kept node, those that do its work in the prepared model."""
-    import onnx
-
+def prepared_nodes(job: Job, model: Any, labels: list[str]) -> dict[str, list[str]]:
+    """For each of those nodes, the ones that do its work in the prepared model."""
     makers = {name: node for node in model.graph.node for name in node.output}
     known = {*makers, *(tensor.name for tensor in model.graph.initializer)}
-    given = onnx.load(job.model, load_external_data=False).graph.node
-    new = set(makers) - {name for node in given for name in node.output}
+    new = set(makers) - {name for node in job.nodes for name in node.output}
 
     def nodes_making(tensors: set[str]) -> list[str]:
         """Preparing may put a few nodes in the place of one, such as a Gemm between Reshapes."""
@@ -73,7 +70,7 @@ def kept_nodes(job: Job, model: Any) -> dict[str, list[str]]:
             waiting = {x for name in waiting for x in makers[name].input if x in new} - found
         return sorted({makers[name].name for name in found})
 
-    return {name: nodes_making(tensors) for name, tensors in job.kept_tensors(known).items()}
+    return {x: nodes_making(tensors) for x, tensors in job.tensors_behind(labels, known).items()}
 
 
 def unshare_constants(model: Any, kept: dict[str, list[str]]) -> None:
@@ -102,17 +99,19 @@ def follow_plan(job: Job, path: str, kept: dict[str, list[str]]) -> None:
     def made_by(name: str, op_type: str) -> Any:
         return makers[name] if name in makers and makers[name].op_type == op_type else None
 
-    # A tensor that is quantized for one reader is so for all, even between two kept nodes.
+    # A tensor that is quantized for one reader is so for all, even between two kept nodes. That
+    # stays so for an output, which must show what its readers got if they are to be judged by it.
+    outputs = {value.name for value in graph.output}
     for node in (node for node in graph.node if node.name in wide):
         for i, name in enumerate(node.input):
-            back = made_by(name, "DequantizeLinear")
+            back = name not in outputs and made_by(name, "DequantizeLinear")
             forth = back and made_by(back.input[0], "QuantizeLinear")
             if forth and (forth.input[0] not in makers or makers[forth.input[0]].name in wide):
                 node.input[i] = forth.input[0]
     onnx.save(model, path)
 
-    floats = {value.name for value in graph.output}
-    floats |= {x for node in graph.node if node.op_type != "QuantizeLinear" for x in node.input}
+    floats = {x for node in graph.node if node.op_type != "QuantizeLinear" for x in node.input}
+    floats |= outputs
     narrow = set()
     for node in (node for node in graph.node if node.name in wide):
         sources = [made_by(name, "DequantizeLinear") for name in node.input if name]
@@ -173,12 +172,28 @@ def calibration_method(job: Job) -> tuple[Any, dict[str, Any]]:
     return CalibrationMethod[name.capitalize()], {"CalibStridedMinMax": 1}
 
 
-def note_encodings(job: Job, path: str) -> None:
-    """Reads each tensor's scale from a model with QuantizeLinear nodes."""
+def narrow_products(graph: Any, most_bytes: int) -> set[str]:
+    """The products of a quantized graph whose factors are both integers of at most that size."""
+    import onnx
+
+    types = {tensor.name: tensor.data_type for tensor in graph.initializer}
+    integers = {
+        node.output[0]
+        for node in graph.node
+        if node.op_type == "DequantizeLinear"
+        and onnx.helper.tensor_dtype_to_np_dtype(types[node.input[-1]]).itemsize <= most_bytes
+    }
+    return {x.name for x in graph.node if x.op_type in PRODUCTS and {*x.input[:2]} <= integers}
+
+
+def note_encodings(job: Job, path: str, products: dict[str, list[str]]) -> None:
+    """Reads from the quantized model each tensor's scale, and which of the products are wide."""
     import numpy as np
     import onnx
 
     graph = onnx.load(path).graph
+    narrow = narrow_products(graph, 1 if job.mode == "int8" else 2)
+    job.report["wide_products"] = [x for x, names in products.items() if narrow.isdisjoint(names)]
     constants = {tensor.name: tensor for tensor in graph.initializer}
     for node in graph.node:
         if node.op_type != "QuantizeLinear" or not all(x in constants for x in node.input[1:]):
@@ -195,7 +210,7 @@ def quantized(job: Job) -> str:
     from onnxruntime import quantization
 
     model = prepared(job)
-    kept = kept_nodes(job, model)
+    kept, products = (prepared_nodes(job, model, x) for x in (job.keep, job.products()))
     unshare_constants(model, kept)
     per_channel = is_per_channel(job)
     kinds = quantization.QuantType
@@ -214,7 +229,7 @@ def quantized(job: Job) -> str:
     follow_plan(job, path, kept)
     if kept:
         shield_float_weights(path, kept)
-    note_encodings(job, path)
+    note_encodings(job, path, products)
     return path
 
 

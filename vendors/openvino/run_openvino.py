@@ -1,5 +1,6 @@
 """OpenVINO's CPU plugin, with NNCF for int8. Other options are the plugin's properties."""
 
+import math
 from typing import Any
 
 from protocol import Arrays, Job, Model, Unusable, has_vnni, main, version_of
@@ -15,20 +16,30 @@ def input_names(job: Job, model: Any) -> list[str]:
     return [min(found) for found in names]
 
 
-def kept_operations(job: Job, model: Any) -> dict[str, set[str]]:
-    """For each kept node, the names of the operations that OpenVINO has made of it."""
+def operations_of(job: Job, model: Any, labels: list[str]) -> dict[str, set[str]]:
+    """For each of those nodes, the names of the operations that OpenVINO has made of it."""
     ports = [port for operation in model.get_ops() for port in operation.outputs()]
     makers = {name: port.get_node() for port in ports for name in port.get_names()}
-    kept: dict[str, set[str]] = {}
-    for name, tensors in job.kept_tensors(makers).items():
-        kept[name], waiting = set(), [makers[tensor] for tensor in tensors]
+    found: dict[str, set[str]] = {}
+    for label, tensors in job.tensors_behind(labels, makers).items():
+        found[label], waiting = set(), [makers[tensor] for tensor in tensors]
         while waiting:
             operation = waiting.pop()
-            if operation.get_friendly_name() not in kept[name]:
-                kept[name].add(operation.get_friendly_name())
+            if operation.get_friendly_name() not in found[label]:
+                found[label].add(operation.get_friendly_name())
                 # The tensors between the operations of one node have no names.
                 waiting += [x.get_node() for x in operation.input_values() if not x.get_names()]
-    return kept
+    return found
+
+
+def fold_constants(model: Any) -> None:
+    """OpenVINO reads a Conv's bias and a grouped Conv's weights through a Reshape. Behind that NNCF
+    corrects no bias, and gives the weights scales that the plugin has no integer kernel for."""
+    from openvino import passes
+
+    manager = passes.Manager()
+    manager.register_pass(passes.ConstantFolding())
+    manager.run_passes(model)
 
 
 def has_attention(model: Any) -> bool:
@@ -41,6 +52,19 @@ def has_attention(model: Any) -> bool:
                 return True
             if kind in ("Convert", "Identity", "Reshape", "Select", "Transpose"):
                 waiting.append(reader.get_node())
+    return False
+
+
+def pads_small_maps(model: Any) -> bool:
+    """NNCF finds a Conv's correction from an input that has its mean everywhere. That is far off if
+    much of the result is at a padded border, and its limit on corrections must then stay."""
+    for operation in model.get_ops():
+        if operation.get_type_name() == "Convolution":
+            attributes = operation.get_attributes()
+            sides = list(operation.get_input_partial_shape(0))[2:]
+            pads = zip(attributes["pads_begin"], attributes["pads_end"], sides, strict=False)
+            if any(32 * (first + last) > side.min_length for first, last, side in pads):
+                return True
     return False
 
 
@@ -72,6 +96,11 @@ def quantized(job: Job, model: Any, inputs: list[str], kept: set[str]) -> Any:
         "preset", "mixed" if kind == "transformer" else "performance", "performance|mixed"
     )
     advanced = nncf.AdvancedQuantizationParameters()
+    # By default it leaves all of a layer's biases uncorrected if one of them would change by twice
+    # its size, as one near zero easily does. That can cost a MobileNet 7 dB.
+    is_safe = kind == "none" and not pads_small_maps(model)
+    if job.option("bias_correction", "all" if is_safe else "default", "all|default") == "all":
+        advanced.bias_correction_params.threshold = math.inf
     # By default it takes the mean of the samples' extremes for a tensor, but not for a channel.
     method = job.option(
         "calibration", "default", "default|minmax|mean_minmax|mean_quantile|histogram"
@@ -95,14 +124,15 @@ def quantized(job: Job, model: Any, inputs: list[str], kept: set[str]) -> Any:
     return model
 
 
-def integer_layers(compiled: Any) -> set[str]:
-    """The operations that the plugin runs on 8-bit operands. What it fuses behind them is float."""
+def integer_layers(compiled: Any) -> list[list[str]]:
+    """The operations of each layer that the plugin runs on 8-bit operands, in their order."""
     facts = [layer.get_rt_info() for layer in compiled.get_runtime_model().get_ops()]
-    return {
-        fact["originalLayersNames"].astype(str).split(",")[0]
+    return [
+        # A layer may be named only after the Multiply that the plugin has put behind a product.
+        [x.split("/Dequantization")[0] for x in fact["originalLayersNames"].astype(str).split(",")]
         for fact in facts
         if fact["runtimePrecision"].astype(str) in ("i8", "u8")
-    }
+    ]
 
 
 def convert(job: Job) -> Model:
@@ -112,10 +142,11 @@ def convert(job: Job) -> Model:
     model = core.read_model(job.model)
     inputs = input_names(job, model)
     model.reshape({index: list(job.feed[name].shape) for index, name in enumerate(inputs)})
-    kept = kept_operations(job, model) if job.must_quantize and job.keep else {}
-    operations = {name for names in kept.values() for name in names}
     if job.must_quantize:
-        model = quantized(job, model, inputs, operations)
+        fold_constants(model)
+        kept, products = (operations_of(job, model, x) for x in (job.keep, job.products()))
+        ignored = {name for names in kept.values() for name in names}
+        model = quantized(job, model, inputs, ignored)
     if job.files:
         # By default it would round the weights to float16 as it saves them.
         openvino.save_model(model, job.files / "model.xml", compress_to_fp16=False)
@@ -131,11 +162,15 @@ def convert(job: Job) -> Model:
         raise Unusable(f"on this CPU it computes in {used} when asked for {job.mode}")
     if used == "f32" and has_vnni():
         job.report["arithmetic"] = "openvino"
-    if kept:
-        narrow = integer_layers(compiled)
+    if job.must_quantize:
+        layers = integer_layers(compiled)
+        narrow = {name for layer in layers for name in layer}
+        job.report["wide_products"] = [x for x, names in products.items() if not names & narrow]
+        # What it fuses behind a layer's first operation is computed in float.
+        firsts = {layer[0] for layer in layers}
         job.confirm_plan(
-            (name for name, names in kept.items() if names & narrow),
-            {"ignored_scope": {"names": sorted(operations), "validate": False}},
+            (label for label, names in kept.items() if names & firsts),
+            {"ignored_scope": {"names": sorted(ignored), "validate": False}},
         )
 
     def run(feed: Arrays) -> Arrays:
@@ -147,4 +182,4 @@ def convert(job: Job) -> Model:
 
 
 if __name__ == "__main__":
-    main(lambda: version_of("openvino"), convert, "openvino", "nncf")
+    main(lambda: version_of("openvino"), convert, "openvino", "nncf onnx")

@@ -104,7 +104,8 @@ def quantized(job: Job) -> str:
     from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
 
     model = ort_sessions.prepared(job)
-    kept = ort_sessions.kept_nodes(job, model)
+    kept = ort_sessions.prepared_nodes(job, model, job.keep)
+    products = ort_sessions.prepared_nodes(job, model, job.products())
     ort_sessions.unshare_constants(model, kept)
     doubled = {name: kept.pop(name) for name in set(job.int16) if job.mode == "int8"}
     in_float = {name for names in kept.values() for name in names}
@@ -137,7 +138,7 @@ def quantized(job: Job) -> str:
         job.report["wide"] = [
             x for x in job.report["wide"] if narrow.isdisjoint(doubled.get(x, []))
         ]
-    ort_sessions.note_encodings(job, path)
+    ort_sessions.note_encodings(job, path, products)
     return path
 
 

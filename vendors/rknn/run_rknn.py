@@ -6,12 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from protocol import Arrays, Job, Model, Unusable, captured, last_lines, main, version_of
+from protocol import Arrays, Job, Model, Unusable, captured, label_of, last_lines, main, version_of
 
 # A row of the compiler's table of layers: number, type, element type, target, and last the name.
 LAYER = re.compile(r"\] \d+ +(\w+) +(\w+) +([CGN]PU) .* \w+:(.*\S) *$", re.M)
 # These compute nothing. The compiler adds a Reshape on the CPU for each output that is not 4-D.
 IDLE = ("InputOperator", "OutputOperator", "Reshape")
+# The types of the toolkit's layers that do multiply-adds, with whatever it has fused behind them.
+PRODUCT = re.compile(r"Conv|(ex)?(MatMul|Gemm|LSTM|GRU|SDPAttention)")
 SETTINGS = Path("static.quantization.cfg")
 
 
@@ -77,9 +79,33 @@ def read_encodings(job: Job, rknn: Any) -> dict[str, Any]:
     return settings
 
 
-def is_derived(name: str, source: str) -> bool:
-    """The toolkit names what it makes by adding to the name of a node or a tensor."""
-    return name.startswith(source) and not name[len(source) :][:1].isalnum()
+class Sources:
+    """Traces the toolkit's layers and tensors to the model's nodes and tensors. The toolkit names
+    what it makes by adding to one of their names."""
+
+    def __init__(self, job: Job, layers: list[Any]) -> None:
+        makers = {name: label_of(node) for node in job.nodes for name in node.output}
+        self.labels = {name: name for name in (*makers, *makers.values(), *job.feed)}
+        products = {*job.products()}
+        results = {name for name, maker in makers.items() if maker in products}
+        next_products = job.tensors_behind(makers.values(), results)
+        # It parts a product of a Concat, and one before a Split. It names each piece after the
+        # operand, so only the graph shows which product that is a piece of.
+        for layer in layers:
+            source = self.of(layer.name)
+            maker = makers.get(source, source)
+            is_piece = PRODUCT.match(layer.op_type) and layer.output[0] not in makers
+            if is_piece and maker not in products and next_products.get(maker):
+                product = makers[min(next_products[maker])]
+                self.labels |= {layer.name: product, layer.output[0]: product}
+        self.makers = makers
+
+    def of(self, name: str) -> str:
+        ends = (end for end in range(len(name), 0, -1) if not name[end : end + 1].isalnum())
+        return next((self.labels[name[:end]] for end in ends if name[:end] in self.labels), name)
+
+    def node_of(self, name: str) -> str:
+        return self.makers.get(source := self.of(name), source)
 
 
 def build_hybrid(job: Job, config: dict[str, str], rknn: Any) -> str:
@@ -87,19 +113,20 @@ def build_hybrid(job: Job, config: dict[str, str], rknn: Any) -> str:
     import onnx
 
     parameters = read_encodings(job, loaded(job, config))["quantize_parameters"]
-    nodes = onnx.load(job.static_model()).graph.node
-    tensors = {name for node in nodes for name in node.output}
-    labels = sorted({*tensors, *job.feed, *(node.name for node in nodes)}, key=len, reverse=True)
-
-    def source_of(name: str) -> str:
-        return next((label for label in labels if is_derived(name, label)), name)
-
-    # Only quantized tensors can be named, so an output goes by NAME_int8.
-    sources = {str(x): source_of(str(x)) for x, tensor in parameters.items() if tensor["scale"]}
-    known = {source for name, source in sources.items() if name in (source, source + "_int8")}
-    owners = {name for names in job.kept_tensors(known).values() for name in names}
-    owners |= {x for node in nodes if node.name in job.keep for x in (node.name, *node.output)}
-    layers = {name: "float16" for name, source in sources.items() if source in owners}
+    graph = onnx.load("static.model", load_external_data=False).graph
+    sources = Sources(job, graph.node)
+    # Only quantized results can be named, so an output goes by NAME_int8.
+    computed = {name for layer in graph.node for name in layer.output}
+    quantized = [
+        str(x) for x, tensor in parameters.items() if tensor["scale"] and str(x) in computed
+    ]
+    known = {x.removesuffix("_int8") for x in quantized}
+    results = {x for names in job.tensors_behind(job.keep, known).values() for x in names}
+    layers = {
+        name: "float16"
+        for name in quantized
+        if sources.of(name) in results or sources.node_of(name) in job.keep
+    }
     for name in layers:
         for key in ("steps", "ranges"):
             job.report[key].pop(name, None)
@@ -107,12 +134,12 @@ def build_hybrid(job: Job, config: dict[str, str], rknn: Any) -> str:
     rest = SETTINGS.read_text().partition("\nquantize_parameters:")
     SETTINGS.write_text(f"custom_quantize_layers: {json.dumps(layers)}{rest[1]}{rest[2]}")
     log = call(rknn.hybrid_quantization_step2, "static.model", "static.data", str(SETTINGS))
+    table = [(kind, dtype, sources.node_of(name)) for kind, dtype, _, name in LAYER.findall(log)]
+    job.report["wide_products"] = [
+        node for kind, dtype, node in table if dtype != "INT8" and PRODUCT.match(kind)
+    ]
     job.confirm_plan(
-        (
-            source_of(name)
-            for kind, dtype, _, name in LAYER.findall(log)
-            if dtype == "INT8" and kind not in (*IDLE, "exDataConvert")
-        ),
+        (x for kind, dtype, x in table if dtype == "INT8" and kind not in (*IDLE, "exDataConvert")),
         {"custom_quantize_layers": layers},
     )
     return log

@@ -14,8 +14,10 @@ constexpr double kWidestMargin = 12;
 // A 95% interval reaches 1.96 standard errors. The difference between two sets of one size has 1.41
 // of them, so this share of the interval makes another set pass 5 times in 6.
 constexpr double kReservedInterval = 0.72;
-// Few samples would ask for more, and so for a model in float. This costs 4.4 dB.
-constexpr double kMostReserve = 0.4;
+// Few samples would ask for more, and so for a model in float. This costs 3 dB.
+constexpr double kMostReserve = 0.3;
+
+bool HasAgreement(const Score& score) { return score.task && !std::isnan(score.task->agreement); }
 
 int64_t CountOf(const Tensor& tensor, bool (*holds)(double)) {
   const analysis::Elements values(tensor);
@@ -50,18 +52,18 @@ void RequireMeasurable(const Samples& samples, const Scorer& scorer) {
                 "cannot be measured; give real inputs");
 }
 
+bool ChoosesRows(const runtime::Node& node) {
+  return IsAmong(node.op_type, "NonMaxSuppression NonZero TopK") || !node.domain.empty() ||
+         !node.Subgraphs().empty();
+}
+
 // The outputs with their errors multiplied.
 TensorMap Amplified(const TensorMap& golden, TensorMap outputs, float factor) {
   for (auto& [name, tensor] : outputs) {
     if (!golden.contains(name) || !analysis::IsFloatArray(tensor) ||
         TypeOf(tensor) != TypeOf(golden.at(name)))
       continue;
-    Tensor moved(tensor.type(), tensor.shape());
-    std::ranges::transform(golden.at(name).values<float>(), tensor.values<float>(),
-                           moved.mutable_values<float>().begin(), [=](float exact, float own) {
-                             return own == exact ? own : exact + factor * (own - exact);
-                           });
-    tensor = moved;
+    tensor = analysis::WithErrorTimes(factor, golden.at(name), tensor);
   }
   return outputs;
 }
@@ -69,55 +71,82 @@ TensorMap Amplified(const TensorMap& golden, TensorMap outputs, float factor) {
 }  // namespace
 
 Aim::Aim(const runtime::Executor& executor, const Samples& samples,
-         const commands::TaskOptions& task, double sqnr, const Monitor& monitor)
+         const commands::TaskOptions& task, double sqnr, Role role, const Monitor& monitor)
     : scorer_(executor, samples, task, sqnr, monitor),
       task_(task),
       sqnr_(sqnr),
-      samples_(static_cast<double>(samples.size())) {
+      role_(role),
+      // Behind a TopK or an NMS the rows of two results need not be those of the same boxes.
+      can_amplify_(IsAmong(task.name, "classify segment") ||
+                   (task.name == "detect" &&
+                    std::ranges::none_of(executor.model().graph.nodes, ChoosesRows))) {
   RequireMeasurable(samples, scorer_);
 }
 
-double Aim::MarginOf(const Score& score) const {
-  double margin = 0;
-  if (score.task && !std::isnan(score.task->agreement)) {
-    const analysis::TaskResult& task = *score.task;
-    const double allowed = 1 - task.needed;
-    const double doubt = kReservedInterval * (task.agreement - task.interval.low);
-    const double reserve = std::min(kMostReserve * allowed, doubt);
-    // The share that differs grows as the error does, and a cosine's shortfall as its square.
-    const double slope = task.name == "embed" ? 10 : 20;
-    margin = task.agreement < 1 ? slope * std::log10((allowed - reserve) / (1 - task.agreement))
-                                : kWidestMargin;
-    margin = std::clamp(margin, -kWidestMargin, kWidestMargin);
-  } else {
-    // The worst of other samples lies lower still if these vary much, or are few.
-    const double spread = std::isfinite(score.mean_sqnr) ? score.mean_sqnr - score.sqnr : 0;
-    margin = score.sqnr - sqnr_ - std::clamp(1 + spread / 2 + 12 / samples_, 1.0, 4.0);
+// A few dozen samples cannot show a share such as 97%, as few of them have a close decision. But
+// the opposite error changes as many of them, and twice the error about twice as many, so these
+// four trials give the evidence of six times the samples.
+double Aim::ExpectedDisagreement(const analysis::TaskResult& task,
+                                 const OutputsBySample& outputs) const {
+  double sum = 1 - task.agreement;
+  // Far from the aim the count is evidence enough.
+  if (!can_amplify_ || sum > 1.5 * (1 - task.needed)) return sum;
+  for (const float factor : {-1.0F, 2.0F, -2.0F}) {
+    const auto amplified = [&](size_t i) {
+      return Amplified(scorer_.golden(i), outputs(i), factor);
+    };
+    sum += 1 - scorer_.Of(amplified, /*measures_parts=*/false).task.value().agreement;
   }
-  if (score.passed || margin < 0) return margin;
-  // Something else fails it: an output that the task does not read, or a lost object.
-  const bool is_by_sqnr = !score.task || score.task->Passed();
-  return is_by_sqnr ? std::clamp(score.sqnr - sqnr_, -kWidestMargin, -1.0) : -1;
+  return sum / 6;
 }
 
-analysis::Standing Aim::Read(const OutputsBySample& outputs) const {
-  const Score score = scorer_.Of(outputs);
-  analysis::Standing standing{MarginOf(score),
-                              WeighsParts() ? score.mean_sqnr : score.mean_whole_sqnr};
-  // A few dozen classes cannot show a share such as 99%. But twice the error changes about twice as
-  // many, so trying that in both directions gives the evidence of five times the samples.
-  if (task_.name != "classify" || !standing.Passes()) return standing;
-  double differing = 1 - score.task.value().agreement;
-  for (const float factor : {2.0F, -2.0F}) {
-    const Score harder =
-        scorer_.Of([&](size_t i) { return Amplified(scorer_.golden(i), outputs(i), factor); });
-    differing += 1 - harder.task.value().agreement;
+// Of two disagreements. The share that differs grows as the error does, and a cosine's shortfall as
+// its square.
+double Aim::DecibelsOf(double ratio) const {
+  return (task_.name == "embed" ? 10 : 20) * std::log10(ratio);
+}
+
+// Without the reserve.
+double Aim::MarginOf(const Score& score, const OutputsBySample& outputs) const {
+  double margin = score.sqnr - sqnr_;
+  if (HasAgreement(score)) {
+    const analysis::TaskResult& task = score.task.value();
+    const double differing = ExpectedDisagreement(task, outputs);
+    margin = differing > 0 ? DecibelsOf((1 - task.needed) / differing) : kWidestMargin;
+    margin = std::clamp(margin, -kWidestMargin, kWidestMargin);
   }
-  const double allowed = (1 - kMostReserve) * (1 - score.task.value().needed);
-  if (differing > 0)
-    standing.margin =
-        std::clamp(20 * std::log10(allowed / (differing / 5)), -kWidestMargin, standing.margin);
-  return standing;
+  if (score.passed || margin < 0) return margin;
+  // Something else fails it: a part, or an output that the task does not read,
+  if (!score.task || score.task->Passed())
+    return std::clamp(score.sqnr - sqnr_, -kWidestMargin, -1.0);
+  // or a count. One lost speck, or a few more changes than expected, say little of other samples.
+  const bool may_be_chance = HasAgreement(score) && score.task->spoilt.empty() &&
+                             score.task->figures.value("lost_objects", 0) <= 1;
+  return may_be_chance && role_ == Role::kOnlySteers ? margin : -1;
+}
+
+double Aim::ReserveFor(const Score& score) const {
+  if (!HasAgreement(score)) {
+    // The worst of other samples lies lower still if these vary much, or are few.
+    const double spread = std::isfinite(score.mean_sqnr) ? score.mean_sqnr - score.sqnr : 0;
+    return std::clamp(1 + spread / 2 + 12 / static_cast<double>(scorer_.size()), 1.0, 4.0);
+  }
+  const analysis::TaskResult& task = score.task.value();
+  const double doubt = kReservedInterval * (task.agreement - task.interval.low);
+  const double allowed = 1 - task.needed;
+  return -DecibelsOf(1 - (doubt < kMostReserve * allowed ? doubt / allowed : kMostReserve));
+}
+
+analysis::Standing Aim::Read(const OutputsBySample& read) const {
+  std::vector<TensorMap> results;
+  for (size_t i = 0; i < scorer_.size(); ++i) results.push_back(read(i));
+  const OutputsBySample outputs = [&](size_t i) { return results[i]; };
+  // The task covers a model's only output, so its parts decide nothing.
+  const Score score = scorer_.Of(outputs, WeighsParts() || scorer_.golden(0).size() > 1);
+  const double reserve = ReserveFor(score);
+  return {.margin = MarginOf(score, outputs) - reserve,
+          .sqnr = WeighsParts() ? score.mean_sqnr : score.mean_whole_sqnr,
+          .reserve = reserve};
 }
 
 DividedSamples ForSearch(const Samples& samples, size_t most) {

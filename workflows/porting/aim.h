@@ -12,23 +12,32 @@ using OutputsBySample = std::function<TensorMap(size_t)>;
 
 class Aim {
  public:
+  // Whether these samples give the verdict too, or others will.
+  enum class Role { kJudges, kOnlySteers };
+
   // The executor must outlive it. Fails on goldens that any result would match.
   Aim(const runtime::Executor& executor, const Samples& samples, const commands::TaskOptions& task,
-      double sqnr, const Monitor& monitor);
+      double sqnr, Role role, const Monitor& monitor);
 
   const commands::TaskOptions& task() const { return task_; }
   // False for a task that sets all the channels of its output against each other.
   bool WeighsParts() const { return !IsAmong(task_.name, "classify segment embed"); }
+  Role role() const { return role_; }
   const Scorer& scorer() const { return scorer_; }
-  analysis::Standing Read(const OutputsBySample& outputs) const;
+  analysis::Standing Read(const OutputsBySample& read) const;
 
  private:
-  double MarginOf(const Score& score) const;
+  double MarginOf(const Score& score, const OutputsBySample& outputs) const;
+  double ReserveFor(const Score& score) const;
+  double DecibelsOf(double ratio) const;
+  double ExpectedDisagreement(const analysis::TaskResult& task,
+                              const OutputsBySample& outputs) const;
 
   Scorer scorer_;
   commands::TaskOptions task_;
   double sqnr_;
-  double samples_;
+  Role role_;
+  bool can_amplify_;  // Whether a multiple of the error says something about the task.
 };
 
 constexpr size_t kSteeringSamples = 32;

@@ -14,13 +14,23 @@ using analysis::Standing;
 using analysis::Widths;
 using runtime::Precision;
 
-// A try is a run of every sample, so their number must not grow with the model. A small model gets
-// as many as take about a second.
-constexpr int kLeastPruningTries = 6;
+// A small model gets as many simulations as take about a second.
 constexpr int kMostPruningTries = 200;
 constexpr double kElementsForPruning = 1e8;
 // A task's share moves in jumps, and would let a step go by luck, so the SQNR must stay too.
 constexpr double kMostLoss = 0.5;
+
+// In dB. An SDK's results scatter by about this much from one plan to the next.
+constexpr double kScatter = 0.5;
+// A miss at the sign-off only costs another round, so a reserve is worth no more than this cost.
+constexpr double kReserveCost = 0.05;
+// A ruined result says little about how far away the aim is.
+constexpr double kMostGuessedGain = 20;
+
+analysis::ClimbLimits RoughlyFrom(size_t rung, double reserve_cost = INFINITY) {
+  return {
+      .start = rung, .tries = 5, .margin = kScatter, .saving = 0.03, .reserve_cost = reserve_cost};
+}
 
 std::set<std::string> LabelsOnHost(const Recipe& recipe) {
   std::set<std::string> labels;
@@ -64,55 +74,75 @@ Standing Planner::Simulate(const Widths& widths, const Aim& aim) const {
   return aim.Read([&](size_t i) { return recipe_.InOldForms(outputs->at(i)); });
 }
 
-Ladder Planner::Rank(const Aim& aim, const vendors::Sdk* sdk) const {
-  const analysis::Harms harms =
-      MeasureHarms(simulation_, {.weighs_parts = aim.WeighsParts(),
-                                 .corrects_biases = sdk != nullptr && sdk->profile.adjusts_weights,
-                                 .on_progress = [&](int64_t done, int64_t total) {
-                                   ShowProgress(monitor_, done, total, "ranking the nodes");
-                                 }});
+analysis::Harms Planner::HarmsFor(const Aim& aim) const {
+  return MeasureHarms(simulation_, {.weighs_parts = aim.WeighsParts(),
+                                    .on_progress = [&](int64_t done, int64_t total) {
+                                      ShowProgress(monitor_, done, total, "ranking the nodes");
+                                    }});
+}
+
+Ladder Planner::LadderOf(const analysis::Harms& harms, const vendors::Sdk* sdk) const {
   return {simulation_, harms, narrowest_, sdk != nullptr && sdk->tuning.has_int16};
 }
 
 Climbed Planner::ClimbBySimulation(Ladder& ladder, const analysis::Try& simulate,
-                                   bool is_final) const {
+                                   const analysis::ClimbLimits& limits, int least_pruning) const {
   int count = 0;
   const auto attempt = [&](const Widths& widths) {
     ShowProgress(monitor_, 0, 0, fmt::format("simulating plan {}", ++count));
-    const Standing standing = simulate(widths);
-    return standing;
+    return simulate(widths);
   };
-  const Climbed climbed =
-      Climb(ladder, attempt,
-            is_final ? analysis::ClimbLimits{.tries = 12}
-                     : analysis::ClimbLimits{.tries = 5, .margin = 1.5, .cost = 0.03});
+  const Climbed climbed = Climb(ladder, attempt, limits);
   const double elements =
       ladder.elements() * static_cast<double>(simulation_.request().samples.size());
   const auto affordable = static_cast<int>(
       std::min<double>(kElementsForPruning / std::max(elements, 1.0), kMostPruningTries));
-  return Prune(ladder, climbed, attempt, std::max(affordable, is_final ? kLeastPruningTries : 0),
-               kMostLoss);
+  return Prune(ladder, climbed, attempt, std::max(affordable, least_pruning), kMostLoss);
 }
 
-Planner::Confirmed Planner::ClimbOnSdk(Ladder ladder, const Aim& aim, Trials& trials) const {
-  const auto simulate = [&](const Widths& widths) { return Simulate(widths, aim); };
-  const Climbed simulated = ClimbBySimulation(ladder, simulate, /*is_final=*/false);
+Tried Planner::TryOnSdk(const Widths& widths, Trials& trials) const {
   Recipe recipe = recipe_;
-  const auto try_on_sdk = [&](const Widths& widths) {
-    recipe.plan = PlanOf(widths);
-    return trials.Try(recipe, fmt::format("{} nodes wide", recipe.plan.size()));
-  };
-  const auto attempt = [&](const Widths& widths) { return try_on_sdk(widths).standing; };
-  Climbed climbed =
-      Climb(ladder, attempt, {.start = simulated.rung, .tries = 5, .margin = 1.5, .cost = 0.03});
+  recipe.plan = PlanOf(widths);
+  return trials.Try(recipe, fmt::format("{} nodes wide", recipe.plan.size()));
+}
+
+// The climb has tried that rung, so this takes no conversion.
+Planner::Confirmed Planner::ConfirmedAt(const Ladder& ladder, const Climbed& climbed,
+                                        Trials& trials) const {
+  const Widths widths = ladder.WidthsAt(climbed.rung);
+  Tried tried = TryOnSdk(widths, trials);
+  tried.standing = climbed.standing;
+  return {ladder, climbed.rung, PlanOf(widths), tried};
+}
+
+Planner::Confirmed Planner::ClimbOnSdk(Ladder ladder, const Standing& unplanned, const Aim& aim,
+                                       Trials& trials) const {
+  const auto simulate = [&](const Widths& widths) { return Simulate(widths, aim); };
+  size_t guess = ladder.RungWith(ladder.SqnrAt(0) - std::max(unplanned.margin, -kMostGuessedGain));
+  const double reserve_cost = aim.role() == Aim::Role::kOnlySteers ? kReserveCost : INFINITY;
+  if (!simulation_.request().corrects_biases)
+    guess =
+        ClimbBySimulation(ladder, simulate, RoughlyFrom(guess, reserve_cost), /*least_pruning=*/0)
+            .rung;
+  const auto attempt = [&](const Widths& widths) { return TryOnSdk(widths, trials).standing; };
+  Climbed climbed = Climb(ladder, attempt, RoughlyFrom(guess, reserve_cost));
   // If the SDK needs far more than the simulation, a few nodes do worse there than rounding would.
   // The ladder does not know which, so most steps on the way to them were in vain.
-  if (ladder.CostAt(climbed.rung) > 2 * ladder.CostAt(simulated.rung) + 0.25)
+  if (ladder.CostAt(climbed.rung) > 2 * ladder.CostAt(guess) + 0.25)
     climbed = Prune(ladder, climbed, attempt, kLeastPruningTries, INFINITY);
-  Confirmed confirmed{.widths = ladder.WidthsAt(climbed.rung)};
-  confirmed.tried = try_on_sdk(confirmed.widths);
-  confirmed.plan = recipe.plan;
-  return confirmed;
+  return ConfirmedAt(ladder, climbed, trials);
+}
+
+Planner::Confirmed Planner::ClimbFurther(const Confirmed& earlier, double gain,
+                                         Trials& trials) const {
+  const Ladder& ladder = earlier.ladder;
+  const auto attempt = [&](const Widths& widths) {
+    const Standing standing = TryOnSdk(widths, trials).standing;
+    // A task's share moves in jumps, so only the SQNR shows such a gain.
+    return Standing{standing.sqnr - earlier.tried.standing.sqnr - gain, standing.sqnr};
+  };
+  const size_t start = ladder.RungWith(ladder.SqnrAt(earlier.rung) + gain + kScatter);
+  return ConfirmedAt(ladder, Climb(ladder, attempt, RoughlyFrom(start)), trials);
 }
 
 vendors::Plan Planner::PlanOf(const Widths& widths) const {
@@ -133,6 +163,7 @@ analysis::SimulationRequest SimulationOf(const vendors::Backend& backend, const 
           .fuses = true,
           .rounds_results = backend.sdk() == nullptr || !IsInteger(backend.mode()) ||
                             backend.sdk()->tuning.rounds_results,
+          .corrects_biases = backend.sdk() != nullptr && backend.sdk()->tuning.corrects_biases,
           .encodings = tried.encodings};
 }
 
@@ -150,8 +181,9 @@ commands::BackendOptions WithNarrowMode(commands::BackendOptions options) {
   return options;
 }
 
-double WideShare(const Recipe& recipe, const runtime::Executor& original, const TensorMap& inputs) {
-  std::set<std::string> wide = LabelsOnHost(recipe);
+double WideShare(const Recipe& recipe, std::set<std::string> wide,
+                 const runtime::Executor& original, const TensorMap& inputs) {
+  wide.merge(LabelsOnHost(recipe));
   for (const std::string& name : recipe.plan.keep()) wide.insert(name);
   const runtime::Executor executor(recipe.Whole(original.model().graph), original.options());
   double all = 0;

@@ -4,6 +4,7 @@
 
 #include "formats/sha256.h"
 #include "runtime/ir/verify.h"
+#include "workflows/sdk/exposure.h"
 
 namespace assay::workflows {
 namespace {
@@ -114,6 +115,13 @@ void ForEachSample(const Recipe& recipe, const Samples& samples,
   }
 }
 
+std::set<std::string> Conversion::WideProducts() const {
+  std::set<std::string> wide;
+  for (const auto& [part, outcome] : outcomes)
+    wide.insert(outcome.wide_products.begin(), outcome.wide_products.end());
+  return wide;
+}
+
 Converter::Converter(vendors::Backend& backend, const Recipe& recipe, const DividedSamples& samples,
                      const runtime::ExecutorOptions& options, const Monitor& monitor)
     : backend_(backend), judging_(samples.judging), options_(options), monitor_(monitor) {
@@ -172,6 +180,38 @@ Conversion Converter::Run(const Recipe& recipe, bool keeps_files) const {
     return recipe.InOldForms(chain->TensorsOf(i));
   };
   return conversion;
+}
+
+std::vector<analysis::Diagnosis> Converter::JudgeNodes(const Recipe& recipe,
+                                                       const Conversion& conversion,
+                                                       size_t sample) const {
+  // The SDK fed a stream its own state, and each part what the parts before it gave.
+  const bool has_state = sample > 0 && !judging_.feed().empty();
+  TensorMap tensors = recipe.InNewForms(
+      judging_.Inputs(sample, has_state ? conversion.outputs(sample - 1) : TensorMap()));
+  tensors.merge(recipe.InNewForms(conversion.outputs(sample)));
+  std::vector<analysis::Diagnosis> diagnoses;
+  for (const auto& [part, outcome] : conversion.outcomes) {
+    const runtime::Model& model = recipe.parts[part].model;
+    const runtime::Executor executor(model, options_);
+    const std::vector<std::string> outputs = executor.OutputNames();
+    const formats::ReadLog unnoted;
+    // Whether the outputs are usable, and show anything, was judged on all the samples.
+    analysis::DiagnosisRequest request{.inputs = InputsOf(model.graph, tensors),
+                                       .vendor = outcome.Result(sample),
+                                       .budget_seconds = commands::Verify().budget,
+                                       .cancelled = monitor_.cancelled,
+                                       .left_to_task = {outputs.begin(), outputs.end()},
+                                       .may_be_blank = true};
+    backend_.Configure(recipe.settings, recipe.plan.Within(model.graph));
+    NoteArithmetic(backend_, outcome, request);
+    const Trial trial = TrialOf(model, request.inputs, options_);
+    std::vector<std::string> remarks;
+    diagnoses.push_back(DiagnoseInside({backend_, executor, trial, calibration_.at(part),
+                                        /*finds_hider=*/true, remarks, monitor_},
+                                       request));
+  }
+  return diagnoses;
 }
 
 }  // namespace assay::workflows

@@ -2,6 +2,7 @@
 
 // One way to put a model on an SDK, and its conversion.
 
+#include "analysis/diagnose/diagnose.h"
 #include "workflows/porting/aim.h"
 #include "workflows/rewriting/parts.h"
 #include "workflows/sdk/conversion.h"
@@ -34,6 +35,9 @@ struct Conversion {
   std::map<size_t, vendors::Outcome> outcomes;  // By the number of the part.
   std::string failure;                          // Why there are no outputs, if there are none.
   OutputsBySample outputs;                      // It needs the Converter and the recipe.
+
+  // Those that the SDK's own models show to be wide.
+  std::set<std::string> WideProducts() const;
 };
 
 // Converts recipes whose parts have the same inputs and outputs, and runs them from end to end.
@@ -43,6 +47,9 @@ class Converter {
             const runtime::ExecutorOptions& options, const Monitor& monitor);
 
   Conversion Run(const Recipe& recipe, bool keeps_files) const;
+  // Judges each node of each part on the device as `verify` does, on one of the judging samples.
+  std::vector<analysis::Diagnosis> JudgeNodes(const Recipe& recipe, const Conversion& conversion,
+                                              size_t sample) const;
   // It changes with the value of any sample.
   const std::string& hash() const { return hash_; }
 

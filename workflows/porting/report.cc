@@ -18,12 +18,29 @@ std::string Headline(const PortReport& report) {
   if (!report.score) return "not ported: " + report.failure;
   if (report.Artifact().empty())
     return "not ported: the backend named no file to ship; it must leave one in ASSAY_FILES.";
+  if (!report.nodes.faults.empty())
+    return fmt::format("not ported: in {} the SDK does not compute what the model says.", file);
   if (!report.score->passed)
     return fmt::format("not ported: {} is the best that was reached, and it misses the aim.", file);
   return fmt::format(
       "not signed off: {} meets the aim, but only on the input that calibrated or tuned it. Give "
       "--dataset, or --calibrate with other samples.",
       file);
+}
+
+std::string SignOffText(const PortReport& report) {
+  const PortReport::Nodes& nodes = report.nodes;
+  std::string text = Join(nodes.faults, "\n\n");
+  if (nodes.faults.empty())
+    text = fmt::format(
+        "On the worst sample no node showed a fault: of {}, {} were judged alone and {} together "
+        "with others.",
+        nodes.count, nodes.alone, nodes.in_stretches);
+  if (report.sign_offs > 1)
+    text +=
+        fmt::format("\nThese samples have judged {} conversions, of which the earlier ones failed.",
+                    report.sign_offs);
+  return text;
 }
 
 std::string StepsText(const PortReport& report) {
@@ -78,7 +95,10 @@ std::string PortReport::Artifact() const {
 
 std::string ToText(const PortReport& report) {
   std::vector<std::string> paragraphs = {Headline(report)};
-  if (report.score) paragraphs.push_back(ScoreText(*report.score, report.sqnr));
+  if (report.score) {
+    paragraphs.push_back(ScoreText(*report.score, report.sqnr));
+    paragraphs.push_back(SignOffText(report));
+  }
   paragraphs.push_back(CostText(report));
   paragraphs.push_back(StepsText(report));
   if (report.parts.size() > 1) paragraphs.push_back(PartsText(report));
@@ -103,6 +123,12 @@ Json ToJson(const PortReport& report) {
                {"held_out", report.is_held_out},
                {"needed_sqnr", analysis::JsonNumber(report.sqnr)},
                {"backend", report.backend},
+               {"checked",
+                {{"alone", report.nodes.alone},
+                 {"in_stretches", report.nodes.in_stretches},
+                 {"nodes", report.nodes.count}}},
+               {"findings", report.nodes.findings},
+               {"sign_offs", report.sign_offs},
                {"conversions", report.conversions},
                {"resumed", report.resumed},
                {"plan", report.plan.ToJson()},

@@ -16,6 +16,22 @@ double Bounded(double decibels) {
                               : std::clamp(decibels, -kInfiniteDecibels, kInfiniteDecibels);
 }
 
+// With those of operands whose channels the SDK has evened out itself, which only its recipes tell.
+analysis::Encodings EncodingsOf(const vendors::Outcome& outcome) {
+  analysis::Encodings encodings = outcome.ranges;
+  for (const auto& [result, recipe] : outcome.recipes) {
+    for (const auto& [name, levels] : recipe.inputs) {
+      if (encodings.contains(name) || levels.step.size() != 1 || !levels.lowest ||
+          !levels.highest || levels.lowest.size() != 1 || levels.highest.size() != 1)
+        continue;
+      for (const float step : levels.step[0].values<float>())
+        encodings[name].push_back(
+            {step * levels.lowest.values<float>()[0], step * levels.highest.values<float>()[0]});
+    }
+  }
+  return encodings;
+}
+
 }  // namespace
 
 std::set<std::string> IgnoredBy(const Conversion& conversion, const Recipe& recipe) {
@@ -58,12 +74,13 @@ Tried Trials::Try(const Recipe& recipe, const std::string& what) {
         conversion.outputs ? aim_.Read(conversion.outputs) : analysis::Standing();
     Json made = {{"margin", Bounded(standing.margin)},
                  {"sqnr", Bounded(standing.sqnr)},
+                 {"reserve", standing.reserve},
                  {"failure", conversion.failure},
                  {"ignored", IgnoredBy(conversion, recipe)},
                  {"ranges", Json::array()}};
     for (const auto& [part, outcome] : conversion.outcomes) {
       made["is_unchecked"] = outcome.kind == vendors::Outcome::Kind::kConverted;
-      for (const auto& [name, ranges] : outcome.ranges) {
+      for (const auto& [name, ranges] : EncodingsOf(outcome)) {
         for (const runtime::Range& range : ranges)
           made["ranges"].push_back({name, range.low, range.high});
       }
@@ -71,7 +88,7 @@ Tried Trials::Try(const Recipe& recipe, const std::string& what) {
     return made;
   });
   return formats::InterpretJson("the folder .assay-progress", "what assay wrote; remove it", [&] {
-    Tried tried{.standing = {entry.at("margin"), entry.at("sqnr")},
+    Tried tried{.standing = {entry.at("margin"), entry.at("sqnr"), entry.value("reserve", 0.0)},
                 .failure = entry.at("failure"),
                 .is_unchecked = entry.at("is_unchecked"),
                 .ignored = entry.at("ignored")};
@@ -81,10 +98,10 @@ Tried Trials::Try(const Recipe& recipe, const std::string& what) {
   });
 }
 
-Score Trials::ScoreOf(const Recipe& recipe) const {
-  const Conversion conversion = converter_.Run(recipe, /*keeps_files=*/false);
+Conversion Trials::Convert(const Recipe& recipe) const {
+  Conversion conversion = converter_.Run(recipe, /*keeps_files=*/false);
   ASSAY_REQUIRE(conversion.failure.empty(), "{}", conversion.failure);
-  return aim_.scorer().Of(conversion.outputs);
+  return conversion;
 }
 
 }  // namespace assay::workflows

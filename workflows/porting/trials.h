@@ -29,8 +29,8 @@ class Trials {
   std::string KeyOf(const Recipe& recipe) const;
   // `what` is for the progress line.
   Tried Try(const Recipe& recipe, const std::string& what);
-  // In full, from a conversion of its own.
-  Score ScoreOf(const Recipe& recipe) const;
+  // For a caller that needs all the results. Fails if there are none.
+  Conversion Convert(const Recipe& recipe) const;
 
  private:
   vendors::Backend& backend_;
