@@ -239,6 +239,11 @@ class Pass {
     } else if (stretch_.RecipeOf(node) == nullptr && fit_.IsInteger() &&
                (is_dumped || !IsFoldedAway(name))) {
       storage.step = stretch_.StepOf(name, allowance.result, fit_, /*is_symmetric=*/true);
+      // A plan may give a node 16 bits, whose kernels are not exact to the last of them. It is held
+      // to the step that the mode would give it.
+      const double of_mode = stretch_.QuantizerOf(name).golden.Step(fit_.arithmetic.precision);
+      if (fit_.arithmetic.precision == Precision::kInt8 && 16 * storage.step < of_mode)
+        storage.step = of_mode;
       storage.slack = is_dumped ? profile.integer_steps * storage.step : 0;
     }
     return storage;

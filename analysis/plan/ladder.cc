@@ -18,6 +18,8 @@ constexpr double kLeftInInt16 = 0x1p-12;
 constexpr double kCostOfProducts = 0.25;
 // Any wide node moves more bytes, so its shares of the elements and of the nodes count a little.
 constexpr double kCostOfBytes = 0.03;
+// Beside int16. The NPUs that have both compute floats in 16 bits too, but with 16-bit weights.
+constexpr double kCostOfFloat = 1.25;
 
 std::vector<double> SharesOf(std::vector<double> values) {
   const double total = std::reduce(values.begin(), values.end());
@@ -120,7 +122,8 @@ class Ladder::State {
   double CostOf(const Source& source) const {
     double cost = 0;
     for (const size_t place : source.places)
-      cost += ladder_.node_costs_[place] * std::max(Level(source.width) - Level(widths_[place]), 0);
+      cost +=
+          ladder_.node_costs_[place] * std::max(Level(source.width) - Level(widths_[place]), 0.0);
     return cost;
   }
 
@@ -156,9 +159,10 @@ class Ladder::State {
   }
 
  private:
-  int Level(Precision width) const {
+  // How many times its cost a node of that width counts.
+  double Level(Precision width) const {
     if (width == ladder_.narrow_) return 0;
-    return width == Precision::kFloat32 && ladder_.has_int16_ ? 2 : 1;
+    return width == Precision::kFloat32 && ladder_.has_int16_ ? kCostOfFloat : 1;
   }
 
   const Ladder& ladder_;

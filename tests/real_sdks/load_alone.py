@@ -1,4 +1,4 @@
-"""Runs the folder of `verify -o` with nothing but the SDK, and exits with 0 if its results repeat.
+"""Runs the folder of `verify -o` or `port` with only the SDK, and exits with 0 if its results repeat.
 
 It runs under the SDK's own interpreter, and shares no code with the drivers.
 """
@@ -100,12 +100,26 @@ def nncase(path, settings, feed, outputs):
     return [np.array(simulator.get_output_tensor(k).to_numpy()) for k in range(len(outputs))]
 
 
-def main(folder):
+def verified(folder):
     index = json.loads((folder / "verified.json").read_text())
-    run, outputs = globals()[index["backend"]["name"]], index["model"]["outputs"]
     sample = index["samples"]["judging"][-1]
     inputs, wanted = (np.load(folder / sample[key]) for key in ("inputs", "results"))
     feed = {name: inputs[name] for name in index["model"]["inputs"]}
+    return index, feed, {name: wanted[name] for name in index["model"]["outputs"]}
+
+
+def ported(folder):
+    """Of one part, whose tensors' names are fit for files."""
+    index = json.loads((folder / "port.json").read_text())
+    wanted = dict(np.load(folder / "results/sample_0.npz"))
+    goldens = (folder / "goldens/sample_0").glob("*.npy")
+    feed = {path.stem: np.load(path) for path in goldens if path.stem not in wanted}
+    return index | index["parts"][0], feed, wanted
+
+
+def main(folder):
+    index, feed, wanted = (ported if (folder / "port.json").exists() else verified)(folder)
+    run, outputs = globals()[index["backend"]["name"]], list(wanted)
     results = run(str(folder / index["artifact"]), index.get("load_with"), feed, outputs)
     for name, result in zip(outputs, results, strict=True):
         np.testing.assert_array_equal(result, wanted[name], strict=True)

@@ -114,6 +114,10 @@ def row(name, sdk):
     words = PROGRAM, "port", model, "--dataset", samples, *backend(sdk), *aim, "--json"
     text, seconds = timed(key, *words, "-o", RESULTS / key)
     result = json.loads(text)
+    # Only a board runs a saved RKNN file.
+    if sdk != "rknn":
+        script = Path(__file__).with_name("load_alone.py")
+        subprocess.run([python_of(sdk), script, RESULTS / key], check=True)
     own = f"{figure(result)}, {100 * result['wide_share']:.0f}% wide"
     if name == "deeplabv3":
         words = python_of(sdk), "-c", SEGMENT, model, RESULTS / key, samples

@@ -5,11 +5,12 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from support.installed_sdks import backend, needs, python_of
 from support.plans import needing_a_plan, sqnr_of
-from support.tools import command, normal, report
+from support.tools import command, model_of, normal, report
 
 # As a user of each tool would write it. Each reads settings.json, and writes y.npy.
 SCRIPTS = {
@@ -89,3 +90,42 @@ def test_port_plans_until_the_sdk_meets_the_aim(name):
     assert result["plan"]["keep"]
     assert bool(result["plan"]["int16"]) == (name == "qnn")
     assert sqnr_of(np.load("out/results/sample_0.npz")["y"]) > 23
+    assert result["checked"]["alone"] > 0 and 0 < result["wide_share"] < 1
+    # Only a board runs a saved RKNN file.
+    if name != "rknn":
+        script = Path(__file__).with_name("load_alone.py")
+        subprocess.run([python_of(name), script, "out"], check=True)
+
+
+@pytest.mark.parametrize("name", needs("rknn"))
+def test_a_conv_that_the_toolkit_parts_at_a_concat_is_kept_wide_as_a_whole(name):
+    graph = """(float[1,3,16,16] x) => (float[1,8,16,16] y) {
+        a = Relu (x)  b = Neg (x)  c = Concat <axis = 1> (a, b, x, a)
+        y = Conv <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (c, w)
+    }"""
+    model = model_of(graph, 13, w=normal(8, 12, 3, 3))
+    model.ir_version = 8
+    onnx.save(model, "model.onnx")
+    # Whole numbers from 0 to 255 lose nothing in 8 bits.
+    np.save("x.npy", np.float32(np.arange(768) * 37 % 256).reshape(1, 3, 16, 16))
+    Path("plan.json").write_text(json.dumps({"keep": ["y"]}))
+    flags = "-i", "x.npy", *backend(name, "int8"), "--plan", "plan.json"
+    assert report("verify", "model.onnx", *flags)["outputs"][0]["sqnr"] > 55
+
+
+@pytest.mark.parametrize("name", needs(long=["openvino"]))
+def test_nncf_corrects_the_bias_of_a_conv(name):
+    # Each row of weights cancels the input's offset, but its rounding does not.
+    weights = normal(16, 64, 1, 1)
+    graph = "(float[1,64,12,12] x) => (float[1,16,12,12] y) { y = Conv (x, w, b) }"
+    model = model_of(graph, 13, w=weights - weights.mean(1, keepdims=True), b=normal(16) / 100)
+    onnx.save(model, "model.onnx")
+    np.save("x.npy", np.float32(np.rint(np.clip(235 + 7 * normal(1, 64, 12, 12), 0, 255))))
+    flags = "-i", "x.npy", *backend(name, "int8"), "--backend-option"
+    sqnrs = [
+        report("verify", "model.onnx", *flags, f"bias_correction={x}", status=(0, 1))["outputs"][0][
+            "sqnr"
+        ]
+        for x in ("default", "all")
+    ]
+    assert sqnrs[1] > sqnrs[0] + 6

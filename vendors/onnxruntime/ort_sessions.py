@@ -112,12 +112,13 @@ def follow_plan(job: Job, path: str, kept: dict[str, list[str]]) -> None:
 
     floats = {x for node in graph.node if node.op_type != "QuantizeLinear" for x in node.input}
     floats |= outputs
+    integers = narrow_operands(job, graph)
     narrow = set()
     for node in (node for node in graph.node if node.name in wide):
         sources = [made_by(name, "DequantizeLinear") for name in node.input if name]
         has_narrow_weights = any(source and source.input[0] in constants for source in sources)
         # Between such pairs a provider runs its integer kernel.
-        is_wrapped = all(sources) and floats.isdisjoint(node.output)
+        is_wrapped = {*node.input} - {""} <= integers and floats.isdisjoint(node.output)
         if has_narrow_weights or is_wrapped:
             narrow.add(node.name)
     job.confirm_plan(
@@ -172,18 +173,17 @@ def calibration_method(job: Job) -> tuple[Any, dict[str, Any]]:
     return CalibrationMethod[name.capitalize()], {"CalibStridedMinMax": 1}
 
 
-def narrow_products(graph: Any, most_bytes: int) -> set[str]:
-    """The products of a quantized graph whose factors are both integers of at most that size."""
+def narrow_operands(job: Job, graph: Any) -> set[str]:
+    """The tensors of a quantized graph that stand for integers of at most the mode's size."""
     import onnx
 
     types = {tensor.name: tensor.data_type for tensor in graph.initializer}
-    integers = {
+    wider = {onnx.TensorProto.INT16, onnx.TensorProto.UINT16} if job.mode == "int8" else set()
+    return {
         node.output[0]
         for node in graph.node
-        if node.op_type == "DequantizeLinear"
-        and onnx.helper.tensor_dtype_to_np_dtype(types[node.input[-1]]).itemsize <= most_bytes
+        if node.op_type == "DequantizeLinear" and types.get(node.input[-1]) not in wider
     }
-    return {x.name for x in graph.node if x.op_type in PRODUCTS and {*x.input[:2]} <= integers}
 
 
 def note_encodings(job: Job, path: str, products: dict[str, list[str]]) -> None:
@@ -192,18 +192,26 @@ def note_encodings(job: Job, path: str, products: dict[str, list[str]]) -> None:
     import onnx
 
     graph = onnx.load(path).graph
-    narrow = narrow_products(graph, 1 if job.mode == "int8" else 2)
+    integers = narrow_operands(job, graph)
+    narrow = {x.name for x in graph.node if x.op_type in PRODUCTS and {*x.input[:2]} <= integers}
     job.report["wide_products"] = [x for x, names in products.items() if narrow.isdisjoint(names)]
     constants = {tensor.name: tensor for tensor in graph.initializer}
+    makers = {name: node for node in graph.node for name in node.output}
     for node in graph.node:
         if node.op_type != "QuantizeLinear" or not all(x in constants for x in node.input[1:]):
             continue
         scale, *zeros = (onnx.numpy_helper.to_array(constants[x]) for x in node.input[1:])
         zero = zeros[0] if zeros else np.uint8(0)
-        if zero.dtype.kind in "iu":
+        # A tensor with a conversion between 8 and 16 bits has two quantizers. The coarser counts.
+        tensor = node.input[0]
+        while tensor in makers and makers[tensor].op_type.endswith("uantizeLinear"):
+            tensor = makers[tensor].input[0]
+        tensor = tensor.removesuffix("_QuantizeLinear_Input")
+        is_finer = zero.itemsize > 1 and tensor in job.report.get("steps", {})
+        if zero.dtype.kind in "iu" and not is_finer:
             levels = np.iinfo(zero.dtype)
             ends = ((level - zero.astype(float)) * scale for level in (levels.min, levels.max))
-            job.note_levels(node.input[0].removesuffix("_QuantizeLinear_Input"), scale, *ends)
+            job.note_levels(tensor, scale, *ends)
 
 
 def quantized(job: Job) -> str:

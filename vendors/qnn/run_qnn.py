@@ -63,6 +63,11 @@ def int16_overrides(
             entry["convert"] = {"quant_type": kinds[not is_wide], "recv_nodes": others}
         if is_wide or others:
             overrides[name] = [entry]
+    # A constant term or factor would else get 8 bits. No narrow node shares it.
+    for node in integer_nodes:
+        if node.name in nodes and node.op_type in ("Add", "Div", "Mul", "Sub"):
+            for name in constants.intersection(node.input):
+                overrides[name] = [{"quant_type": QuantType.QUInt16}]
     return overrides
 
 
@@ -83,19 +88,14 @@ def add_headroom(job: Job, model: Any, overrides: dict[str, list[dict[str, Any]]
             wide["rmin"], wide["rmax"] = (4 * end for end in ranges[name].range_value)
 
 
-def readers_of_bytes(path: str) -> set[str]:
+def readers_of_bytes(job: Job, path: str) -> set[str]:
     """The nodes of a quantized model that have a computed operand of 8 bits."""
     import onnx
 
     graph = onnx.load(path).graph
-    types = {tensor.name: tensor.data_type for tensor in graph.initializer}
-    operands = {
-        node.output[0]
-        for node in graph.node
-        if node.op_type == "DequantizeLinear"
-        and node.input[0] not in types
-        and types.get(node.input[-1]) == onnx.TensorProto.UINT8
-    }
+    constants = {tensor.name for tensor in graph.initializer}
+    weights = {node.output[0] for node in graph.node if constants.issuperset(node.input)}
+    operands = ort_sessions.narrow_operands(job, graph) - weights
     return {node.name for node in graph.node if not operands.isdisjoint(node.input)}
 
 
@@ -134,7 +134,7 @@ def quantized(job: Job) -> str:
     ort_sessions.follow_plan(job, path, kept)
     if overrides:
         job.report["plan_settings"]["int16_nodes"] = sorted(in_int16)
-        narrow = readers_of_bytes(path) & in_int16
+        narrow = readers_of_bytes(job, path) & in_int16
         job.report["wide"] = [
             x for x in job.report["wide"] if narrow.isdisjoint(doubled.get(x, []))
         ]

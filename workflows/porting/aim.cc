@@ -84,20 +84,19 @@ Aim::Aim(const runtime::Executor& executor, const Samples& samples,
 }
 
 // A few dozen samples cannot show a share such as 97%, as few of them have a close decision. But
-// the opposite error changes as many of them, and twice the error about twice as many, so these
-// four trials give the evidence of six times the samples.
+// twice the error changes about twice as many, so larger errors bring more of them to light.
 double Aim::ExpectedDisagreement(const analysis::TaskResult& task,
                                  const OutputsBySample& outputs) const {
   double sum = 1 - task.agreement;
   // Far from the aim the count is evidence enough.
   if (!can_amplify_ || sum > 1.5 * (1 - task.needed)) return sum;
-  for (const float factor : {-1.0F, 2.0F, -2.0F}) {
+  for (const float factor : {2.0F, 3.0F}) {
     const auto amplified = [&](size_t i) {
       return Amplified(scorer_.golden(i), outputs(i), factor);
     };
     sum += 1 - scorer_.Of(amplified, /*measures_parts=*/false).task.value().agreement;
   }
-  return sum / 6;
+  return sum / (1 + 2 + 3);
 }
 
 // Of two disagreements. The share that differs grows as the error does, and a cosine's shortfall as

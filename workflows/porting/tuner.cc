@@ -20,8 +20,21 @@ constexpr double kMostGainOfSetting = 3;
 // Recipes that need a plan are compared by what one of this cost would reach.
 constexpr double kUsualCost = 0.2;
 constexpr size_t kSamplesForOutlook = 6;
+// Clipping spoils rare, large values. They weigh little in the SQNR of a few samples, but are often
+// just what a task depends on, as an object's are.
+constexpr double kDoubtOfClipping = 1.5;
 // An SDK with four times the simulation's noise may compute some node wrongly.
 constexpr double kSuspiciousLoss = 6;
+
+// Whether most tensors' ranges are narrower than before.
+bool ClipsMore(const analysis::Encodings& now, const analysis::Encodings& before) {
+  const auto width = [](const runtime::Range& range) { return range.high - range.low; };
+  size_t narrower = 0;
+  for (const auto& [name, ranges] : now) {
+    if (before.contains(name) && width(ranges.at(0)) < width(before.at(name).at(0))) ++narrower;
+  }
+  return 2 * narrower > now.size();
+}
 
 // Converters fix the inputs' shapes, and the cures need them too.
 runtime::Model WithFixedShapes(const runtime::Model& model, const TensorMap& inputs) {
@@ -100,6 +113,9 @@ void Tuner::Consider(const Recipe& recipe, const std::string& name, const std::s
   } else if (NeedsPlan() && !must_pass && !tried.encodings.empty()) {
     // The largest errors hide the others now, but a plan will take just those away.
     gain = outlook.emplace(OutlookOf(recipe, tried)).sqnr - OwnOutlook().sqnr;
+    if (aim_.task().IsGiven() && recipe.settings != best_.settings &&
+        ClipsMore(tried.encodings, tried_.encodings))
+      gain -= kDoubtOfClipping;
   }
   const bool is_kept =
       tried.failure.empty() && gain >= kLeastGain && (!must_pass || tried.standing.Passes());
