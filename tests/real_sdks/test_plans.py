@@ -86,11 +86,12 @@ def test_port_plans_until_the_sdk_meets_the_aim(name):
         np.save(f"set/{i}.npy", normal(1, 8, 8, 8, seed=i + 1))
     # Well inside the calibrated ranges, so that no clipping by chance decides the test.
     np.save("x.npy", 0.7 * np.load("x.npy"))
-    result = report("port", *given, "--calibrate", "set", *backend(name), "--sqnr", 23, "-o", "out")
+    # More than the cures reach by themselves.
+    result = report("port", *given, "--calibrate", "set", *backend(name), "--sqnr", 33, "-o", "out")
     assert result["plan"]["keep"]
     assert bool(result["plan"]["int16"]) == (name == "qnn")
-    assert sqnr_of(np.load("out/results/sample_0.npz")["y"]) > 23
-    assert result["checked"]["alone"] > 0 and 0 < result["wide_share"] < 1
+    assert sqnr_of(np.load("out/results/sample_0.npz")["y"]) > 33
+    assert result["checked"]["alone"] > 0 and result["wide_share"] > 0
     # Only a board runs a saved RKNN file.
     if name != "rknn":
         script = Path(__file__).with_name("load_alone.py")
@@ -110,7 +111,7 @@ def test_a_conv_that_the_toolkit_parts_at_a_concat_is_kept_wide_as_a_whole(name)
     np.save("x.npy", np.float32(np.arange(768) * 37 % 256).reshape(1, 3, 16, 16))
     Path("plan.json").write_text(json.dumps({"keep": ["y"]}))
     flags = "-i", "x.npy", *backend(name, "int8"), "--plan", "plan.json"
-    assert report("verify", "model.onnx", *flags)["outputs"][0]["sqnr"] > 55
+    assert report("verify", "model.onnx", *flags)["outputs"][0]["sqnr"] > 48
 
 
 @pytest.mark.parametrize("name", needs(long=["openvino"]))

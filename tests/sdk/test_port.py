@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shlex
 import sys
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from support.stand_in import refuse, stand_in
 from support.tools import command, contents, normal, report, run_onnxruntime, save
 
 ONNXRUNTIME = "--backend", "onnxruntime", "--python", sys.executable
-VENDORS = Path(__file__).parents[2] / "vendors"
 
 
 def dataset(*shape, count=6, scale=1):
@@ -111,37 +109,35 @@ def test_a_miss_on_those_samples_is_followed_by_a_wider_plan():
     assert sqnr(run(model, x), run(Path("out", result["artifact"]), x)) >= 25
 
 
-def with_faulty_tanh(follows_plans):
-    """ONNX Runtime's driver, behind an SDK that takes Tanh for Sin unless it is kept in float."""
-    Path("faulty.py").write_text(
-        f"""
-import json, os, sys, onnx
-sys.path[:0] = [{str(VENDORS / "backends")!r}, {str(VENDORS / "onnxruntime")!r}]
-keep = json.load(open(os.environ["ASSAY_JOB"]))["keep"] if {follows_plans} else []
-model = onnx.load(sys.argv[1])
-for node in model.graph.node:
-    if node.op_type == "Tanh" and node.name not in keep:
-        node.op_type = "Sin"
-onnx.save(model, sys.argv[1])
-sys.argv[0] = "run_onnxruntime.py"
-import run_onnxruntime as driver
-driver.main(driver.version, driver.convert)
-"""
-    )
-    return "--backend-command", shlex.join([sys.executable, "-B", "faulty.py"])
+# A rewrite is checked with one calibrating sample, so it cannot see a fault that takes more.
+FAULTY_IF = {
+    "rewrite": lambda task: True,
+    "around_faults": lambda task: len(task["calibration"]) > 1 and "t" not in task["keep"],
+    None: lambda task: len(task["calibration"]) > 1,
+}
 
 
-@pytest.mark.parametrize("follows_plans", [False, True])
-def test_a_faulty_node_is_not_shipped_although_the_outputs_meet_the_aim(follows_plans):
+@pytest.mark.parametrize("way_out", FAULTY_IF)
+def test_a_faulty_node_is_not_shipped_although_the_outputs_meet_the_aim(way_out):
+    def taking_tanh_for_sin(job):
+        for node in job.nodes:
+            if node.op_type == "Tanh" and FAULTY_IF[way_out](job.task):
+                node.op_type = "Sin"
+        onnx.save(job.model, job.path)
+        return handing_back(job)
+
     graph = """(float[16,32] x) => (float[16,32] y) {
         t = Tanh (x)  faint = Mul (t, k)  y = Add (x, faint)
     }"""
-    given = save(graph, 13, k=np.float32(0.02)), *dataset(16, 32, count=2)
-    flags = *with_faulty_tanh(follows_plans), "--sqnr", 10, "-o", "out"
-    result = report("port", *given, *flags, status=0 if follows_plans else 1)
-    assert result["sqnr"] > 10 and result["checked"]["alone"] == 3
-    assert [finding["node"] for finding in result["findings"]] == ([] if follows_plans else ["t"])
-    assert "t" in result["plan"]["keep"]
+    given = save(graph, 13, k=np.float32(0.02)), *dataset(16, 32, count=4)
+    with stand_in(taking_tanh_for_sin) as backend:
+        result = report("port", *given, *backend, "-o", "out", status=0 if way_out else 1)
+    assert result["sqnr"] > 30 and result["checked"]["alone"] >= 3
+    assert [finding["node"] for finding in result["findings"]] == ([] if way_out else ["t"])
+    if way_out:
+        assert result["steps"][-1]["name"] == way_out
+        shipped = onnx.load(Path("out", result["artifact"]))
+        assert all(node.op_type != "Sin" for node in shipped.graph.node)
 
 
 def test_what_the_sdk_leaves_in_float_by_itself_counts_as_wide():
