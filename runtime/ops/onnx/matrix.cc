@@ -98,9 +98,9 @@ Tensor MatrixProduct(const Call& call, const Tensor& a, const Tensor& b, DataTyp
     right = right.BroadcastTo(Joined(batch, {depth, columns}));
   }
   return call.Produce({type, shape}, [&](Context& context) {
-    // Tiny matrices are better taken in vectors across the batch.
+    // Many tiny matrices are better taken in vectors across the batch.
     if (IsFloat(type) && alpha == 1 && right.rank() > 2 && right.rank() < kMaxRank &&
-        rows * columns <= 16 && depth <= 16) {
+        rows * columns <= 16 && depth <= 32 / (rows * columns) && ElementCount(batch) > 64) {
       const Expr terms =
           Expr(View(left.tensor, Joined(left.shape, {1}), Joined(left.strides, {0}))) *
           View(right.tensor, Joined(batch, {1, depth, columns}),
