@@ -32,19 +32,20 @@ class Finisher {
   Finisher(const Tensor& x, const SoftmaxRule& rule, Tensor& out, Context& context)
       : x_(x), rule_(rule), out_(out), context_(context) {}
 
-  // The elements of the result from `first` on.
-  void Settle(const double* estimates, int64_t first, int64_t count) {
+  // The elements of the result from `first` on. Knowing their line's peak saves a pass.
+  void Settle(const double* estimates, int64_t first, int64_t count,
+              std::optional<float> peak = {}) {
     for (int64_t done = 0; done < count; done += kSettled) {
       const int open =
           routines_.settle(estimates + done, rule_.is_log ? routines_.log_radius : routines_.radius,
                            static_cast<int>(std::min<int64_t>(kSettled, count - done)),
                            {out_.type()}, MutableElementAt(out_, first + done), unsettled_, spill_);
-      for (const int i : std::span(unsettled_, open)) Refine(first + done + i);
+      for (const int i : std::span(unsettled_, open)) Refine(first + done + i, peak);
     }
   }
 
  private:
-  void Refine(int64_t index) {
+  void Refine(int64_t index, std::optional<float> peak) {
     const int64_t length = x_.shape()[1];
     const int64_t inner = x_.shape()[2];
     const int64_t place = index / inner % length;
@@ -53,7 +54,8 @@ class Finisher {
       line_start_ = start;
       line_ = inner == 1 ? Tensor::Borrow(x_.type(), {1, length, 1}, ElementAt(x_, start))
                          : Dense(View(x_, {1, length, 1}, {0, inner, 0}, start), context_);
-      wide_.emplace(line_.values<float>(), rule_.is_log, context_.isa);
+      wide_.emplace(line_.values<float>(), peak ? *peak : std::ranges::max(line_.values<float>()),
+                    rule_.is_log, context_.isa);
       exact_.reset();
     }
     void* to = MutableElementAt(out_, index);
@@ -113,7 +115,7 @@ void OfLongRows(const Tensor& x, const SoftmaxRule& rule, Tensor& out, Context& 
         count = length - done < kSettled + kMaxLanes ? length - done : kSettled;
         routines.of_part(row + done, rule.is_log ? nullptr : &weights[done],
                          static_cast<int>(count), rule.is_log, line, estimates);
-        finisher.Settle(estimates, first * length + done, count);
+        finisher.Settle(estimates, first * length + done, count, static_cast<float>(line.peak));
       }
     }
   });

@@ -127,13 +127,9 @@ void ShortRows(const float* x, int64_t length, int count, double* work, double* 
   }
 }
 
+// Passes over NaN.
 double PeakOf(const float* x, int64_t length) {
   constexpr int kCount = kLanes < 2 ? 4 : 2 * kLanes;
-  if (length < kCount) {
-    double peak = -kInfinity;
-    for (int64_t i = 0; i < length; ++i) peak = x[i] > peak ? x[i] : peak;
-    return peak;
-  }
   using Floats [[gnu::vector_size(kCount * sizeof(float))]] = float;
   Floats peaks[2] = {Floats{} - __builtin_inff(), Floats{} - __builtin_inff()};
   for (int64_t first = 0; first < length; first += 2 * kCount) {
@@ -246,6 +242,7 @@ void OfPart(const float* x, const double* weights, int count, bool is_log, Softm
   for (int first = 0; first < count; first += kCount) {
     float padded[kCount];
     const float* from = x + first;
+    for (int i = 0; i < kCount; i += 16) __builtin_prefetch(from + i + kWriteAhead);
     if (count - first < kCount) {
       for (int i = 0; i < kCount; ++i) padded[i] = first + i < count ? from[i] : -__builtin_inff();
       from = padded;
@@ -335,8 +332,8 @@ int SettleRelative(const double* estimates, double radius, int count, Target tar
 template <Isa>
 const SoftmaxRoutines& SoftmaxRoutines::For() {
   using namespace ASSAY_ISA;
-  static constexpr SoftmaxRoutines kRoutines = {
-      OfRows, PeakOf, MeasureLine, OfPart, AddWide, OfColumns, SettleRelative, kRadius, kLogRadius};
+  static constexpr SoftmaxRoutines kRoutines = {OfRows,    MeasureLine,    OfPart,  AddWide,
+                                                OfColumns, SettleRelative, kRadius, kLogRadius};
   return kRoutines;
 }
 template const SoftmaxRoutines& SoftmaxRoutines::For<ASSAY_ISA::kIsa>();

@@ -37,7 +37,6 @@ struct SoftmaxRoutines {
   // Of `count` lines that follow each other, in the same order. `work` has room for kMaxLanes times
   // the greater of `count` and kShortSoftmax.
   void (*of_rows)(const float* x, int64_t length, int count, bool is_log, double* work, double* to);
-  double (*peak)(const float* x, int64_t length);  // Passes over NaN.
   // A line that is too long for the cache, in two steps. Only a softmax keeps its weights. A part
   // has at least kMaxLanes elements.
   SoftmaxLine (*measure)(const float* x, int64_t length, bool is_log, double* weights);

@@ -26,10 +26,10 @@ DoubleDouble SumOfWeights(const SoftmaxRoutines& routines, std::span<const float
 
 // Raised weights move the sum by less than its bound has to spare, unless the others add up to less
 // than 2^-160 of the peak's. Then the logarithm only breaks ties, as the true one would.
-WideSoftmax::WideSoftmax(std::span<const float> line, bool is_log, Isa isa)
+WideSoftmax::WideSoftmax(std::span<const float> line, float peak, bool is_log, Isa isa)
     : routines_(RoutinesFor<SoftmaxRoutines>(isa)),
       is_log_(is_log),
-      peak_(static_cast<float>(routines_.peak(line.data(), std::ssize(line)))),
+      peak_(peak),
       shift_(std::abs(peak_) < kLargePeak ? 0 : peak_) {
   double peaks = 0;
   const DoubleDouble others =

@@ -11,8 +11,8 @@ namespace assay::kernels {
 
 class WideSoftmax {
  public:
-  // The line's peak is finite, and it holds no NaN.
-  WideSoftmax(std::span<const float> line, bool is_log, Isa isa);
+  // `peak`, the line's largest element, is finite, and the line holds no NaN.
+  WideSoftmax(std::span<const float> line, float peak, bool is_log, Isa isa);
 
   // The result for one of its finite elements.
   DoubleDouble Of(float x) const;

@@ -2,6 +2,7 @@
 // a result as far from a midpoint as the bound's derivation allows, and expect it to be refined.
 // scripts/shrink-bounds shows that each fails when its bound is shrunk.
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/conv/conv.h"
@@ -360,7 +361,8 @@ TEST(Bound, OfWideSoftmax) {
         mpfr_ui_div(*sum, 1, *sum, MPFR_RNDN);
       }
       for (const Isa isa : UsableIsas()) {
-        const DoubleDouble estimate = kernels::WideSoftmax(x, is_log, isa).Of(x[0]);
+        const DoubleDouble estimate =
+            kernels::WideSoftmax(x, std::ranges::max(x), is_log, isa).Of(x[0]);
         mpfr_sub_d(*y, *sum, estimate.high, MPFR_RNDN);
         mpfr_sub_d(*y, *y, estimate.low, MPFR_RNDN);
         ASSERT_LE(std::abs(mpfr_get_d(*y, MPFR_RNDN)), estimate.radius) << seed;
