@@ -165,9 +165,9 @@ Tensor MeanVarianceNormalization(const Call& call) {
   Shape axes = NormalizedAxes(call.Ints("axes", Shape{0, 2, 3}), rank);
   if (axes.empty()) axes = Iota(0, rank);
   Shape order = Iota(0, rank);
-  const auto reduced = std::ranges::stable_partition(
-      order, [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
-  const auto kept = static_cast<int>(rank - std::ssize(reduced));
+  const auto is_kept = [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; };
+  const auto kept =
+      static_cast<int>(std::stable_partition(order.begin(), order.end(), is_kept) - order.begin());
   Shape back(rank);
   for (int i = 0; i < rank; ++i) back[order[i]] = i;
   const double epsilon = call.Float("epsilon");
