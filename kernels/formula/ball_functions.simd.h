@@ -59,7 +59,8 @@ inline BallVec SquareRoot(BallVec x) {
   const Vec s = Sqrt(x.mid);
   const Vec residual = Abs(Fma(s, s, Negate(x.mid))) + x.radius;
   const Mask accepted = (x.radius * Vec(2.0) < x.mid) & (x.mid > Vec(kSmall));
-  return {s, OrDecline(accepted, residual / s + Where(residual > Vec(0.0), Vec(kTiny)))};
+  const Vec radius = OrDecline(accepted, residual / s + Where(residual > Vec(0.0), Vec(kTiny)));
+  return {s, Select((x.mid == Vec(0.0)) & (x.radius == Vec(0.0)), Vec(0.0), radius)};
 }
 
 inline BallVec Choose(Mask mask, BallVec a, BallVec b) {

@@ -1,5 +1,6 @@
 #include "kernels/sequence/fourier.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/fail.h"
@@ -82,15 +83,32 @@ class LineTransformer {
     }
   }
 
+  // Over a whole period, and such that the sum is exact: 24 bits times a period of up to 29.
+  bool IsConstant() const {
+    return std::ssize(values_) == fourier_.period * parts_ && fourier_.period < 1 << 29 &&
+           std::equal(values_.begin() + parts_, values_.end(), values_.begin()) &&
+           std::all_of(values_.begin(), values_.begin() + parts_, IsFloat32Value);
+  }
+
   // The values are exact, and are zero or between 2^-298 and 2^256, so what underflows on the way
   // is far below the radius. The division and the settle test add 3u.
   void EstimateLine() {
     double magnitudes = 0;
     for (const double value : values_) magnitudes += std::abs(value);
     radius_ = INFINITY;
-    if (!std::isfinite(magnitudes)) return;
-    radius_ = 1.01 * (fft_.relative_error() + 3 * kRoundoff) * magnitudes / Divisor();
+    if (std::isinf(magnitudes)) return;
     RequireMemory(fourier_.period, 2 * sizeof(Fft::Complex));
+    // A NaN reaches every output, and all but one of a constant's are zeros, which no radius
+    // settles.
+    if (std::isnan(magnitudes) || IsConstant()) {
+      const double rest = std::isnan(magnitudes) ? NAN : 0;
+      const auto period = static_cast<double>(fourier_.period);
+      estimates_.assign(fourier_.period, {rest, rest});
+      estimates_[0] += Fft::Complex{values_[0] * period, parts_ == 2 ? values_[1] * period : 0};
+      radius_ = 0;
+      return;
+    }
+    radius_ = 1.01 * (fft_.relative_error() + 3 * kRoundoff) * magnitudes / Divisor();
     line_.resize(fourier_.period);
     estimates_.resize(fourier_.period);
     for (size_t i = 0, j = 0; i < values_.size(); i += parts_, ++j)

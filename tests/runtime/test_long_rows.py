@@ -148,3 +148,23 @@ def test_a_long_fourier_transform():
     for k in frequencies:
         total = sum(term * roots[-j * k % length] for j, term in enumerate(terms))
         assert_same_bits(y[0, k], rounded(np.array([total.real, total.imag]), np.float32))
+
+
+def test_a_nan_reaches_all_of_its_own_fourier_transform():
+    x = np.ones((2, 4, 2), np.float32)
+    x[0, 2, 1] = np.nan
+    y = np.zeros_like(x)
+    y[0], y[1, 0] = np.nan, 4
+    expect(y, "DFT", x, None, np.array(1))
+
+
+@pytest.mark.parametrize("centred", [0, 1])
+def test_empty_boxes_count_as_selected_and_suppress_nothing(centred):
+    """Box 4 is box 2 again, and the others have no area or a NaN."""
+    flat = [1, 1, 0, 2] if centred else [1, 1, 1, 2]
+    whole = [1, 1, 2, 2]
+    boxes = np.float32([[flat, flat, whole, [np.nan, 1, 2, 2], whole, [0, 0, 0, 0], flat]])
+    scores = np.float32([[[7, 6, 5, 4, 3, 2, 1]]])
+    selected = np.array([[0, 0, box] for box in (0, 1, 2, 3, 5)])
+    limits = np.array([5]), np.float32([0])
+    expect(selected, "NonMaxSuppression", boxes, scores, *limits, center_point_box=centred)

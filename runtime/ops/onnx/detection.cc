@@ -1,6 +1,7 @@
 // NonMaxSuppression, on the exact intersection over union.
 
 #include <array>
+#include <cmath>
 
 #include "kernels/order/rank.h"
 #include "kernels/rounding/real.h"
@@ -68,8 +69,11 @@ class Selection {
         pitch_(most + kernels::kMaxLanes),
         table_(kernels::kBoxRows * pitch_) {}
 
-  int64_t size() const { return std::ssize(boxes_); }
-  void Clear() { boxes_.clear(); }
+  int64_t size() const { return std::ssize(boxes_) + empty_boxes_; }
+  void Clear() {
+    boxes_.clear();
+    empty_boxes_ = 0;
+  }
 
   // Unless one of them suppresses it.
   bool Add(const double* box) {
@@ -78,17 +82,23 @@ class Selection {
     for (int axis = 0; axis < 2; ++axis) {
       const double first = box[axis];
       const double second = box[axis + 2];
+      // Detectors fill their lists with empty boxes. Those overlap nothing, and nor does a NaN.
+      if (std::isnan(first) || !((centred_ ? second : std::abs(second - first)) > 0)) {
+        ++empty_boxes_;
+        return true;
+      }
       own[kLow + axis] = centred_ ? first - second * 0.5 : std::min(first, second);
       own[kHigh + axis] = centred_ ? first + second * 0.5 : std::max(first, second);
       own[kMagnitude + axis] = std::abs(first) + std::abs(second);
     }
     own[kArea] = (own[kHigh] - own[kLow]) * (own[kHigh + 1] - own[kLow + 1]);
+    const int64_t count = std::ssize(boxes_);
     for (int64_t i = 0;; ++i) {
-      i = next_overlap_(table_.data(), pitch_, i, size(), own, threshold_, kError);
-      if (i == size()) break;
+      i = next_overlap_(table_.data(), pitch_, i, count, own, threshold_, kError);
+      if (i == count) break;
       if (Suppresses(boxes_[i], box, centred_, threshold_)) return false;
     }
-    for (int row = 0; row < kBoxRows; ++row) table_[row * pitch_ + size()] = own[row];
+    for (int row = 0; row < kBoxRows; ++row) table_[row * pitch_ + count] = own[row];
     boxes_.push_back(box);
     return true;
   }
@@ -99,7 +109,8 @@ class Selection {
   decltype(kernels::OrderRoutines::next_overlap) next_overlap_;
   int64_t pitch_;
   std::vector<double> table_;
-  std::vector<const double*> boxes_;
+  std::vector<const double*> boxes_;  // All but the empty ones.
+  int64_t empty_boxes_ = 0;
 };
 
 Tensor NonMaxSuppression(const Call& call) {
