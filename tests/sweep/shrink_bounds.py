@@ -53,12 +53,6 @@ ROUNDS = [
             "return 0.9 * roundings",
         ),
         bound("DepthwiseConv", "kernels/conv/bands.h", "* 1.001", "* 0.9"),
-        bound(
-            "ConvOnSmallPlanes",
-            "kernels/conv/small_planes.cc",
-            "* relative_error_",
-            "* 0.9 * relative_error_",
-        ),
         bound("WinogradConv", "kernels/conv/winograd_layout.h", "1.001;", "0.9;"),
         bound("Resize", "kernels/resize/interpolate.cc", "*= 1.01", "*= 0.8"),
         bound("GridSample", "kernels/grid_sample/grid_sample.cc", "1.01 *", "0.9 *"),
@@ -101,12 +95,6 @@ ROUNDS = [
         bound(
             "DirectConv", "kernels/gemm/finisher.h", "min(depth, block)", "min(depth, block - 56)"
         ),
-        bound(
-            "StreamedProducts",
-            "kernels/gemm/streamed.cc",
-            "terms.depth, kDepthBlock)",
-            "terms.depth, 200)",
-        ),
         bound("FourierTransforms", "kernels/sequence/fourier.cc", "3 * kRoundoff", "kRoundoff"),
         bound("RowNormalization", ROW_NORM, "kPieceAdditions + 6", "kPieceAdditions"),
         bound("ExactSums", "kernels/rounding/exactness.h", "0x1p52", "0x1p57"),
@@ -129,6 +117,13 @@ ROUNDS = [
         ball("Multiply", BALLS, "Abs(b.mid) + b.radius, Abs(a.mid)", "Abs(b.mid), Abs(a.mid)"),
     ],
     [
+        bound(
+            "WinogradConv",
+            "kernels/conv/winograd.simd.cc",
+            "Max(Load(largest),",
+            "Min(Load(largest),",
+        ),
+        bound("MatrixProducts", "kernels/gemm/tile.simd.h", "<< 51) + 1", "<< 51) - (1L << 50)"),
         bound("QuickBatchNormalization", BATCH_NORM, "kMargin = 33000", "kMargin = 500"),
         Shrinking(
             "Resize.*Underflow", "kernels/resize/interpolate.cc", "range < 0x1p700", "range > 0"
@@ -152,6 +147,18 @@ ROUNDS = [
         ball("Sin", BALLS, "Vec(0x1p-103), x.radius", "Vec(0x1p-103), Vec(0.9) * x.radius"),
     ],
     [
+        bound(
+            "ConvOnSmallPlanes",
+            "kernels/conv/small_planes.cc",
+            "* relative_error_",
+            "* 0.9 * relative_error_",
+        ),
+        bound(
+            "StreamedProducts",
+            "kernels/gemm/streamed.cc",
+            "terms.depth, kDepthBlock)",
+            "terms.depth, 200)",
+        ),
         bound("ExactCorners", BILINEAR, "binades << 20", "binades << 22"),
         bound("Sums", SUMS, "1.001 * kRoundoff", "0.5 * kRoundoff"),
         bound("ExactShortSums", SUMS, "0x1p52 : 0x1p28", "0x1p52 : 0x1p31"),
