@@ -98,9 +98,10 @@ TEST(Bound, OfStreamedProducts) {
 
 TEST(Bound, OfConvOnSmallPlanes) {
   ExpectRadius(42, 50, [](float gap, Context& context) {
-    // The last window has no padding.
+    // The last window has no padding. The small weights keep the others from giving zeros, which
+    // would leave the whole plane to the careful test.
     std::vector<float> x(8 * 40);
-    std::vector<float> weights(8 * 40);
+    std::vector<float> weights(8 * 40, 0x1p-10F);
     std::ranges::copy(std::array{1.0F, 0x1p-12F, gap * 0x1p26F}, x.begin());
     std::ranges::copy(std::array{1.0F, 0x1p-12F, 0x1p-26F}, weights.begin());
     const Tensor y = Conv(
