@@ -1,6 +1,7 @@
 #include "workflows/verify_parts.h"
 
 #include "base/attempt.h"
+#include "workflows/porting/recipe.h"
 
 namespace assay::workflows {
 namespace {
@@ -33,6 +34,29 @@ runtime::Graph InOldForms(runtime::Graph ends, const std::vector<EndChange>& cha
   return ends;
 }
 
+// Runs the parts in a row, each on what the one before it really gave. The task reads the outputs
+// that no later part does.
+std::optional<Score> ScoreInARow(const std::vector<Part>& parts, const Samples& samples,
+                                 const commands::Verify& request,
+                                 const runtime::ExecutorOptions& options, const Monitor& monitor) {
+  runtime::Graph ends = EndsOf(parts);
+  std::erase_if(ends.outputs, [&](const ValueInfo& output) {
+    return std::ranges::any_of(
+        parts, [&](const Part& part) { return part.model.graph.HasInput(output.name); });
+  });
+  const Recipe recipe{.parts = parts, .settings = request.backend.settings};
+  const runtime::Executor whole(recipe.Whole(ends), options);
+  vendors::Backend backend(request.backend, monitor.cancelled);
+  const DividedSamples divided =
+      IsInteger(backend.mode()) ? Divide(samples, request.calibrate, monitor) : Undivided(samples);
+  const Scorer scorer(whole, divided.judging, WithPythonOf(request.task, request.backend),
+                      request.sqnr, monitor);
+  const Converter converter(backend, recipe, divided, options, monitor);
+  const Conversion conversion = converter.Run(recipe, /*keeps_files=*/false);
+  if (!conversion.outputs) return std::nullopt;
+  return scorer.Of(conversion.outputs);
+}
+
 bool OnlyConverts(const PartsVerification& report) {
   return std::ranges::all_of(report.parts, [](const PartsVerification::Entry& part) {
     return !part.verification || part.verification->IsAcceptedUnchecked();
@@ -42,15 +66,17 @@ bool OnlyConverts(const PartsVerification& report) {
 }  // namespace
 
 bool PartsVerification::Passed() const {
-  return std::ranges::all_of(
-      parts, [](const Entry& part) { return !part.verification || part.verification->Passed(); });
+  // With a task, a part that is only noisy is judged by what becomes of its results.
+  const auto passes = [&](const Entry& part) {
+    return !part.verification || part.verification->Passed() ||
+           (has_task && part.verification->diagnosis.verdict == analysis::Verdict::kDegraded);
+  };
+  return std::ranges::all_of(parts, passes) && (!has_task || (score && score->passed));
 }
 
 PartsVerification VerifyParts(const commands::Verify& request, const Monitor& monitor) {
-  ASSAY_REQUIRE(
-      !request.task.IsGiven() && request.html.empty() && request.model.set.empty() &&
-          request.backend.plan.empty(),
-      "--task, --metric, --html, --set and --plan are about one model; give the file of a part");
+  ASSAY_REQUIRE(request.html.empty() && request.model.set.empty() && request.backend.plan.empty(),
+                "--html, --set and --plan are about one model; give the file of a part");
   const std::vector<Part> parts = ReadParts(request.model);
   ASSAY_REQUIRE(!std::ranges::all_of(parts, &Part::is_on_host),
                 "{} has no part that runs on the device", PathText(request.model.path));
@@ -90,13 +116,17 @@ PartsVerification VerifyParts(const commands::Verify& request, const Monitor& mo
   save(samples, "samples");
   if (!request.calibrate.empty())
     save(Undivided(samples.Other(request.calibrate)).calibrating, "calibration");
-  PartsVerification report;
+  PartsVerification report{.has_task = request.task.IsGiven(), .sqnr = request.sqnr};
+  ASSAY_REQUIRE(!report.has_task || !is_old || changes.empty(),
+                "a task needs the inputs as the parts take them; parts.json lists the changes");
+  if (report.has_task) report.score = ScoreInARow(parts, samples, request, options, monitor);
   for (size_t i = 0; i < parts.size(); ++i) {
     report.parts.push_back({parts[i].model.files.at(0)});
     if (parts[i].is_on_host) continue;
     const fs::path folder = DatasetOfPart(scratch.path() / "samples", i);
     commands::Verify own = request;
     own.model.path = report.parts.back().file;
+    own.task = {};
     own.inputs = {};
     own.dataset = {};
     if (samples.is_dataset()) {
@@ -121,6 +151,8 @@ std::string ToText(const PartsVerification& report) {
   }
   if (OnlyConverts(report))
     return text + "Every part on the device converts. No numbers were checked.\n";
+  if (report.score && (report.Passed() || !report.score->passed))
+    return text + "All the parts in a row:\n" + ScoreText(*report.score, report.sqnr) + '\n';
   return text + (report.Passed() ? "Every part on the device passes.\n"
                                  : "A part on the device fails. `assay rewrite --backend --split` "
                                    "on the whole model looks for parts that pass.\n");
@@ -139,6 +171,10 @@ Json ToJson(const PartsVerification& report) {
                              {"runs_on", verification ? "device" : "host"},
                              {"verify", own}});
   }
+  if (report.score && report.score->task) json["task"] = ToJson(*report.score->task);
+  if (report.score && worst <= analysis::Verdict::kDegraded)
+    worst = report.Passed() ? std::min(worst, analysis::Verdict::kRounding)
+                            : analysis::Verdict::kDegraded;
   json["verdict"] = OnlyConverts(report) ? "converted" : NameOf(worst);
   return json;
 }

@@ -3,6 +3,7 @@
 // `verify` on the folder that `rewrite --split` has written.
 
 #include "workflows/rewriting/parts.h"
+#include "workflows/score.h"
 #include "workflows/verify.h"
 
 namespace assay::workflows {
@@ -13,6 +14,9 @@ struct PartsVerification {
     std::optional<Verification> verification;  // Nothing for a part that runs on the host.
   };
   std::vector<Entry> parts;
+  bool has_task = false;
+  std::optional<Score> score;  // Of all the parts in a row, if they all ran.
+  double sqnr = 0;             // That which was needed.
 
   bool Passed() const;
 };

@@ -387,7 +387,8 @@ struct VerifiedPart {
   std::optional<ModelVerification> verify;
 };
 
-/// The result of `verify`. For a folder of parts it has only the worst verdict, and the parts.
+/// The result of `verify`. For a folder of parts it has only the worst verdict, the parts, and any
+/// task.
 struct Verification : ModelVerification {
   std::vector<VerifiedPart> parts;
 };

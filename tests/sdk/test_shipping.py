@@ -206,3 +206,21 @@ def test_each_device_part_is_kept(flags):
         assert (counts["calibrating"], counts["judging"]) == (
             (5, 4) if "other" in flags else (2, 2)
         )
+
+
+@pytest.mark.parametrize("is_faulty", [False, True])
+def test_a_task_judges_the_parts_of_a_folder_in_a_row(is_faulty):
+    graph = """(float[4,8] x) => (float[4,8] y) {
+        a = MatMul (x, w)  b = Softplus (a)  c = Log (b)  y = MatMul (c, w)
+    }"""
+    np.save("x.npy", normal(4, 8))
+    model = save(graph, 13, w=normal(8, 8))
+    command("rewrite", model, "-i", "x.npy", "--without", "Log", "--split", "-o", "parts")
+
+    def sdk(job):
+        return {name: -x if is_faulty and name == "y" else x for name, x in job.run().items()}
+
+    with stand_in(sdk) as backend:
+        flags = "-i", "x.npy", *backend, "--task", "classify"
+        result = report("verify", "parts", *flags, status=int(is_faulty))
+    assert len(result["parts"]) > 1 and result["task"]["agreement"] == (0 if is_faulty else 1)
