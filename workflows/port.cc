@@ -48,6 +48,7 @@ PortReport::Nodes SummaryOf(const std::vector<analysis::Diagnosis>& diagnoses) {
     nodes.count += diagnosis.checked.nodes;
     nodes.alone += std::ssize(diagnosis.checked.alone);
     nodes.in_stretches += std::ssize(diagnosis.checked.in_stretches);
+    nodes.could_hide = std::max(nodes.could_hide, diagnosis.checked.could_hide);
     if (diagnosis.verdict <= analysis::Verdict::kDegraded) continue;
     nodes.faults.push_back(Headline(diagnosis) + "\n\n" + Join(Paragraphs(diagnosis), "\n\n"));
     const Json json = ToJson(diagnosis);

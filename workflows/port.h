@@ -30,6 +30,7 @@ struct PortReport {
     int64_t count = 0;
     int64_t alone = 0;  // As in analysis::Coverage.
     int64_t in_stretches = 0;
+    double could_hide = 0;
     std::vector<std::string> faults;  // The diagnosis of each part that the SDK computes wrongly,
     Json findings = Json::array();    // and what those have found.
   };

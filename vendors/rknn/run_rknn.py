@@ -75,7 +75,9 @@ def read_encodings(job: Job, rknn: Any) -> dict[str, Any]:
     for name, tensor in settings["quantize_parameters"].items():
         if tensor["scale"]:
             scales, zeros = (np.array(tensor[key], float) for key in ("scale", "zero_point"))
-            job.note_levels(str(name), scales, (-128 - zeros) * scales, (127 - zeros) * scales)
+            ends = (-128 - zeros) * scales, (127 - zeros) * scales
+            # An input's or an output's own name belongs to its floats.
+            job.note_levels(str(name).removesuffix("_int8"), scales, *ends)
     return settings
 
 
@@ -127,9 +129,12 @@ def build_hybrid(job: Job, config: dict[str, str], rknn: Any) -> str:
         for name in quantized
         if sources.of(name) in results or sources.node_of(name) in job.keep
     }
-    for name in layers:
+    # A wide layer's result is still quantized for a narrow reader.
+    narrow = {*quantized} - {*layers}
+    operands = {x for layer in graph.node if layer.output[0] in narrow for x in layer.input}
+    for name in {*layers} - operands:
         for key in ("steps", "ranges"):
-            job.report[key].pop(name, None)
+            job.report[key].pop(name.removesuffix("_int8"), None)
     # Written again as YAML, small scales would change, which the toolkit does not allow.
     rest = SETTINGS.read_text().partition("\nquantize_parameters:")
     SETTINGS.write_text(f"custom_quantize_layers: {json.dumps(layers)}{rest[1]}{rest[2]}")
