@@ -15,8 +15,9 @@ constexpr Cure kCures[] = {
     {"centre_operands", "int8", CentreOperands, /*needs_plan=*/true},
 };
 
-// A float32 rounding leaves 144 dB. This allows for later nodes that amplify it a thousand times.
-constexpr double kEqualSqnr = 84;
+// A cure rounds its weights to float32, which leaves 144 dB. On exaggerated inputs a trained model
+// can amplify that some thousand times. This is still far above what 8 bits will leave.
+constexpr double kEqualSqnr = 60;
 constexpr size_t kCheckedSamples = 2;
 
 // Values that the samples do not have, and that take other branches of a Relu or a Clip.
@@ -88,7 +89,8 @@ std::optional<Cured> ApplyChecked(const Cure& cure, const Patient& patient) {
     TensorMap before;
     if (!Succeeds([&] { before = patient.executor.Run(request); })) continue;
     for (const auto& [name, after] : executor.Run(request)) {
-      if (after.is_array() && Gauge().Measure(before.at(name), after).whole < kEqualSqnr)
+      if (after.is_array() &&
+          Gauge(patient.executor, name).Measure(before.at(name), after).whole < kEqualSqnr)
         return std::nullopt;
     }
   }

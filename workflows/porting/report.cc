@@ -36,11 +36,13 @@ std::string SignOffText(const PortReport& report) {
         "On the worst sample no node showed a fault: of {}, {} were judged alone and {} together "
         "with others.",
         nodes.count, nodes.alone, nodes.in_stretches);
-  if (nodes.faults.empty() && nodes.could_hide >= 0.01)
+  if (nodes.faults.empty() && nodes.could_hide >= 1) {
+    text += " Only the aim vouches for the nodes that the SDK fuses, or whose weights it adjusts.";
+  } else if (nodes.faults.empty() && nodes.could_hide >= 0.01) {
     text += fmt::format(
-        " An error of about {:.0f}% of a result could hide where the SDK fuses nodes or adjusts "
-        "weights.",
+        " An error of about {:.0f}% could hide where the SDK fuses nodes or adjusts weights.",
         100 * nodes.could_hide);
+  }
   if (report.sign_offs > 1)
     text +=
         fmt::format("\nThese samples have judged {} conversions, of which the earlier ones failed.",

@@ -20,8 +20,8 @@ constexpr double kMostGainOfSetting = 3;
 // Recipes that need a plan are compared by what one of this cost would reach.
 constexpr double kUsualCost = 0.2;
 constexpr size_t kSamplesForOutlook = 6;
-// Clipping spoils rare, large values. They weigh little in the SQNR of a few samples, but are often
-// just what a task depends on, as an object's are.
+// Clipping spoils rare, large values. They weigh little in the SQNR of a few samples, but often
+// decide a task, or which sample is the worst.
 constexpr double kDoubtOfClipping = 1.5;
 // An SDK with four times the simulation's noise may compute some node wrongly.
 constexpr double kSuspiciousLoss = 6;
@@ -113,8 +113,7 @@ void Tuner::Consider(const Recipe& recipe, const std::string& name, const std::s
   } else if (NeedsPlan() && !must_pass && !tried.encodings.empty()) {
     // The largest errors hide the others now, but a plan will take just those away.
     gain = outlook.emplace(OutlookOf(recipe, tried)).sqnr - OwnOutlook().sqnr;
-    if (aim_.task().IsGiven() && recipe.settings != best_.settings &&
-        ClipsMore(tried.encodings, tried_.encodings))
+    if (recipe.settings != best_.settings && ClipsMore(tried.encodings, tried_.encodings))
       gain -= kDoubtOfClipping;
   }
   const bool is_kept =
