@@ -433,8 +433,8 @@ class VerifiedPart(Record):
 
 
 class Verification(ModelVerification):
-    """The result of `verify`. For a folder of parts it has only the worst verdict, and the
-    parts.
+    """The result of `verify`. For a folder of parts it has only the worst verdict, the parts,
+    and any task.
     """
 
     parts: list[VerifiedPart]
