@@ -13,6 +13,8 @@ namespace {
 
 // In dB. A smaller gain on a few dozen samples may be chance.
 constexpr double kLeastGain = 0.25;
+// Each later try pays for it again.
+constexpr double kLeastGainOfSlowSetting = 1;
 // One class that flips by chance does not outweigh a larger difference than this.
 constexpr double kWorthOfPassing = 2;
 // A better range seldom gains more than half a bit.
@@ -104,20 +106,20 @@ void Tuner::Note(const std::string& name, const std::string& description, const 
 }
 
 void Tuner::Consider(const Recipe& recipe, const std::string& name, const std::string& description,
-                     bool must_pass) {
+                     bool is_slow) {
   const Tried tried = trials_.value().Try(recipe, name);
   double gain = tried.standing.sqnr - tried_.standing.sqnr;
   std::optional<Outlook> outlook;
   if (tried.standing.Passes() != tried_.standing.Passes()) {
     gain += tried.standing.Passes() ? kWorthOfPassing : -kWorthOfPassing;
-  } else if (NeedsPlan() && !must_pass && !tried.encodings.empty()) {
+  } else if (NeedsPlan() && !is_slow && !tried.encodings.empty()) {
     // The largest errors hide the others now, but a plan will take just those away.
     gain = outlook.emplace(OutlookOf(recipe, tried)).sqnr - OwnOutlook().sqnr;
     if (recipe.settings != best_.settings && ClipsMore(tried.encodings, tried_.encodings))
       gain -= kDoubtOfClipping;
   }
   const bool is_kept =
-      tried.failure.empty() && gain >= kLeastGain && (!must_pass || tried.standing.Passes());
+      tried.failure.empty() && gain >= (is_slow ? kLeastGainOfSlowSetting : kLeastGain);
   Note(name, description, tried, is_kept);
   if (!is_kept) return;
   best_ = recipe;
@@ -270,8 +272,9 @@ void Tuner::TrySettings() {
   bool is_slow = false;
   for (const std::string& setting : Split(backend_.sdk()->tuning.alternatives, " ")) {
     is_slow = is_slow || setting == "|";
-    // Each try of a plan would pay for a slow setting again, so it has to do without a plan.
-    if (is_slow && (setting == "|" || tried_.standing.margin < -kMostGainOfSetting)) continue;
+    // Each try of a plan would pay for a slow setting again, so little must be left to a plan.
+    const double shortfall = -(tried_.standing.margin + tried_.standing.reserve);
+    if (is_slow && (setting == "|" || shortfall > kMostGainOfSetting)) continue;
     const auto is_rival = [&](const std::string& other) {
       return other.starts_with(setting.substr(0, setting.find('=') + 1));
     };

@@ -30,7 +30,7 @@ class Tuner {
             bool is_kept);
   // Tries the recipe, and takes it if it is better.
   void Consider(const Recipe& recipe, const std::string& name, const std::string& description,
-                bool must_pass = false);
+                bool is_slow = false);
 
   Planner PlannerOf(const Recipe& recipe, const Tried& tried, const Samples& samples) const;
   struct Outlook {
