@@ -76,8 +76,10 @@ def read_encodings(job: Job, rknn: Any) -> dict[str, Any]:
         if tensor["scale"]:
             scales, zeros = (np.array(tensor[key], float) for key in ("scale", "zero_point"))
             ends = (-128 - zeros) * scales, (127 - zeros) * scales
-            # An input's or an output's own name belongs to its floats.
-            job.note_levels(str(name).removesuffix("_int8"), scales, *ends)
+            # An input's or an output's own name belongs to its floats. With mmse they are not
+            # clipped at these very ends.
+            is_mmse = job.report["options"]["calibration"] == "mmse"
+            job.note_levels(str(name).removesuffix("" if is_mmse else "_int8"), scales, *ends)
     return settings
 
 
@@ -134,6 +136,7 @@ def build_hybrid(job: Job, config: dict[str, str], rknn: Any) -> str:
     operands = {x for layer in graph.node if layer.output[0] in narrow for x in layer.input}
     for name in {*layers} - operands:
         for key in ("steps", "ranges"):
+            job.report[key].pop(name, None)
             job.report[key].pop(name.removesuffix("_int8"), None)
     # Written again as YAML, small scales would change, which the toolkit does not allow.
     rest = SETTINGS.read_text().partition("\nquantize_parameters:")

@@ -13,17 +13,13 @@ namespace {
 
 // In dB. A smaller gain on a few dozen samples may be chance.
 constexpr double kLeastGain = 0.25;
-// Each later try pays for it again.
-constexpr double kLeastGainOfSlowSetting = 1;
 // One class that flips by chance does not outweigh a larger difference than this.
 constexpr double kWorthOfPassing = 2;
-// A better range seldom gains more than half a bit.
-constexpr double kMostGainOfSetting = 3;
 // Recipes that need a plan are compared by what one of this cost would reach.
 constexpr double kUsualCost = 0.2;
 constexpr size_t kSamplesForOutlook = 6;
-// Clipping spoils rare, large values. They weigh little in the SQNR of a few samples, but often
-// decide a task, or which sample is the worst.
+// Clipping spoils rare, large values. They weigh little in the SQNR of a few samples, but are often
+// just what a task depends on.
 constexpr double kDoubtOfClipping = 1.5;
 // An SDK with four times the simulation's noise may compute some node wrongly.
 constexpr double kSuspiciousLoss = 6;
@@ -105,21 +101,21 @@ void Tuner::Note(const std::string& name, const std::string& description, const 
   }
 }
 
-void Tuner::Consider(const Recipe& recipe, const std::string& name, const std::string& description,
-                     bool is_slow) {
+void Tuner::Consider(const Recipe& recipe, const std::string& name,
+                     const std::string& description) {
   const Tried tried = trials_.value().Try(recipe, name);
   double gain = tried.standing.sqnr - tried_.standing.sqnr;
   std::optional<Outlook> outlook;
   if (tried.standing.Passes() != tried_.standing.Passes()) {
     gain += tried.standing.Passes() ? kWorthOfPassing : -kWorthOfPassing;
-  } else if (NeedsPlan() && !is_slow && !tried.encodings.empty()) {
+  } else if (NeedsPlan() && !tried.encodings.empty()) {
     // The largest errors hide the others now, but a plan will take just those away.
     gain = outlook.emplace(OutlookOf(recipe, tried)).sqnr - OwnOutlook().sqnr;
-    if (recipe.settings != best_.settings && ClipsMore(tried.encodings, tried_.encodings))
+    if (aim_.task().IsGiven() && recipe.settings != best_.settings &&
+        ClipsMore(tried.encodings, tried_.encodings))
       gain -= kDoubtOfClipping;
   }
-  const bool is_kept =
-      tried.failure.empty() && gain >= (is_slow ? kLeastGainOfSlowSetting : kLeastGain);
+  const bool is_kept = tried.failure.empty() && gain >= kLeastGain;
   Note(name, description, tried, is_kept);
   if (!is_kept) return;
   best_ = recipe;
@@ -269,12 +265,7 @@ void Tuner::TrySettings() {
   for (const auto& [name, value] : backend_.settings().items()) {
     if (value.is_string()) defaults.insert(name + '=' + value.get<std::string>());
   }
-  bool is_slow = false;
   for (const std::string& setting : Split(backend_.sdk()->tuning.alternatives, " ")) {
-    is_slow = is_slow || setting == "|";
-    // Each try of a plan would pay for a slow setting again, so little must be left to a plan.
-    const double shortfall = -(tried_.standing.margin + tried_.standing.reserve);
-    if (is_slow && (setting == "|" || shortfall > kMostGainOfSetting)) continue;
     const auto is_rival = [&](const std::string& other) {
       return other.starts_with(setting.substr(0, setting.find('=') + 1));
     };
@@ -284,7 +275,7 @@ void Tuner::TrySettings() {
     Recipe recipe = best_;
     std::erase_if(recipe.settings, is_rival);
     recipe.settings.push_back(setting);
-    Consider(recipe, setting, fmt::format("The SDK's setting {}.", setting), is_slow);
+    Consider(recipe, setting, fmt::format("The SDK's setting {}.", setting));
   }
 }
 

@@ -29,8 +29,7 @@ class Tuner {
   void Note(const std::string& name, const std::string& description, const Tried& tried,
             bool is_kept);
   // Tries the recipe, and takes it if it is better.
-  void Consider(const Recipe& recipe, const std::string& name, const std::string& description,
-                bool is_slow = false);
+  void Consider(const Recipe& recipe, const std::string& name, const std::string& description);
 
   Planner PlannerOf(const Recipe& recipe, const Tried& tried, const Samples& samples) const;
   struct Outlook {
