@@ -98,7 +98,7 @@ class SignOff {
       report.nodes = {};
       if (!conversion.outputs) return conversion;
       const Score& score = report.score.emplace(scorer_.Of(conversion.outputs));
-    const bool may_go_on = misses < std::size(kGainsAfterMisses);
+      const bool may_go_on = misses < std::size(kGainsAfterMisses);
       if (!score.passed && may_go_on && tuner.Widen(kGainsAfterMisses[misses])) continue;
       report.nodes = SummaryOf(converter.JudgeNodes(recipe, conversion, score.worst_sample));
       const std::set<std::string> blamed = BlamedNodes(report.nodes.findings, recipe);
