@@ -313,7 +313,7 @@ TensorMap PassBack(const Node& node, const std::vector<std::string>& sources,
   const Tensors inputs = ValuesOf(names, values);
   for (size_t output = 0; output < node.outputs.size(); ++output) {
     if (!gradients.contains(node.outputs[output])) continue;
-    const Tensor g = gradients.at(node.outputs[output]);
+    const Tensor& g = gradients.at(node.outputs[output]);
     const Tensor& y = values.at(node.outputs[output]);
     for (size_t input = 0; input < names.size(); ++input) {
       const Tensor& x = inputs[input];

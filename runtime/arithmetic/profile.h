@@ -16,6 +16,9 @@ struct Profile {
   // It fuses nodes even if the tensor between them is dumped, so a node may get values that were
   // neither rounded nor clipped as the dump shows.
   bool fuses_dumped = false;
+  // It cuts a node into pieces that are quantized each by itself, so an input that it was not
+  // calibrated on may be clipped where no dump shows it.
+  bool clips_inside = false;
   // What it gives in place of float16's infinity.
   double largest_half = std::numeric_limits<double>::infinity();
   // The absolute error that any of its 16-bit floats may have.

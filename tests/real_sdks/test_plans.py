@@ -99,6 +99,27 @@ def test_port_plans_until_the_sdk_meets_the_aim(name):
 
 
 @pytest.mark.parametrize("name", needs("rknn"))
+def test_clipping_inside_a_tiled_conv_is_no_fault(name):
+    """Half of the filters are weak, so their tile has a narrow range that others exceed."""
+    graph = """(float[1,512,4,4] x) => (float[1,512,4,4] y) {
+        c = Conv <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (x, w)
+        y = Conv <kernel_shape = [1, 1]> (c, v)
+    }"""
+    w = normal(512, 512, 3, 3) / 64
+    w[256:] /= 4
+    model = model_of(graph, 13, w=w, v=normal(512, 512, 1, 1) / 16)
+    model.ir_version = 8
+    onnx.save(model, "model.onnx")
+    for folder, size in (("calibrating", 1), ("judging", 1.1)):
+        Path(folder).mkdir()
+        x = np.clip(size * normal(1, 512, 4, 4, seed=len(folder)), -2, 2)
+        np.save(f"{folder}/x.npy", np.float32(x))
+    flags = "--dataset", "judging", "--calibrate", "calibrating", *backend(name, "int8")
+    result = report("verify", "model.onnx", *flags, status=(0, 1))
+    assert result["verdict"] in ("rounding", "degraded")
+
+
+@pytest.mark.parametrize("name", needs("rknn"))
 def test_a_conv_that_the_toolkit_parts_at_a_concat_is_kept_wide_as_a_whole(name):
     graph = """(float[1,3,16,16] x) => (float[1,8,16,16] y) {
         a = Relu (x)  b = Neg (x)  c = Concat <axis = 1> (a, b, x, a)

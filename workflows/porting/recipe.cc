@@ -207,19 +207,9 @@ std::vector<analysis::Diagnosis> Converter::JudgeNodes(const Recipe& recipe,
     NoteArithmetic(backend_, outcome, request);
     const Trial trial = TrialOf(model, request.inputs, options_);
     std::vector<std::string> remarks;
-    const auto judged = [&](const Files& calibration) {
-      return DiagnoseInside(
-          {backend_, executor, trial, calibration, /*finds_hider=*/true, remarks, monitor_},
-          request);
-    };
-    Files calibration = calibration_.at(part);
-    diagnoses.push_back(judged(calibration));
-    // An SDK may part a node, and clip tensors inside it that nothing shows. That is no fault, and
-    // stops once the ranges hold this sample. The shipped file's outputs are judged as before.
-    if (IsInteger(backend_.mode()) && diagnoses.back().verdict > analysis::Verdict::kDegraded) {
-      calibration.push_back(backend_.Save(trial.inputs));
-      diagnoses.back() = judged(calibration);
-    }
+    diagnoses.push_back(DiagnoseInside({backend_, executor, trial, calibration_.at(part),
+                                        /*finds_hider=*/true, remarks, monitor_},
+                                       request));
   }
   return diagnoses;
 }

@@ -206,9 +206,7 @@ Diagnosis WithSharperFindings(Diagnosis folded, const Diagnosis& exposed) {
   return folded;
 }
 
-}  // namespace
-
-Diagnosis DiagnoseInside(const Exposure& exposure, analysis::DiagnosisRequest request) {
+Diagnosis DiagnoseOnce(const Exposure& exposure, analysis::DiagnosisRequest request) {
   // Two honest runs that fuse differently lie within a few dB. This is four times the error.
   constexpr double kCure = 12;
   Exposer exposer(exposure, request);
@@ -245,6 +243,30 @@ Diagnosis DiagnoseInside(const Exposure& exposure, analysis::DiagnosisRequest re
   finding.error_before = finding.error_after = diagnosis.findings[0].error_before;
   diagnosis.findings.clear();
   diagnosis.Add(finding);
+  return diagnosis;
+}
+
+}  // namespace
+
+Diagnosis DiagnoseInside(const Exposure& exposure, const analysis::DiagnosisRequest& request) {
+  const size_t remarks = exposure.remarks.size();
+  Diagnosis diagnosis = DiagnoseOnce(exposure, request);
+  const bool may_be_clipped = request.profile != nullptr && request.profile->clips_inside &&
+                              request.mode && IsInteger(*request.mode) &&
+                              !request.is_calibrated_here;
+  if (!may_be_clipped || diagnosis.verdict <= Verdict::kDegraded) return diagnosis;
+  // Clipping stops once the ranges hold this sample, and a fault does not. The results of the run
+  // with the user's own calibration are judged as before.
+  Exposure calibrated = exposure;
+  calibrated.calibration.push_back(exposure.backend.Save(exposure.trial.inputs));
+  exposure.remarks.resize(remarks);
+  const auto runs = exposure.backend.runs();
+  diagnosis = DiagnoseOnce(calibrated, request);
+  if (exposure.backend.runs() > runs) {
+    exposure.remarks.emplace_back(
+        "The SDK may clip inside a node, so the sample also calibrated the run that looked "
+        "inside.");
+  }
   return diagnosis;
 }
 

@@ -20,7 +20,8 @@ struct Exposure {
 
 // Judges the SDK's run of the model as it is, which `request` holds, together with a run that
 // shows its tensors. The second never clears the first.
-analysis::Diagnosis DiagnoseInside(const Exposure& exposure, analysis::DiagnosisRequest request);
+analysis::Diagnosis DiagnoseInside(const Exposure& exposure,
+                                   const analysis::DiagnosisRequest& request);
 
 // Puts what the SDK has told of its arithmetic in the request.
 void NoteArithmetic(const vendors::Backend& backend, const vendors::Outcome& outcome,
