@@ -16,8 +16,8 @@ namespace {
 
 constexpr int64_t kMostDataElements = 96 << 10;  // They stay in a small L2 cache.
 constexpr int64_t kMostDataLines = 256;
-constexpr int64_t kFewestDataLines =
-    16;  // Of a block. With fewer, the weights' traffic is the limit.
+// Of a block. With fewer, the weights' traffic is the limit.
+constexpr int64_t kFewestDataLines = 16;
 constexpr int64_t kPanelsInResultRow = 8;  // If weights are columns. Long rows finish quicker.
 
 // One operand's lines, in one item of the batch.
@@ -125,10 +125,12 @@ class StreamWorker {
         std::copy_n(weights + terms_.depth * s_.width, s_.width, weight_norms_ + done);
       }
       if (s_.are_weights_left) {
-        finisher_.FinishRows(first, width, sums_.data(), pitch_, true, weight_norms_);
+        finisher_.FinishRows(first, width, sums_.data(), pitch_, /*is_transposed=*/true,
+                             weight_norms_);
       } else {
         finisher_.Start(batch, first, width, weight_norms_);
-        finisher_.FinishRows(first_line, count, sums_.data(), pitch_, false, data_norms_);
+        finisher_.FinishRows(first_line, count, sums_.data(), pitch_, /*is_transposed=*/false,
+                             data_norms_);
       }
     }
   }
