@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "analysis/measure/elements.h"
 #include "base/attempt.h"
 #include "base/text.h"
 #include "runtime/ir/schema.h"
@@ -128,8 +129,13 @@ Simulation::Simulation(const runtime::Executor& executor, SimulationRequest requ
       if (!IsFloatArray(tensor) || name.empty()) return;
       if (step != nullptr) data.insert(name);
       // A tensor in a loop has new values in each iteration.
-      if (IsInteger(request_.precision) && (step == nullptr || measured.insert(name).second))
-        (*ranges)[name].Include(tensor);
+      if (!IsInteger(request_.precision) || (step != nullptr && !measured.insert(name).second))
+        return;
+      Range own;
+      own.Include(tensor);
+      if (step != nullptr) extremes_[name].push_back(own);
+      Range& all = (*ranges)[name];
+      all = {std::min(all.low, own.low), std::max(all.high, own.high)};
     };
     Tensors fixed = run.inputs;
     for (size_t i = 0; i < run.inputs.size(); ++i) {
@@ -259,6 +265,28 @@ Tensor Simulation::Rounded(const std::string& name, const Tensor& value,
     }
   }
   return out;
+}
+
+Tensor Simulation::ClippedAsUnseen(const std::string& name, const Tensor& value) const {
+  if (!extremes_.contains(name) || grids_.at(name).size() != 1) return {};
+  std::vector<double> lows;
+  std::vector<double> highs;
+  for (const Range& range : extremes_.at(name)) {
+    lows.push_back(-range.low);
+    highs.push_back(range.high);
+  }
+  // A range that reaches beyond all the samples, as that of a Sigmoid may, has that much to spare.
+  const auto limit = [](std::vector<double>& peaks, double end) {
+    return static_cast<float>(Quantile(peaks, 0.5) + std::max(end - std::ranges::max(peaks), 0.0));
+  };
+  const float low = -limit(lows, -grids_.at(name)[0].low);
+  const float high = limit(highs, grids_.at(name)[0].high);
+  const auto values = Eigen::ArrayXf::Map(value.values<float>().data(), value.size());
+  if (value.size() == 0 || (values.minCoeff() >= low && values.maxCoeff() <= high)) return {};
+  Tensor clipped(DataType::kFloat32, value.shape());
+  Eigen::ArrayXf::Map(clipped.mutable_values<float>().data(), value.size()) =
+      values.max(low).min(high);
+  return clipped;
 }
 
 // The rounded constants are initializers, so that the executor packs them only once.

@@ -51,6 +51,9 @@ class Simulation {
   bool IsRounded(const std::string& tensor) const { return grids_.contains(tensor); }
   bool ShareGrid(const std::string& a, const std::string& b) const;
   Tensor Rounded(const std::string& name, const Tensor& value, runtime::Precision precision) const;
+  // Another input may exceed the largest peak by as much as half of the samples exceed the median
+  // one. So this clips a sample's values at that median. Absent if none lies beyond it.
+  Tensor ClippedAsUnseen(const std::string& name, const Tensor& value) const;
   // The constants of the node at that place as it sees them when narrow, by the input's number.
   const std::map<size_t, Tensor>& RoundedConstants(size_t place) const { return constants_[place]; }
 
@@ -77,6 +80,7 @@ class Simulation {
   runtime::ExecutorOptions options_;
   std::vector<const runtime::Node*> nodes_;
   Encodings grids_;  // Of the tensors that are rounded. In a float format they have no ranges.
+  std::map<std::string, std::vector<runtime::Range>> extremes_;  // Of each tensor in each sample.
   std::vector<std::map<size_t, Tensor>> constants_;
   std::vector<std::string> outputs_;
   std::vector<Gauge> gauges_;

@@ -100,6 +100,8 @@ class SignOff {
       const Score& score = report.score.emplace(scorer_.Of(conversion.outputs));
       const bool may_go_on = misses < std::size(kGainsAfterMisses);
       if (!score.passed && may_go_on && tuner.Widen(kGainsAfterMisses[misses])) continue;
+      report.excess =
+          score.passed ? "" : converter.ExcessIn(recipe, conversion, score.worst_sample);
       report.nodes = SummaryOf(converter.JudgeNodes(recipe, conversion, score.worst_sample));
       const std::set<std::string> blamed = BlamedNodes(report.nodes.findings, recipe);
       if (blamed.empty() || !may_go_on || !tuner.Avoid(blamed)) return conversion;

@@ -15,6 +15,13 @@ std::optional<double> WholeSqnr(const Tensor& golden, const Tensor& actual) {
   return sqnr > -INFINITY ? std::optional(sqnr) : std::nullopt;
 }
 
+std::vector<std::string> JudgedOutputs(const runtime::Executor& executor, const Samples& samples,
+                                       const analysis::TaskJudge& judge) {
+  std::set<std::string> states;
+  for (const auto& [output, input] : samples.feed()) states.insert(output);
+  return judge.Judged(executor.OutputNames(), states);
+}
+
 }  // namespace
 
 analysis::TaskJudge JudgeOf(const commands::TaskOptions& task, const Samples& samples,
@@ -28,9 +35,7 @@ void AddToTask(const runtime::Executor& executor, const Samples& samples, size_t
                const TensorMap& golden, const TensorMap& actual, analysis::TaskJudge& judge) {
   analysis::NamedTensors own;
   analysis::NamedTensors theirs;
-  std::set<std::string> states;
-  for (const auto& [output, input] : samples.feed()) states.insert(output);
-  for (const std::string& name : judge.Judged(executor.OutputNames(), states)) {
+  for (const std::string& name : JudgedOutputs(executor, samples, judge)) {
     if (!golden.contains(name)) continue;
     own.emplace_back(name, golden.at(name));
     theirs.emplace_back(name, actual.contains(name) ? actual.at(name) : Tensor());
@@ -56,6 +61,18 @@ Scorer::Scorer(const runtime::Executor& executor, const Samples& samples,
                       .wanted = executor.OutputNames(),
                       .cancelled = monitor.cancelled}));
   }
+}
+
+analysis::DecisionFinder Scorer::DecisionFinder() const {
+  analysis::TaskJudge judge = fresh_judge_.value();
+  for (size_t i = 0; i < goldens_.size() && !judge.HasReading(); ++i)
+    AddToTask(executor_, samples_, i, goldens_[i], goldens_[i], judge);
+  judge.Result(/*is_bgr=*/false);
+  return [judge, names = JudgedOutputs(executor_, samples_, judge)](const TensorMap& outputs) {
+    analysis::NamedTensors golden;
+    for (const std::string& name : names) golden.emplace_back(name, outputs.at(name));
+    return analysis::Decisions{names, judge.CloseDecisions(golden)};
+  };
 }
 
 Score Scorer::Of(const std::function<TensorMap(size_t)>& outputs, bool measures_parts) const {

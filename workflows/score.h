@@ -39,6 +39,8 @@ class Scorer {
   // `outputs` is called for each sample in turn. Without `measures_parts`, which takes most of the
   // time, each output counts only as a whole.
   Score Of(const std::function<TensorMap(size_t)>& outputs, bool measures_parts = true) const;
+  // Finds the task's close decisions in one sample's outputs. There must be a task.
+  analysis::DecisionFinder DecisionFinder() const;
 
  private:
   const runtime::Executor& executor_;

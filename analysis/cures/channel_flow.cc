@@ -42,10 +42,9 @@ class Tracer {
  private:
   void Trace(const Node& node) {
     const auto is = [&](std::string_view op_types) { return IsAmong(node.op_type, op_types); };
-    if (is("Conv")) {
-      TraceConv(node);
-    } else if (is("Gemm MatMul")) {
-      TraceProduct(node);
+    if (const std::optional<Layer> layer = LayerOf(node, patient_)) {
+      Read(node, *layer);
+      Make(node, layer->axis, layer->made_view);
     } else if (is("BatchNormalization InstanceNormalization")) {
       MakeByScaleAndBias(node, 1);
     } else if (is("LayerNormalization RMSNormalization")) {
@@ -133,28 +132,6 @@ class Tracer {
     return true;
   }
 
-  void TraceConv(const Node& node) {
-    const Tensor* weights = patient_.ConstantOf(node.inputs[1]);
-    if (weights == nullptr) return;
-    const Shape& w = weights->shape();
-    const int64_t groups = IntOf(node, "group");
-    const int64_t taps = weights->size() / w[0] / w[1];
-    Read(node, 1, kReadsInRows, {groups, w[0] / groups, w[1], taps});
-    Make(node, 1, {1, 1, w[0], w[1] * taps});
-  }
-
-  void TraceProduct(const Node& node) {
-    const Tensor* weights = patient_.ConstantOf(node.inputs[1]);
-    if (weights == nullptr || weights->rank() != 2 || IntOf(node, "transA") != 0) return;
-    const Shape by_columns = {1, weights->shape()[0], weights->shape()[1], 1};
-    const Shape by_rows = {1, 1, weights->shape()[0], weights->shape()[1]};
-    const int last = RankOf(node.outputs[0]) - 1;
-    const bool is_flipped = IntOf(node, "transB") != 0;
-    Read(node, last, is_flipped ? kReadsInRows : kReadsInColumns,
-         is_flipped ? by_columns : by_rows);
-    Make(node, last, is_flipped ? by_rows : by_columns);
-  }
-
   void MakeByScaleAndBias(const Node& node, int axis) {
     const bool has_one_result =
         std::ranges::all_of(std::span(node.outputs).subspan(1), &std::string::empty);
@@ -227,10 +204,10 @@ class Tracer {
     if (has_bias) flow_.uses.push_back({&node, 2, kMakes, {1, 1, view[2], 1}, numbers});
   }
 
-  void Read(const Node& node, int axis, ChannelFlow::Use::Kind kind, const Shape& view) {
+  void Read(const Node& node, const Layer& layer) {
     const Channels* in = ChannelsOf(node.inputs[0]);
-    if (in == nullptr || in->axis != axis) return;
-    flow_.uses.push_back({&node, 1, kind, view, in->numbers});
+    if (in == nullptr || in->axis != layer.axis) return;
+    flow_.uses.push_back({&node, 1, layer.reading, layer.read_view, in->numbers});
     passed_.insert(0);
   }
 
@@ -313,5 +290,25 @@ class Tracer {
 }  // namespace
 
 ChannelFlow TraceChannels(const Patient& patient) { return Tracer(patient).Result(); }
+
+std::optional<Layer> LayerOf(const Node& node, const Patient& patient) {
+  if (!IsAmong(node.QualifiedType(), "Conv Gemm MatMul") || !node.problem.empty()) return {};
+  const Tensor* weights = patient.ConstantOf(node.inputs[1]);
+  const Shape* result = patient.ShapeOf(node.outputs[0]);
+  if (weights == nullptr || result == nullptr || patient.ShapeOf(node.inputs[0]) == nullptr)
+    return {};
+  const Shape& w = weights->shape();
+  if (node.op_type == "Conv") {
+    const int64_t groups = IntOf(node, "group");
+    const int64_t taps = weights->size() / w[0] / w[1];
+    return Layer{1, kReadsInRows, {groups, w[0] / groups, w[1], taps}, {1, 1, w[0], w[1] * taps}};
+  }
+  if (w.size() != 2 || IntOf(node, "transA") != 0) return {};
+  const Shape by_columns = {1, w[0], w[1], 1};
+  const Shape by_rows = {1, 1, w[0], w[1]};
+  const int last = static_cast<int>(result->size()) - 1;
+  if (IntOf(node, "transB") != 0) return Layer{last, kReadsInRows, by_columns, by_rows};
+  return Layer{last, kReadsInColumns, by_rows, by_columns};
+}
 
 }  // namespace assay::analysis

@@ -30,6 +30,9 @@ struct ChannelFlow {
     Kind kind;
     Shape view;
     Numbers numbers;
+
+    // Whether it reads several channels with weights that have one scale.
+    bool SharesSteps() const { return kind != Kind::kMakes && view[2] > 1; }
   };
 
   std::map<std::string, Channels> tensors;
@@ -40,5 +43,16 @@ struct ChannelFlow {
 };
 
 ChannelFlow TraceChannels(const Patient& patient);
+
+// How a Conv, Gemm or MatMul with constant weights lays them out. The views are those of a Use.
+struct Layer {
+  int axis;  // Of the channels, in its operand and in its result.
+  ChannelFlow::Use::Kind reading;
+  Shape read_view;
+  Shape made_view;
+};
+
+// Nothing for any other node.
+std::optional<Layer> LayerOf(const runtime::Node& node, const Patient& patient);
 
 }  // namespace assay::analysis

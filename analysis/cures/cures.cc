@@ -12,13 +12,12 @@ constexpr Cure kCures[] = {
     {"even_out_channels", "int8 int16", EvenOutChannels},
     {"part_concats", "int8 int16", PartConcats},
     {"even_out_results", "int8", EvenOutResults, /*needs_plan=*/true},
-    {"centre_operands", "int8", CentreOperands, /*needs_plan=*/true},
+    {"even_out_operands", "int8", EvenOutOperands, /*needs_plan=*/true},
 };
 
 // A cure rounds its weights to float32, which leaves 144 dB. On exaggerated inputs a trained model
 // can amplify that some thousand times. This is still far above what 8 bits will leave.
 constexpr double kEqualSqnr = 60;
-constexpr size_t kCheckedSamples = 2;
 
 // Values that the samples do not have, and that take other branches of a Relu or a Clip.
 TensorMap Exaggerated(TensorMap inputs) {
@@ -31,6 +30,14 @@ TensorMap Exaggerated(TensorMap inputs) {
 }
 
 }  // namespace
+
+double Ailments::OfTensor(const std::string& name) const {
+  return tensors.contains(name) ? tensors.at(name) : 0;
+}
+
+double Ailments::OfWeights(const runtime::Node& node) const {
+  return weights.contains(node.Label()) ? weights.at(node.Label()) : 0;
+}
 
 const Tensor* Patient::ConstantOf(const std::string& tensor) const {
   const auto found = model().graph.initializers.find(tensor);
@@ -48,24 +55,25 @@ const Shape* Patient::ShapeOf(const std::string& tensor) const {
 }
 
 void Patient::ForEachValue(const std::set<std::string>& tensors, const Visit& visit) const {
-  for (size_t sample = 0; sample < samples.size() && !tensors.empty(); ++sample) {
+  if (tensors.empty()) return;
+  for_each_sample([&](const TensorMap& sample, bool is_withheld) {
     const auto note = [&](const std::string& name, const Tensor& value) {
-      if (tensors.contains(name)) visit(name, value);
+      if (tensors.contains(name)) visit(name, value, is_withheld);
     };
-    for (const auto& [name, value] : samples[sample]) note(name, value);
-    runtime::RunRequest request{.inputs = samples[sample], .cancelled = cancelled};
+    for (const auto& [name, value] : sample) note(name, value);
+    runtime::RunRequest request{.inputs = sample, .cancelled = cancelled};
     request.observed.assign(tensors.begin(), tensors.end());
     request.on_node = [&](const runtime::NodeRun& run) {
       for (size_t i = 0; i < std::min(run.outputs.size(), run.node.outputs.size()); ++i)
         note(run.node.outputs[i], run.outputs[i]);
     };
     executor.Run(request);
-  }
+  });
 }
 
 std::map<std::string, double> Patient::PeaksOf(const std::set<std::string>& tensors) const {
   std::map<std::string, double> peaks;
-  ForEachValue(tensors, [&](const std::string& name, const Tensor& x) {
+  ForEachValue(tensors, [&](const std::string& name, const Tensor& x, bool) {
     runtime::Range range;
     range.Include(x);
     peaks[name] = std::max({peaks[name], -range.low, range.high});
@@ -80,9 +88,8 @@ std::optional<Cured> ApplyChecked(const Cure& cure, const Patient& patient) {
   if (!cured) return std::nullopt;
   runtime::DropUnused(cured->model.graph);
   const runtime::Executor executor(cured->model, patient.executor.options());
-  std::vector<TensorMap> checked = {Exaggerated(patient.samples.at(0))};
-  for (size_t i = 0; i < std::min(kCheckedSamples, patient.samples.size()); ++i)
-    checked.push_back(patient.samples[i]);
+  std::vector<TensorMap> checked = patient.checked;
+  checked.push_back(Exaggerated(checked.at(0)));
   for (const TensorMap& inputs : checked) {
     const runtime::RunRequest request{
         .inputs = inputs, .wanted = executor.OutputNames(), .cancelled = patient.cancelled};

@@ -6,20 +6,26 @@
 
 namespace assay::analysis {
 
-// A channel's range in each sample.
-using ChannelRanges = std::vector<runtime::Range>;
+struct Channel {
+  std::vector<runtime::Range> ranges;  // In each sample that is not withheld.
+  std::vector<runtime::Range> withheld;
+  // Means over the samples:
+  double mean = 0;
+  double power = 0;
+  double zeros = 0;  // The share of values that any scale of 8 bits would round to zero.
+
+  double Variance() const { return std::max(power - mean * mean, 0.0); }
+};
 
 // For each of these tensors, by the index along the given axis.
-std::map<std::string, std::vector<ChannelRanges>> MeasureChannels(
-    const Patient& patient, const std::map<std::string, int>& axes);
+std::map<std::string, std::vector<Channel>> MeasureChannels(const Patient& patient,
+                                                            const std::map<std::string, int>& axes);
 
 // The least range that holds them all.
-runtime::Range HullOf(const ChannelRanges& ranges);
+runtime::Range HullOf(const std::vector<runtime::Range>& ranges);
 
-// How many times larger than the largest of its peaks, one for each sample, a channel may become.
-double HeadroomFor(const std::vector<double>& peaks);
-
-// No channel is raised by more.
-constexpr double kLargestFactor = 0x1p16;
+// The most by which a channel may be raised, with room left for other inputs. `share_of` tells how
+// much of the available range some values fill. It is at least 1.
+double MostFactor(const Channel& channel, const std::function<double(runtime::Range)>& share_of);
 
 }  // namespace assay::analysis

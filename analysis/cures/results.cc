@@ -8,6 +8,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "analysis/cures/affine.h"
 #include "analysis/cures/extents.h"
 #include "base/text.h"
 #include "runtime/ir/index.h"
@@ -43,25 +44,22 @@ struct Fitting {
 };
 
 // Nothing if that would take too little of the rounding's error away.
-std::optional<std::vector<Fitting>> FittingsFor(const std::vector<ChannelRanges>& channels) {
-  ChannelRanges hulls = {{0, 0}};
+std::optional<std::vector<Fitting>> FittingsFor(const std::vector<Channel>& channels) {
+  std::vector<runtime::Range> hulls = {{0, 0}};
   double widest = 0;
-  for (const ChannelRanges& ranges : channels) {
-    const runtime::Range& hull = hulls.emplace_back(HullOf(ranges));
+  for (const Channel& channel : channels) {
+    const runtime::Range& hull = hulls.emplace_back(HullOf(channel.ranges));
     widest = std::max(widest, hull.high - hull.low);
   }
   const double width = HullOf(hulls).high - HullOf(hulls).low;
   if (!std::isfinite(width) || widest == 0) return std::nullopt;
   std::vector<Fitting> fittings;
   double left = 0;
-  for (const ChannelRanges& ranges : channels) {
-    const double middle = std::midpoint(HullOf(ranges).low, HullOf(ranges).high);
-    std::vector<double> peaks;
-    for (const runtime::Range& range : ranges)
-      peaks.push_back(std::max(range.high - middle, middle - range.low));
-    const double reach = std::ranges::max(peaks);
-    const double factor =
-        reach > 0 ? std::clamp(widest / 2 / reach / HeadroomFor(peaks), 1.0, kLargestFactor) : 1;
+  for (const Channel& channel : channels) {
+    const double middle = std::midpoint(HullOf(channel.ranges).low, HullOf(channel.ranges).high);
+    const double factor = MostFactor(channel, [&](runtime::Range range) {
+      return std::max(range.high - middle, middle - range.low) / (widest / 2);
+    });
     fittings.push_back({factor, middle});
     left += std::pow(widest / width / factor, 2) / static_cast<double>(channels.size());
   }
@@ -91,17 +89,7 @@ void FitAndRestore(const Node& node, const std::vector<Fitting>& fittings, const
   inputs[2] = patch.Constant(Tensor::From({count}, bias));
 
   const std::string& result = node.outputs[0];
-  const Shape tap(patient.ShapeOf(result)->size() - 2, 1);
-  const std::vector<std::string> operands = {
-      result, patch.Constant(Tensor::From(Joined({count, 1}, tap), inverses)),
-      patch.Constant(Tensor::From({count}, middles))};
-  // Some converters fail on a Conv that leaves these to their defaults.
-  const runtime::Attributes attributes = {{"group", count},
-                                          {"kernel_shape", tap},
-                                          {"strides", tap},
-                                          {"dilations", tap},
-                                          {"pads", Shape(2 * tap.size(), 0)}};
-  patch.Replace(result, patch.Add("Conv", operands, attributes));
+  patch.Replace(result, AddAffine(patch, result, 1, inverses, middles));
 }
 
 }  // namespace
@@ -110,7 +98,7 @@ std::optional<Cured> EvenOutResults(const Patient& patient) {
   const runtime::GraphIndex index(patient.model().graph);
   const auto multiplies = [](const Node* node) { return Is(*node, runtime::kMultiplies); };
   std::map<std::string, int> axes;
-  for (const auto& [name, harm] : patient.ailments.results) {
+  for (const auto& [name, harm] : patient.ailments.tensors) {
     const Node* maker = index.ProducerOf(name);
     if (harm < Ailments::kNotable || maker == nullptr || !ScalesByRows(*maker, patient)) continue;
     // A depthwise Conv costs no more to keep wide than the new one would, and a product that reads

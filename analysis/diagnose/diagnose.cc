@@ -120,8 +120,10 @@ class Diagnoser {
   bool AdoptExposedRun() {
     const Diagnosis* inside = request_.inside;
     if (inside == nullptr) return false;
-    if (inside->Passed() && (inside->checked.Unchecked() > 0 || !AgreesWith(inside->results)))
-      return false;
+    const auto agrees = [&] {
+      return request_.inside_is_unclipped_twin || AgreesWith(inside->results);
+    };
+    if (inside->Passed() && (inside->checked.Unchecked() > 0 || !agrees())) return false;
     diagnosis_.AddAll(inside->findings);
     diagnosis_.fit = inside->fit;
     diagnosis_.checked.nodes = inside->checked.nodes;

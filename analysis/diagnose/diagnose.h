@@ -113,6 +113,8 @@ struct DiagnosisRequest {
   bool is_exposed = false;  // Its inner tensors were made outputs of the model.
   // For the run of the model as it is: the diagnosis of such a run on the same input.
   const Diagnosis* inside = nullptr;
+  // That run exposed nothing, and differs from this one only in ranges that clip nothing.
+  bool inside_is_unclipped_twin = false;
 };
 
 Diagnosis Diagnose(const runtime::Executor& executor, const DiagnosisRequest& request);

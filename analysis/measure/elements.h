@@ -18,6 +18,7 @@ class Elements {
         floats_(tensor_.type() == DataType::kFloat32 ? tensor_.values<float>().data() : nullptr) {}
 
   int64_t size() const { return tensor_.size(); }
+  const float* floats() const { return floats_; }  // Null for any other type.
   double operator[](int64_t index) const {
     return floats_ != nullptr ? floats_[index] : kernels::ReadDouble(tensor_, index);
   }

@@ -54,9 +54,20 @@ Moments Sum(std::span<const Moments> parts) {
 }
 
 double PlainSqnr(std::span<const float> golden, std::span<const float> other) {
-  const auto x = Eigen::VectorXf::Map(golden.data(), std::ssize(golden)).cast<double>();
-  const auto y = Eigen::VectorXf::Map(other.data(), std::ssize(other)).cast<double>();
-  return Sqnr(x.squaredNorm(), (x - y).squaredNorm());
+  // Eigen does not vectorise a sum over a cast, so each block is converted first.
+  constexpr int64_t kBlock = 512;
+  Eigen::Matrix<double, Eigen::Dynamic, 1, 0, kBlock> x;
+  Eigen::Matrix<double, Eigen::Dynamic, 1, 0, kBlock> y;
+  double signal = 0;
+  double noise = 0;
+  for (int64_t first = 0; first < std::ssize(golden); first += kBlock) {
+    const int64_t count = std::min(kBlock, std::ssize(golden) - first);
+    x = Eigen::VectorXf::Map(&golden[first], count).cast<double>();
+    y = Eigen::VectorXf::Map(&other[first], count).cast<double>();
+    signal += x.squaredNorm();
+    noise += (x - y).squaredNorm();
+  }
+  return Sqnr(signal, noise);
 }
 
 void AxisMoments::Add(int64_t first, std::span<const double> golden,

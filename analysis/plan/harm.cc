@@ -22,6 +22,8 @@ constexpr size_t kLeastPasses = 4;
 constexpr double kRuin = 1e6;
 // Channels with units of their own come few to a tensor. More are classes or features.
 constexpr int64_t kFewChannels = 16;
+// A task also needs the rest of the outputs, such as a box's corners, but bears far more error there.
+constexpr float kBesideDecisions = 0.3F;
 
 // Calls `visit` with the channel and the index of each element.
 template <class Visit>
@@ -58,10 +60,12 @@ std::vector<double> PowersOfKinds(const std::vector<double>& powers,
     kinds.back().push_back(c);
   }
   std::vector<double> scales(powers.size(), total);
+  // Each output counts alike, however many kinds it has.
+  const auto used = static_cast<double>(kinds.size() - (kinds[0].empty() ? 1 : 0));
   for (const std::vector<size_t>& kind : kinds) {
     double sum = 0;
     for (const size_t c : kind) sum += kinds.size() > 2 ? power_of(c) : powers[c];
-    for (const size_t c : kind) scales[c] = sum;
+    for (const size_t c : kind) scales[c] = sum * used;
   }
   return scales;
 }
@@ -87,6 +91,29 @@ Tensor SeedFor(const Tensor& y, bool weighs_parts, uint64_t seed, const std::str
   const std::span<float> out = weights.mutable_values<float>();
   ForEachElement(around, [&](int64_t channel, int64_t i) { out[i] *= factors[channel]; });
   return weights;
+}
+
+// Adds a random weight for each margin, with which their terms together have a power of 1.
+void AddDecisions(const Decisions& decisions, const TensorMap& values, uint64_t seed,
+                  TensorMap& seeds) {
+  const auto for_each_slope = [&](const auto& visit) {
+    for (size_t i = 0; i < decisions.close.size(); ++i) {
+      for (const Slope& slope : decisions.close[i]) {
+        const std::string& name = decisions.outputs[slope.output];
+        if (seeds.contains(name) && std::isfinite(slope.value)) visit(i, name, slope);
+      }
+    }
+  };
+  double power = 0;
+  for_each_slope([&](size_t, const std::string& name, const Slope& slope) {
+    power += std::pow(slope.value * values.at(name).values<float>()[slope.element], 2);
+  });
+  if (!std::isnormal(power)) return;
+  const Tensor noise = UnitNoise({std::ssize(decisions.close)}, seed, "decisions");
+  for_each_slope([&](size_t i, const std::string& name, const Slope& slope) {
+    seeds.at(name).mutable_values<float>()[slope.element] +=
+        static_cast<float>(noise.values<float>()[i] * slope.value / std::sqrt(power));
+  });
 }
 
 // The sum of each channel. `terms` gives an array's elements from views of its operands, which it
@@ -167,10 +194,11 @@ class Tape {
     for (const runtime::ValueInfo& output : graph.outputs) {
       if (output.IsPlain()) outputs.push_back(output.name);
     }
-    executor.Run({.inputs = simulation.InputsOf(sample),
-                  .wanted = outputs,
-                  .on_node = record,
-                  .cancelled = simulation.request().cancelled});
+    const TensorMap results = executor.Run({.inputs = simulation.InputsOf(sample),
+                                            .wanted = executor.OutputNames(),
+                                            .on_node = record,
+                                            .cancelled = simulation.request().cancelled});
+    if (request.find_decisions) decisions_ = request.find_decisions(results);
     values_.erase("");
     data_.erase("");
     ends_.insert(outputs.begin(), outputs.end());
@@ -200,8 +228,12 @@ class Tape {
 
   void PassBackwards(uint64_t seed, double weight, Harms& harms) const {
     TensorMap gradients;
-    for (const std::string& name : ends_)
-      AddGradient(name, SeedFor(values_.at(name), request_.weighs_parts, seed, name), gradients);
+    const float share = request_.find_decisions ? kBesideDecisions : 1;
+    for (const std::string& name : ends_) {
+      gradients[name] = SeedFor(values_.at(name), request_.weighs_parts, seed, name);
+      for (float& value : gradients[name].mutable_values<float>()) value *= share;
+    }
+    AddDecisions(decisions_, values_, seed, gradients);
     TensorMap rounded;
     const auto harm_of = [&](const std::string& name, const Tensor& gradient) {
       const Tensor& value = values_.at(name);
@@ -209,7 +241,12 @@ class Tape {
         rounded[name] = simulation_.Rounded(name, value, simulation_.request().precision);
       const Node* maker = simulation_.index().ProducerOf(name);
       const bool has_channels_first = maker != nullptr && Is(*maker, runtime::kLayoutSensitive);
-      return weight * HarmOf(value, rounded.at(name), gradient, has_channels_first, false);
+      double harm = HarmOf(value, rounded.at(name), gradient, has_channels_first, false);
+      if (const Tensor clipped = simulation_.ClippedAsUnseen(name, rounded.at(name))) {
+        harm += request_.chance_of_clipping *
+                HarmOf(rounded.at(name), clipped, gradient, has_channels_first, false);
+      }
+      return weight * harm;
     };
     const auto note_tensor = [&](const std::string& name) {
       if (gradients.contains(name) && simulation_.IsRounded(name))
@@ -260,6 +297,7 @@ class Tape {
   const Simulation& simulation_;
   const HarmRequest& request_;
   TensorMap values_;
+  Decisions decisions_;
   std::set<std::string> data_;  // The float32 tensors that depend on the inputs.
   std::set<std::string> ends_;  // Those whose error counts.
 };

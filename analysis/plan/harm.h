@@ -8,12 +8,17 @@
 // sees clipping, and the shifts that rounded weights cause.
 
 #include "analysis/simulation.h"
+#include "analysis/task/decisions.h"
 
 namespace assay::analysis {
 
 struct HarmRequest {
   // Whether an output's channels of unlike size each count against their own size.
   bool weighs_parts = true;
+  // If it is given, the error in those margins counts most.
+  DecisionFinder find_decisions;
+  // The weight of the harm that other inputs would suffer beyond a calibrated range.
+  double chance_of_clipping = 0;
   std::function<void(int64_t done, int64_t total)> on_progress;
 };
 

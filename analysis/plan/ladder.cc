@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "runtime/ir/schema.h"
 
@@ -250,8 +251,12 @@ size_t Ladder::RungWith(double sqnr) const {
   return std::min<size_t>(std::ranges::lower_bound(sqnrs_, sqnr) - sqnrs_.begin(), top());
 }
 
+size_t Ladder::LastRungWithin(double cost) const {
+  return std::ranges::upper_bound(costs_, cost) - costs_.begin() - 1;
+}
+
 double Ladder::SqnrFor(double cost) const {
-  const size_t rung = std::ranges::upper_bound(costs_, cost) - costs_.begin() - 1;
+  const size_t rung = LastRungWithin(cost);
   if (rung == top()) return sqnrs_[rung];
   return std::lerp(sqnrs_[rung], sqnrs_[rung + 1],
                    (cost - costs_[rung]) / (costs_[rung + 1] - costs_[rung]));
@@ -267,6 +272,22 @@ Ladder Ladder::WithPostponed(size_t first, size_t last, size_t behind) const {
   Ladder ladder = *this;
   const std::span<size_t> moved = std::span(ladder.steps_).subspan(first, behind - first);
   std::rotate(moved.begin(), moved.begin() + static_cast<int64_t>(last - first), moved.end());
+  ladder.Measure();
+  return ladder;
+}
+
+Ladder Ladder::WithDetour(size_t rung) const {
+  const Widths widths = WidthsAt(rung);
+  const auto cost_of = [&](size_t place) {
+    return widths[place] != start_[place] ? node_costs_[place] : 0;
+  };
+  const size_t costliest = std::ranges::max(std::views::iota(size_t{0}, widths.size()), {}, cost_of);
+  const auto spares = [&](size_t step) {
+    return std::ranges::count(sources_[step].places, costliest) == 0;
+  };
+  const size_t end = LastRungWithin(costs_[rung] + cost_of(costliest));
+  Ladder ladder = *this;
+  std::ranges::stable_partition(std::span(ladder.steps_).first(end), spares);
   ladder.Measure();
   return ladder;
 }

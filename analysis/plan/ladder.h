@@ -23,6 +23,7 @@ class Ladder {
   size_t RungWith(double sqnr) const;
   // About 1 if all nodes are one step wider.
   double CostAt(size_t rung) const { return costs_[rung]; }
+  size_t LastRungWithin(double cost) const;
   // The same as SqnrAt, between the rungs around that cost.
   double SqnrFor(double cost) const;
   // The SQNR that is predicted with just this node narrow.
@@ -30,6 +31,9 @@ class Ladder {
 
   // The same ladder with the steps from `first` to before `last` moved behind step `behind - 1`.
   Ladder WithPostponed(size_t first, size_t last, size_t behind) const;
+  // The same ladder with the costliest node below that rung put off, behind as many of the later
+  // steps as cost what it does.
+  Ladder WithDetour(size_t rung) const;
 
  private:
   // A rounding, which goes once all these nodes have at least that width.

@@ -10,16 +10,15 @@ namespace {
 // A ruined or a perfect result says little about how far away the aim is.
 constexpr double kLongestStride = 20;
 
-}  // namespace
-
-Climbed Climb(const Ladder& ladder, const Try& attempt, const ClimbLimits& limits) {
+Climbed LowestRung(const Ladder& ladder, const Try& attempt, const ClimbLimits& limits) {
   // The answer lies from `low` to `high`. All that was tried below failed, and `high` has passed.
   size_t low = 0;
-  size_t high = ladder.top() + 1;
+  const size_t top = ladder.LastRungWithin(limits.most_cost);
+  size_t high = top + 1;
   std::optional<Climbed> best;
   int streak = 0;  // Of tries on the same side of the aim.
   bool has_just_passed = false;
-  size_t rung = std::min(limits.start, ladder.top());
+  size_t rung = std::min(limits.start, top);
   for (int tries = 1;; ++tries) {
     Standing standing = attempt(ladder.WidthsAt(rung));
     if (std::isfinite(limits.reserve_cost)) {
@@ -34,7 +33,7 @@ Climbed Climb(const Ladder& ladder, const Try& attempt, const ClimbLimits& limit
     } else {
       low = rung + 1;
     }
-    const bool has_passed = high <= ladder.top();
+    const bool has_passed = high <= top;
     if (standing.Passes() || !best || (!has_passed && standing.margin > best->standing.margin))
       best = {rung, standing};
     if (low == high) return *best;
@@ -50,9 +49,27 @@ Climbed Climb(const Ladder& ladder, const Try& attempt, const ClimbLimits& limit
     rung = ladder.RungWith(ladder.SqnrAt(rung) + stride * std::pow(1.5, streak - 1));
     if (has_passed && low > 0 && (streak > 1 || rung < low || rung >= high))
       rung = (low + high) / 2;
-    if (!has_passed && tries >= limits.tries) rung = ladder.top();
+    if (!has_passed && tries >= limits.tries) rung = top;
     rung = std::clamp(rung, low, high - 1);
   }
+}
+
+}  // namespace
+
+Climbed Climb(Ladder& ladder, const Try& attempt, const ClimbLimits& limits) {
+  const Climbed direct = LowestRung(ladder, attempt, limits);
+  if (!direct.standing.Passes() || direct.rung == 0) return direct;
+  const double cost = ladder.CostAt(direct.rung);
+  const Ladder detour = ladder.WithDetour(direct.rung);
+  ClimbLimits again = limits;
+  again.start = detour.RungWith(ladder.SqnrAt(direct.rung) - direct.standing.margin);
+  if (detour.CostAt(again.start) >= cost - limits.saving) return direct;
+  again.tries = limits.tries / 2;
+  again.most_cost = cost - limits.saving;
+  const Climbed around = LowestRung(detour, attempt, again);
+  if (!around.standing.Passes()) return direct;
+  ladder = detour;
+  return around;
 }
 
 Climbed Prune(Ladder& ladder, Climbed climbed, const Try& attempt, int tries, double most_loss) {

@@ -30,9 +30,12 @@ struct ClimbLimits {
   double saving = 0;  // It is content once a lower rung promises to save less of the cost.
   // Of the reserve, it asks only for as much as this further cost would buy.
   double reserve_cost = INFINITY;
+  double most_cost = INFINITY;  // It tries no rung that costs more.
 };
 
-Climbed Climb(const Ladder& ladder, const Try& attempt, const ClimbLimits& limits);
+// One costly node may give far more than the aim needs. The ladder is then reordered, if cheaper
+// steps can take its place.
+Climbed Climb(Ladder& ladder, const Try& attempt, const ClimbLimits& limits);
 
 // The harms are right only to first order, so a rung may hold steps that it does not need. This
 // moves those behind the others, as far as `tries` allow. Each move must keep the aim, and all

@@ -24,9 +24,10 @@ class Rows {
 
   int64_t size() const { return values_.size() / column_.width; }
   // `offset` counts from the column.
-  double At(int64_t row, int64_t offset = 0) const {
-    return values_[(row / run_ * column_.width + column_.index + offset) * run_ + row % run_];
+  int64_t IndexOf(int64_t row, int64_t offset = 0) const {
+    return (row / run_ * column_.width + column_.index + offset) * run_ + row % run_;
   }
+  double At(int64_t row, int64_t offset = 0) const { return values_[IndexOf(row, offset)]; }
 
  private:
   Column column_;

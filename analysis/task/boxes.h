@@ -14,7 +14,13 @@ struct Box {
   double score;
   int64_t label;
   int64_t image;  // In the batch.
+  Decision slopes;  // Of the score.
 };
+
+// How a score moves with an element that gives it a factor, as a probability or as a logit.
+inline double SlopeOf(double score, double factor, bool is_logit) {
+  return is_logit ? score * (1 - factor) : score / factor;
+}
 
 double Iou(const Box& a, const Box& b);
 

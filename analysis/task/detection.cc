@@ -15,6 +15,10 @@ constexpr double kScoreTie = 1e-5;
 constexpr double kUnmovedIou = 0.9;
 // A box with this share of --min-score was nearly found. Such near-ties are only counted.
 constexpr double kFaintShare = 0.8;
+// Few scores lie right at --min-score, so those within this ratio stand in for them.
+constexpr double kCloseRatio = 4;
+// The agreement is also averaged over the thresholds within this ratio of it.
+constexpr double kNearbyRatio = 2;
 constexpr size_t kMaxDrawn = 300;
 
 // For each of the vendor's boxes, the index of its golden box, or -1. Kuhn's algorithm finds as
@@ -107,11 +111,21 @@ class Detector : public Task {
     const std::optional<std::vector<Box>> theirs = Decode(vendor, min_score_ - kScoreTie);
     ASSAY_REQUIRE(theirs.has_value(),
                   "the vendor's boxes, scores and labels have unlike numbers of rows");
-    return Tally(golden, *theirs, &vendor);
+    Sample sample = Tally(golden, *theirs, &vendor);
+    TallyNearby(golden, vendor);
+    return sample;
   }
 
   int64_t AddLost(const NamedTensors& golden) override {
     return Tally(golden, {}, nullptr).counts.count;
+  }
+
+  std::vector<Decision> CloseDecisions(const NamedTensors& golden) const override {
+    std::vector<Decision> decisions;
+    for (const Box& box : Decode(golden, min_score_ / kCloseRatio).value_or(std::vector<Box>())) {
+      if (box.score < kCloseRatio * min_score_) decisions.push_back(box.slopes);
+    }
+    return decisions;
   }
 
   bool MeansSomething() const override { return golden_ > 0; }
@@ -124,6 +138,7 @@ class Detector : public Task {
                     {"gained", vendor_ - matched_},
                     {"moved", moved_},
                     {"crossed_min_score", crossed_},
+                    {"nearby_agreement", nearby_ > 0 ? 1 - nearby_differing_ / nearby_ : 1},
                     {"largest_score_change", score_change_},
                     {"read_as", Reading()}});
     if (golden_ == 0)
@@ -155,6 +170,28 @@ class Detector : public Task {
     std::vector<Box> faint = Decode(outputs, kFaintShare * min_score_).value_or(std::vector<Box>());
     std::erase_if(faint, [&](const Box& box) { return box.score >= min_score_ - kScoreTie; });
     return std::ranges::count_if(Match(boxes, faint, iou_), [](int64_t i) { return i >= 0; });
+  }
+
+  // Few boxes lie right at --min-score, so their count is mostly chance. This counts at all the
+  // thresholds around it: a pair of boxes differs at those that lie between their scores.
+  void TallyNearby(const NamedTensors& golden, const NamedTensors& vendor) {
+    if (!(min_score_ > 0)) return;
+    const double least = min_score_ / kNearbyRatio;
+    const auto share_below = [&](const Box& box) {
+      return std::min(std::log(box.score / least) / (2 * std::log(kNearbyRatio)), 1.0);
+    };
+    const std::vector<Box> own = Decode(golden, least).value_or(std::vector<Box>());
+    const std::vector<Box> theirs = Decode(vendor, least).value_or(std::vector<Box>());
+    double all = 0;
+    double agreeing = 0;
+    for (const Box& box : own) all += share_below(box);
+    for (size_t j = 0; const int64_t partner : Match(own, theirs, iou_)) {
+      const double share = share_below(theirs[j++]);
+      all += share;
+      agreeing += partner >= 0 ? 2 * std::min(share, share_below(own[partner])) : 0;
+    }
+    nearby_ += all;
+    nearby_differing_ += all - agreeing;
   }
 
   // `vendor` is null if its results cannot be read.
@@ -212,6 +249,8 @@ class Detector : public Task {
   int64_t moved_ = 0;
   int64_t crossed_ = 0;
   double score_change_ = 0;
+  double nearby_ = 0;
+  double nearby_differing_ = 0;
 };
 
 }  // namespace

@@ -38,6 +38,7 @@ class Task {
   // Adds a sample whose results cannot be read. Returns how many classes, pixels or boxes its
   // golden has, all of which count as disagreeing.
   virtual int64_t AddLost(const NamedTensors& golden) = 0;
+  virtual std::vector<Decision> CloseDecisions(const NamedTensors& /*golden*/) const { return {}; }
   // False if the outputs have turned out to be such that any result would agree.
   virtual bool MeansSomething() const { return true; }
   // A sentence on what fails the task however high the agreement is. Usually it is empty.

@@ -15,14 +15,22 @@ constexpr double kTie = 0x1p-17;
 template <class Score>
 int64_t BestOf(const Score& score, int64_t classes) {
   int64_t best = 0;
-  double top = score(0);
+  auto top = score(0);
   for (int64_t c = 1; c < classes; ++c) {
-    if (const double own = score(c); own > top) {
-      top = own;
-      best = c;
-    }
+    const auto own = score(c);
+    best = own > top ? c : best;
+    top = own > top ? own : top;
   }
   return best;
+}
+
+// The same for scores that lie `stride` apart. A map has many, so floats go without the test of
+// their type.
+int64_t BestIn(const Elements& scores, int64_t first, int64_t stride, int64_t classes) {
+  if (scores.floats() == nullptr)
+    return BestOf([&](int64_t c) { return scores[first + c * stride]; }, classes);
+  return BestOf([at = scores.floats() + first, stride](int64_t c) { return at[c * stride]; },
+                classes);
 }
 
 }  // namespace
@@ -52,7 +60,7 @@ Picks::Pick Picks::At(int64_t place) const {
   const int64_t first = First(place);
   const auto own = [&](int64_t c) { return own_[first + c * inner_]; };
   const auto theirs = [&](int64_t c) { return theirs_[first + c * inner_]; };
-  Pick pick{BestOf(own, classes_), BestOf(theirs, classes_)};
+  Pick pick{BestIn(own_, first, inner_, classes_), BestIn(theirs_, first, inner_, classes_)};
   if (is_vendor_blank_) return {pick.own, kNoClass};
   if (pick.own == pick.theirs) return pick;
   if (theirs(pick.own) == theirs(pick.theirs)) pick.tie = Tie::kInVendorsFormat;

@@ -1,5 +1,7 @@
 #include "analysis/task/task.h"
 
+#include <Eigen/Core>
+
 #include <bit>
 
 #include "analysis/measure/elements.h"
@@ -49,10 +51,17 @@ double Percent(double share) { return std::floor(1e4 * share + 1e-6) / 100; }
 // Both sides are compared by this count and not element by element, since rows may come in any
 // order.
 int64_t CountNotFinite(const Tensor& x) {
+  if (x.type() == DataType::kFloat32)
+    return x.size() - Eigen::ArrayXf::Map(x.values<float>().data(), x.size()).isFinite().count();
   const Elements values(x);
   int64_t count = 0;
   for (int64_t i = 0; i < values.size(); ++i) count += std::isfinite(values[i]) ? 0 : 1;
   return count;
+}
+
+bool HasMoreNotFinite(const Tensor& x, const Tensor& than) {
+  const int64_t count = CountNotFinite(x);
+  return count > 0 && count > CountNotFinite(than);
 }
 
 }  // namespace
@@ -141,7 +150,7 @@ void TaskJudge::Judge(const NamedTensors& golden, const Entry& entry) {
   for (; k < golden.size(); ++k) {
     const Tensor& own = golden[k].second;
     const Tensor& theirs = entry.vendor[k].second;
-    if (!theirs || !task_->Fits(k, own, theirs) || CountNotFinite(theirs) > CountNotFinite(own))
+    if (!theirs || !task_->Fits(k, own, theirs) || HasMoreNotFinite(theirs, own))
       break;
   }
   const bool is_spoilt = k < golden.size();
@@ -210,6 +219,10 @@ void TaskJudge::NoteVariety(const NamedTensors& golden) {
     has_variety_ = x.size() > 1 || first_value_.value_or(value) != value;
     first_value_ = value;
   }
+}
+
+std::vector<Decision> TaskJudge::CloseDecisions(const NamedTensors& golden) const {
+  return task_->CloseDecisions(golden);
 }
 
 bool TaskJudge::Covers(size_t output) const {

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/task/decisions.h"
 #include "analysis/task/interval.h"
 #include "analysis/task/labels.h"
 #include "assay/commands.h"
@@ -96,6 +97,10 @@ class TaskJudge {
            const std::function<TensorMap()>& inputs);
   // `is_bgr` tells the order of the colours in an input that is an image.
   TaskResult Result(bool is_bgr);
+  // Whether it has settled how to read the outputs, as it has after Result at the latest.
+  bool HasReading() const { return task_ != nullptr; }
+  // Only with a reading. Not every task tells any.
+  std::vector<Decision> CloseDecisions(const NamedTensors& golden) const;
 
   // The outputs that the task is to see. A stream's state is left out, unless --role names it or
   // the model has no other output.

@@ -291,8 +291,12 @@ std::vector<Box> YoloHead::Decode(const NamedTensors& outputs, double min_score)
       for (int64_t c = 1; c < classes_; ++c) best = class_score(c) > class_score(best) ? c : best;
       const double objectness = family_ == Family::kV8 ? 1 : chance(number(4));
       const double score = objectness * chance(class_score(best));
-      if (score >= min_score)
-        boxes.push_back({CornersOf(level, cell, anchor, number), score, best, image});
+      if (!(score >= min_score)) continue;
+      Decision slopes = {{score_map.output, at(score_map, first_class + best),
+                          SlopeOf(score, score / objectness, are_logits_)}};
+      if (family_ != Family::kV8)
+        slopes.push_back({box_map.output, at(box_map, 4), SlopeOf(score, objectness, are_logits_)});
+      boxes.push_back({CornersOf(level, cell, anchor, number), score, best, image, slopes});
     }
   }
   return Suppressed(boxes);

@@ -81,6 +81,7 @@ inline void ReadMembers(const Node& node, Task& to) {
   ReadKey(node, "gained", to.gained);
   ReadKey(node, "moved", to.moved);
   ReadKey(node, "crossed_min_score", to.crossed_min_score);
+  ReadKey(node, "nearby_agreement", to.nearby_agreement);
   ReadKey(node, "largest_score_change", to.largest_score_change);
   ReadKey(node, "read_as", to.read_as);
   ReadKey(node, "vectors", to.vectors);

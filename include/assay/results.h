@@ -172,6 +172,7 @@ struct Task {
   int64_t gained;
   int64_t moved;
   int64_t crossed_min_score;
+  double nearby_agreement;  ///< Its mean over least scores from half to twice the given one.
   double largest_score_change;
   std::string read_as;  ///< Where the boxes and the scores were taken to be.
   int64_t vectors;
@@ -556,7 +557,7 @@ struct Port : Report {
   int64_t sign_offs;              ///< How many plans the judging samples have seen.
   int64_t conversions;
   int64_t resumed;      ///< Steps whose results came from a run that was stopped.
-  std::string message;  ///< Why nothing could be measured.
+  std::string message;  ///< Why nothing could be measured, or where the aim was missed most.
 };
 
 /// An SDK that assay can run.

@@ -161,6 +161,8 @@ class Task(Record):
     gained: int
     moved: int
     crossed_min_score: int
+    nearby_agreement: float
+    """Its mean over least scores from half to twice the given one."""
     largest_score_change: float
     read_as: str
     """Where the boxes and the scores were taken to be."""
@@ -647,7 +649,7 @@ class Port(Report):
     resumed: int
     """Steps whose results came from a run that was stopped."""
     message: str
-    """Why nothing could be measured."""
+    """Why nothing could be measured, or where the aim was missed most."""
 
 
 class KnownBackend(Record):

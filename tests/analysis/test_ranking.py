@@ -82,6 +82,43 @@ def test_of_two_equal_harms_the_one_with_fewer_multiply_adds_is_taken_away():
     assert plan["keep"] == ["cheap"] and plan["wide_share"] == pytest.approx(16 / 272)
 
 
+def test_cheap_steps_take_the_place_of_a_costly_one_that_gives_more_than_is_needed():
+    # The large product has two thirds of the harm, at a better price than the small ones.
+    small = [f"s{i}" for i in range(8)]
+    inputs = ", ".join(f"float[64,32] {name}x" for name in small)
+    nodes = "  ".join(f"{name} = MatMul ({name}x, v)" for name in small)
+    graph = f"""(float[64,160] x, {inputs}) => (y) {{
+        {nodes}  large = MatMul (x, w)  y = Sum (large, {", ".join(small)})
+    }}"""
+    model = save(graph, 18, w=1.8 * normal(160, 32), v=normal(32, 32))
+    feed = {f"{name}x": normal(64, 32, seed=i + 1) for i, name in enumerate(small)}
+    np.savez("x.npz", x=normal(64, 160), **feed)
+    given = model, "-i", "x.npz", "--mode", "bfloat16"
+    before = report("plan", *given, "--sqnr", 0)["sqnr_before"]
+    little, much = (report("plan", *given, "--sqnr", before + gain) for gain in (0.4, 5))
+    assert "large" in much["keep"] and "large" not in little["keep"]
+    assert 0 < little["wide_share"] < 160 / 416
+
+
+def test_a_detector_is_ranked_by_its_close_boxes_and_not_by_its_background():
+    graph = """(float[1,40,16] near, float[1,400,16] far) => (y) {
+        a = MatMul (near, w)  s = Sigmoid (a)  objects = Concat <axis = 2> (found, s)
+        b = MatMul (far, w)  t = Sigmoid (b)  background = Concat <axis = 2> (empty, t)
+        y = Concat <axis = 1> (objects, background)
+    }"""
+    cells = np.stack(np.divmod(np.arange(440), 20), 1) * 30 + 20
+    rows = np.float32(np.concatenate([cells, np.full((440, 2), 20), np.zeros((440, 1))], 1))[None]
+    rows[0, :40, 4], rows[0, 40:, 4] = 0.4, 0.001
+    model = save(graph, 18, w=normal(16, 8) / 4, found=rows[:, :40], empty=rows[:, 40:])
+    np.savez("x.npz", near=normal(1, 40, 16), far=normal(1, 400, 16, seed=1))
+
+    def first(*flags):
+        result = report("plan", model, "-i", "x.npz", "--mode", "float16", *flags)
+        return next(x["node"] for x in result["ranking"] if x["node"] in ("a", "b"))
+
+    assert (first(), first("--task", "detect", "--agree", 0.5)) == ("b", "a")
+
+
 def test_a_plan_for_a_task_holds_on_other_samples():
     graph = """(float[1,32] x) => (float[1,10] y) {
         a = MatMul (x, w)  big = Add (a, offset)  s = Tanh (big)  y = MatMul (s, v)

@@ -301,6 +301,16 @@ def test_boxes_that_only_crossed_the_limit_are_counted():
     assert [task[key] for key in ("lost", "gained", "crossed_min_score")] == [2, 1, 2]
 
 
+def test_the_nearby_agreement_is_that_of_all_the_limits_around():
+    own, theirs = objects(0), objects(0)
+    own[:5, 4], theirs[:5, 4] = (0.26, 0.14, 0.9, 0.4, 0.1), (0.2, 0.3, 0.01, 0.6, 0.18)
+    limits = np.geomspace(0.125, 0.5, 4001)[:, None]
+    found, kept = own[:, 4] >= limits, theirs[:, 4] >= limits
+    expected = 2 * np.sum(found & kept) / (found.sum() + kept.sum())
+    task = judge("detect", named([own]), named([theirs]))
+    assert task["nearby_agreement"] == pytest.approx(expected, abs=1e-4)
+
+
 def test_a_task_that_does_not_fit_the_outputs_is_questioned():
     sides = [[BOX_FORMS["separate"](objects(0))]] * 2
     assert judge("classify", *sides)["top_k_agreement"] == 1

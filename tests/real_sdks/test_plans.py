@@ -98,13 +98,26 @@ def test_port_plans_until_the_sdk_meets_the_aim(name):
         subprocess.run([python_of(name), script, "out"], check=True)
 
 
+@pytest.mark.parametrize("name", needs("qnn"))
+def test_a_long_depthwise_conv_of_one_tap_is_kept_wide_without_a_crash(name):
+    graph = "(float[1,288,4,4] x) => (float[1,288,4,4] y) { y = Conv <group = 288> (x, w, b) }"
+    model = model_of(graph, 13, w=normal(288, 1, 1, 1), b=normal(288))
+    model.ir_version = 8
+    onnx.save(model, "model.onnx")
+    Path("plan.json").write_text(json.dumps({"keep": ["y"], "int16": ["y"]}))
+    flags = "--random", 1, *backend(name, "int8"), "--plan", "plan.json"
+    result = report("verify", "model.onnx", *flags)
+    assert result["plan"]["confirmed"] and result["outputs"][0]["sqnr"] > 55
+
+
 @pytest.mark.parametrize("name", needs("rknn"))
-def test_clipping_inside_a_tiled_conv_is_no_fault(name):
-    """Half of the filters are weak, so their tile has a narrow range that others exceed."""
-    graph = """(float[1,512,4,4] x) => (float[1,512,4,4] y) {
-        c = Conv <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (x, w)
-        y = Conv <kernel_shape = [1, 1]> (c, v)
-    }"""
+@pytest.mark.parametrize("calibration", ["normal", "mmse"])
+@pytest.mark.parametrize("is_alone", [False, True])
+def test_clipping_inside_a_tiled_conv_is_no_fault(name, calibration, is_alone):
+    """The toolkit sums each half of the channels by itself, within a range that others exceed."""
+    tiled = "Conv <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (x, w)"
+    nodes = f"y = {tiled}" if is_alone else f"c = {tiled}  y = Conv <kernel_shape = [1, 1]> (c, v)"
+    graph = f"(float[1,512,4,4] x) => (float[1,512,4,4] y) {{ {nodes} }}"
     w = normal(512, 512, 3, 3) / 64
     w[256:] /= 4
     model = model_of(graph, 13, w=w, v=normal(512, 512, 1, 1) / 16)
@@ -115,6 +128,7 @@ def test_clipping_inside_a_tiled_conv_is_no_fault(name):
         x = np.clip(size * normal(1, 512, 4, 4, seed=len(folder)), -2, 2)
         np.save(f"{folder}/x.npy", np.float32(x))
     flags = "--dataset", "judging", "--calibrate", "calibrating", *backend(name, "int8")
+    flags += "--backend-option", f"calibration={calibration}"
     result = report("verify", "model.onnx", *flags, status=(0, 1))
     assert result["verdict"] in ("rounding", "degraded")
 

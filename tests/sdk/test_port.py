@@ -356,9 +356,45 @@ def test_channels_stay_where_a_factor_would_change_the_result(between):
     assert [step["name"] for step in result["steps"]] == ["as_given"]
 
 
-# In each the first Conv has nearly all the multiply-adds, so a plan must not keep it wide.
+def test_a_channel_that_is_large_in_one_calibrating_sample_stretches_no_range():
+    # Channel 0 is small but in the second sample, which the tries leave out of their calibration.
+    graph = "(float[1,4,6,6] x) => (y) { a = Conv (x, w)  r = Relu (a)  y = Conv (r, v) }"
+    w = np.float32(np.diag([1, 0.01, 0.01, 1]))[..., None, None]
+    model = save(graph, 18, w=w, v=normal(4, 4, 1, 1) * np.float32([0, 100, 100, 1])[:, None, None])
+    for folder, count in (("calibrating", 9), ("judging", 2)):
+        Path(folder).mkdir()
+        for i in range(count):
+            x = np.tanh(2 * normal(1, 4, 6, 6, seed=count + i))
+            x[0, 0] *= 1 if (folder, i) == ("calibrating", 1) else 1e-3
+            np.save(f"{folder}/{i}.npy", x)
+    given = model, "--dataset", "judging", "--calibrate", "calibrating", *ONNXRUNTIME
+    result = report("port", *given, "--backend-option", "calibration=minmax", "-o", "out")
+    assert result["steps"][1]["name"] == "even_out_channels" and result["steps"][1]["kept"]
+    assert result["sign_offs"] == 1 and result["wide_share"] == 0 and result["sqnr"] > 25
+
+
+def test_a_miss_names_the_sample_and_the_tensor_beyond_the_calibration():
+    def clipping(job):
+        job.report["ranges"] = {"x": [[-5], [5]]}
+        job.feed["x"] = np.clip(job.feed["x"], -5, 5)
+        return handing_back(job)
+
+    model = save("(float[4,8] x) => (float[4,8] y) { y = Neg (x) }")
+    dataset(4, 8)
+    Path("judging").mkdir()
+    np.save("judging/calm.npy", normal(4, 8))
+    np.save("judging/wild.npy", np.float32(np.linspace(-1, 20, 32)).reshape(4, 8))
+    with stand_in(clipping) as backend:
+        given = model, "--dataset", "judging", "--calibrate", "set", *backend
+        message = report("port", *given, "-o", "out", status=1)["message"]
+    assert "'wild.npy'" in message and "'x' reaches 4.0 times" in message
+    assert message in Path("out/report.txt").read_text()
+
+
+# In each one product has nearly all the multiply-adds, so a plan must not keep it wide.
 CURABLE_WITH_A_PLAN = {
-    "even_out_results": (
+    "silu": (
+        "even_out_results",
         "a = Conv (x, w, b)  s = Sigmoid (a)  m = Mul (a, s)  y = Conv (m, v)",
         {
             "w": 30 * uneven(16, 64, 1, 1),
@@ -368,17 +404,37 @@ CURABLE_WITH_A_PLAN = {
         0,
     ),
     # The weights of each row cancel the offset, but their roundings do not.
-    "centre_operands": (
+    "means": (
+        "even_out_operands",
         "y = Conv (x, w)",
         {"w": normal(16, 64, 1, 1) - normal(16, 64, 1, 1).mean(axis=1, keepdims=True)},
         30,
     ),
+    "means_in_groups": (
+        "even_out_operands",
+        "y = Conv <group = 2> (x, w)",
+        {"w": normal(32, 32, 1, 1) - normal(32, 32, 1, 1).mean(axis=1, keepdims=True)},
+        30,
+    ),
+    # A shift would change what the zeros at the border stand for.
+    "padded": (
+        "even_out_operands",
+        "a = Mul (x, k)  t = Tanh (a)  y = Conv <pads = [1, 1, 1, 1]> (t, w)",
+        {"k": np.float32(np.logspace(-3, 0, 64))[:, None, None], "w": reading(16, 64, 3, 3)},
+        0.3,
+    ),
+    "rows": (
+        "even_out_operands",
+        "a = Mul (x, k)  t = Tanh (a)  y = MatMul (t, w)",
+        {"k": np.float32(np.logspace(-3, 0, 12)), "w": reading(12, 40, axis=0)},
+        0,
+    ),
 }
 
 
-@pytest.mark.parametrize("cure", CURABLE_WITH_A_PLAN)
-def test_a_cure_with_cheap_wide_nodes_keeps_the_costly_one_narrow(cure):
-    nodes, constants, offset = CURABLE_WITH_A_PLAN[cure]
+@pytest.mark.parametrize("name", CURABLE_WITH_A_PLAN)
+def test_a_cure_with_cheap_wide_nodes_keeps_the_costly_one_narrow(name):
+    cure, nodes, constants, offset = CURABLE_WITH_A_PLAN[name]
     shape = 1, 64, 12, 12
     model = save(f"(float{list(shape)} x) => (y) {{ {nodes} }}", 13, **constants)
     Path("set").mkdir()

@@ -88,6 +88,13 @@ def add_headroom(job: Job, model: Any, overrides: dict[str, list[dict[str, Any]]
             wide["rmin"], wide["rmax"] = (4 * end for end in ranges[name].range_value)
 
 
+def crashing_in_int16(model: Any) -> set[str]:
+    """In 2.7.0 the compiler crashes on a depthwise Conv of one tap with more than 256 channels."""
+    shapes = {tensor.name: list(tensor.dims) for tensor in model.graph.initializer}
+    convs = ((x.name, shapes.get(x.input[1], [0])) for x in model.graph.node if x.op_type == "Conv")
+    return {name for name, shape in convs if shape[0] > 256 and set(shape[1:]) == {1}}
+
+
 def readers_of_bytes(job: Job, path: str) -> set[str]:
     """The nodes of a quantized model that have a computed operand of 8 bits."""
     import onnx
@@ -107,7 +114,9 @@ def quantized(job: Job) -> str:
     kept = ort_sessions.prepared_nodes(job, model, job.keep)
     products = ort_sessions.prepared_nodes(job, model, job.products())
     ort_sessions.unshare_constants(model, kept)
-    doubled = {name: kept.pop(name) for name in set(job.int16) if job.mode == "int8"}
+    crashing = crashing_in_int16(model)
+    int16 = {x for x in job.int16 if job.mode == "int8" and crashing.isdisjoint(kept[x])}
+    doubled = {name: kept.pop(name) for name in int16}
     in_float = {name for names in kept.values() for name in names}
     in_int16 = {name for names in doubled.values() for name in names} - in_float
     overrides = int16_overrides(model, in_int16, in_float) if in_int16 else None

@@ -35,9 +35,8 @@ def configuration(job: Job) -> dict[str, str]:
     if job.must_quantize:
         is_per_channel = job.option("weights", "channel", "channel|tensor") == "channel"
         config["quantized_method"] = "channel" if is_per_channel else "layer"
-        config["quantized_algorithm"] = job.option(
-            "calibration", "normal", "normal|mmse|kl_divergence"
-        )
+        method = job.option("calibration", "normal", "normal|mmse|kl_divergence")
+        config["quantized_algorithm"] = "normal" if job.task.get("clips_nothing") else method
     return config
 
 
@@ -66,11 +65,11 @@ def write_dataset(job: Job) -> str:
     return "dataset.txt"
 
 
-def read_encodings(job: Job, rknn: Any) -> dict[str, Any]:
+def read_encodings(job: Job, config: dict[str, str]) -> dict[str, Any]:
     import numpy as np
     from ruamel.yaml import YAML
 
-    call(rknn.hybrid_quantization_step1, dataset=write_dataset(job))
+    call(loaded(job, config).hybrid_quantization_step1, dataset=write_dataset(job))
     settings: dict[str, Any] = YAML().load(SETTINGS)
     for name, tensor in settings["quantize_parameters"].items():
         if tensor["scale"]:
@@ -78,7 +77,7 @@ def read_encodings(job: Job, rknn: Any) -> dict[str, Any]:
             ends = (-128 - zeros) * scales, (127 - zeros) * scales
             # An input's or an output's own name belongs to its floats. With mmse they are not
             # clipped at these very ends.
-            is_mmse = job.report["options"]["calibration"] == "mmse"
+            is_mmse = config["quantized_algorithm"] == "mmse"
             job.note_levels(str(name).removesuffix("" if is_mmse else "_int8"), scales, *ends)
     return settings
 
@@ -116,7 +115,7 @@ def build_hybrid(job: Job, config: dict[str, str], rknn: Any) -> str:
     """The NPU has no float32, so the kept nodes get float16. `rknn` must hold no model yet."""
     import onnx
 
-    parameters = read_encodings(job, loaded(job, config))["quantize_parameters"]
+    parameters = read_encodings(job, config)["quantize_parameters"]
     graph = onnx.load("static.model", load_external_data=False).graph
     sources = Sources(job, graph.node)
     # Only quantized results can be named, so an output goes by NAME_int8.

@@ -16,6 +16,9 @@ constexpr double kWidestMargin = 12;
 constexpr double kReservedInterval = 0.72;
 // Few samples would ask for more, and so for a model in float. This costs 3 dB.
 constexpr double kMostReserve = 0.3;
+// Among as many other samples as have calibrated, a tensor is clipped in one with a chance of 1/2.
+// But the tensors are not all clipped in the same one.
+constexpr double kClippedWorst = 0.25;
 
 bool HasAgreement(const Score& score) { return score.task && !std::isnan(score.task->agreement); }
 
@@ -52,11 +55,6 @@ void RequireMeasurable(const Samples& samples, const Scorer& scorer) {
                 "cannot be measured; give real inputs");
 }
 
-bool ChoosesRows(const runtime::Node& node) {
-  return IsAmong(node.op_type, "NonMaxSuppression NonZero TopK") || !node.domain.empty() ||
-         !node.Subgraphs().empty();
-}
-
 // The outputs with their errors multiplied.
 TensorMap Amplified(const TensorMap& golden, TensorMap outputs, float factor) {
   for (auto& [name, tensor] : outputs) {
@@ -68,6 +66,13 @@ TensorMap Amplified(const TensorMap& golden, TensorMap outputs, float factor) {
   return outputs;
 }
 
+std::vector<size_t> SteeringAmong(const Samples& samples, size_t most) {
+  const size_t count = samples.feed().empty() ? std::min(samples.size(), most) : samples.size();
+  std::vector<size_t> steering;
+  for (size_t i = 0; i < count; ++i) steering.push_back(i * samples.size() / count);
+  return steering;
+}
+
 }  // namespace
 
 Aim::Aim(const runtime::Executor& executor, const Samples& samples,
@@ -75,28 +80,33 @@ Aim::Aim(const runtime::Executor& executor, const Samples& samples,
     : scorer_(executor, samples, task, sqnr, monitor),
       task_(task),
       sqnr_(sqnr),
-      role_(role),
-      // Behind a TopK or an NMS the rows of two results need not be those of the same boxes.
-      can_amplify_(IsAmong(task.name, "classify segment") ||
-                   (task.name == "detect" &&
-                    std::ranges::none_of(executor.model().graph.nodes, ChoosesRows))) {
+      role_(role) {
   RequireMeasurable(samples, scorer_);
 }
 
+// Half of the samples exceed the median peak, and one in n + 1 of other inputs the largest of n.
+double Aim::ChanceOfClipping() const {
+  const double chance = 2 / static_cast<double>(scorer_.size() + 1);
+  // An SQNR must hold on the worst sample, which is likely to be one of those.
+  return task_.IsGiven() ? chance : std::max(chance, kClippedWorst);
+}
+
 // A few dozen samples cannot show a share such as 97%, as few of them have a close decision. But
-// twice the error changes about twice as many, so larger errors bring more of them to light.
+// thrice the error changes about thrice as many, and its opposite changes others.
 double Aim::ExpectedDisagreement(const analysis::TaskResult& task,
                                  const OutputsBySample& outputs) const {
+  if (task.figures.contains("nearby_agreement"))
+    return 1 - task.figures.at("nearby_agreement").get<double>();
   double sum = 1 - task.agreement;
   // Far from the aim the count is evidence enough.
-  if (!can_amplify_ || sum > 1.5 * (1 - task.needed)) return sum;
-  for (const float factor : {2.0F, 3.0F}) {
+  if (!IsAmong(task_.name, "classify segment") || sum > 1.5 * (1 - task.needed)) return sum;
+  for (const float factor : {-3.0F, 3.0F}) {
     const auto amplified = [&](size_t i) {
       return Amplified(scorer_.golden(i), outputs(i), factor);
     };
     sum += 1 - scorer_.Of(amplified, /*measures_parts=*/false).task.value().agreement;
   }
-  return sum / (1 + 2 + 3);
+  return sum / (1 + 3 + 3);
 }
 
 // Of two disagreements. The share that differs grows as the error does, and a cosine's shortfall as
@@ -149,17 +159,22 @@ analysis::Standing Aim::Read(const OutputsBySample& read) const {
 }
 
 DividedSamples ForSearch(const Samples& samples, size_t most) {
-  const bool is_stream = !samples.feed().empty();
-  const size_t count = is_stream ? samples.size() : std::min(samples.size(), most);
-  std::vector<size_t> steering;
+  const std::vector<size_t> steering = SteeringAmong(samples, most);
   std::vector<size_t> calibrating;
-  for (size_t i = 0; i < count; ++i) {
-    steering.push_back(i * samples.size() / count);
-    const bool is_withheld = is_stream ? 3 * i >= 2 * count : i % 3 == 1;
-    // Ranges from fewer than four samples would mislead more than unseen clipping does.
-    if (!is_withheld || count < 6) calibrating.push_back(steering.back());
-  }
+  std::ranges::set_difference(steering, WithheldAmong(samples, most),
+                              std::back_inserter(calibrating));
   return {samples.Subset(calibrating), samples.Subset(steering)};
+}
+
+std::vector<size_t> WithheldAmong(const Samples& samples, size_t most) {
+  const std::vector<size_t> steering = SteeringAmong(samples, most);
+  std::vector<size_t> withheld;
+  // Ranges from fewer than four samples would mislead more than unseen clipping does.
+  for (size_t i = 0; i < steering.size() && steering.size() >= 6; ++i) {
+    if (samples.feed().empty() ? i % 3 == 1 : 3 * i >= 2 * steering.size())
+      withheld.push_back(steering[i]);
+  }
+  return withheld;
 }
 
 std::string ScoreText(const Score& score, double sqnr) {

@@ -22,6 +22,9 @@ class Aim {
   const commands::TaskOptions& task() const { return task_; }
   // False for a task that sets all the channels of its output against each other.
   bool WeighsParts() const { return !IsAmong(task_.name, "classify segment embed"); }
+  bool TellsDecisions() const { return task_.name == "detect"; }
+  // As in HarmRequest.
+  double ChanceOfClipping() const;
   Role role() const { return role_; }
   const Scorer& scorer() const { return scorer_; }
   analysis::Standing Read(const OutputsBySample& read) const;
@@ -37,7 +40,6 @@ class Aim {
   commands::TaskOptions task_;
   double sqnr_;
   Role role_;
-  bool can_amplify_;  // Whether a multiple of the error says something about the task.
 };
 
 constexpr size_t kSteeringSamples = 32;
@@ -45,6 +47,8 @@ constexpr size_t kSteeringSamples = 32;
 // Up to `most` of the samples steer a search, and all but a third of those calibrate its tries. The
 // third shows what clipping does to samples that the quantizer has not seen.
 DividedSamples ForSearch(const Samples& samples, size_t most);
+// The numbers of that third. With few samples there are none.
+std::vector<size_t> WithheldAmong(const Samples& samples, size_t most);
 
 // `sqnr` is the one that was needed.
 std::string ScoreText(const Score& score, double sqnr);

@@ -75,7 +75,15 @@ Standing Planner::Simulate(const Widths& widths, const Aim& aim) const {
 }
 
 analysis::Harms Planner::HarmsFor(const Aim& aim) const {
+  analysis::DecisionFinder find_decisions;
+  if (aim.TellsDecisions()) {
+    find_decisions = [&, find = aim.scorer().DecisionFinder()](const TensorMap& outputs) {
+      return find(recipe_.InOldForms(outputs));
+    };
+  }
   return MeasureHarms(simulation_, {.weighs_parts = aim.WeighsParts(),
+                                    .find_decisions = find_decisions,
+                                    .chance_of_clipping = aim.ChanceOfClipping(),
                                     .on_progress = [&](int64_t done, int64_t total) {
                                       ShowProgress(monitor_, done, total, "ranking the nodes");
                                     }});
@@ -100,19 +108,23 @@ Climbed Planner::ClimbBySimulation(Ladder& ladder, const analysis::Try& simulate
   return Prune(ladder, climbed, attempt, std::max(affordable, least_pruning), kMostLoss);
 }
 
-Tried Planner::TryOnSdk(const Widths& widths, Trials& trials) const {
+// Few models mix 8 and 16 bits, so an SDK that fails on that may still take the nodes in float.
+std::pair<vendors::Plan, Tried> Planner::TryOnSdk(const Widths& widths, Trials& trials) const {
   Recipe recipe = recipe_;
   recipe.plan = PlanOf(widths);
-  return trials.Try(recipe, fmt::format("{} nodes wide", recipe.plan.size()));
+  const std::string what = fmt::format("{} nodes wide", recipe.plan.size());
+  const Tried tried = trials.Try(recipe, what);
+  if (tried.failure.empty() || recipe.plan.int16().empty()) return {recipe.plan, tried};
+  recipe.plan = vendors::Plan(recipe.plan.keep());
+  return {recipe.plan, trials.Try(recipe, what + ", in float")};
 }
 
 // The climb has tried that rung, so this takes no conversion.
 Planner::Confirmed Planner::ConfirmedAt(const Ladder& ladder, const Climbed& climbed,
                                         Trials& trials) const {
-  const Widths widths = ladder.WidthsAt(climbed.rung);
-  Tried tried = TryOnSdk(widths, trials);
+  auto [plan, tried] = TryOnSdk(ladder.WidthsAt(climbed.rung), trials);
   tried.standing = climbed.standing;
-  return {ladder, climbed.rung, PlanOf(widths), tried};
+  return {ladder, climbed.rung, plan, tried};
 }
 
 Planner::Confirmed Planner::ClimbOnSdk(Ladder ladder, const Standing& unplanned, const Aim& aim,
@@ -124,7 +136,7 @@ Planner::Confirmed Planner::ClimbOnSdk(Ladder ladder, const Standing& unplanned,
     guess =
         ClimbBySimulation(ladder, simulate, RoughlyFrom(guess, reserve_cost), /*least_pruning=*/0)
             .rung;
-  const auto attempt = [&](const Widths& widths) { return TryOnSdk(widths, trials).standing; };
+  const auto attempt = [&](const Widths& widths) { return TryOnSdk(widths, trials).second.standing; };
   Climbed climbed = Climb(ladder, attempt, RoughlyFrom(guess, reserve_cost));
   // If the SDK needs far more than the simulation, a few nodes do worse there than rounding would.
   // The ladder does not know which, so most steps on the way to them were in vain.
@@ -135,14 +147,15 @@ Planner::Confirmed Planner::ClimbOnSdk(Ladder ladder, const Standing& unplanned,
 
 Planner::Confirmed Planner::ClimbFurther(const Confirmed& earlier, double gain,
                                          Trials& trials) const {
-  const Ladder& ladder = earlier.ladder;
+  Ladder ladder = earlier.ladder;
   const auto attempt = [&](const Widths& widths) {
-    const Standing standing = TryOnSdk(widths, trials).standing;
+    const Standing standing = TryOnSdk(widths, trials).second.standing;
     // A task's share moves in jumps, so only the SQNR shows such a gain.
     return Standing{standing.sqnr - earlier.tried.standing.sqnr - gain, standing.sqnr};
   };
   const size_t start = ladder.RungWith(ladder.SqnrAt(earlier.rung) + gain + kScatter);
-  return ConfirmedAt(ladder, Climb(ladder, attempt, RoughlyFrom(start)), trials);
+  const Climbed climbed = Climb(ladder, attempt, RoughlyFrom(start));
+  return ConfirmedAt(ladder, climbed, trials);
 }
 
 vendors::Plan Planner::PlanOf(const Widths& widths) const {

@@ -47,7 +47,7 @@ class Planner {
   vendors::Plan PlanOf(const analysis::Widths& widths) const;
 
  private:
-  Tried TryOnSdk(const analysis::Widths& widths, Trials& trials) const;
+  std::pair<vendors::Plan, Tried> TryOnSdk(const analysis::Widths& widths, Trials& trials) const;
   Confirmed ConfirmedAt(const analysis::Ladder& ladder, const analysis::Climbed& climbed,
                         Trials& trials) const;
 

@@ -9,6 +9,9 @@
 namespace assay::workflows {
 namespace {
 
+// Most samples exceed some range by a little, and lose nothing by it.
+constexpr double kNotableExcess = 2;
+
 std::string FailureOf(const vendors::Outcome& outcome, const vendors::Backend& backend) {
   using enum vendors::Outcome::Kind;
   if (outcome.kind == kRefused) return "The SDK refuses the model: " + outcome.message;
@@ -182,14 +185,54 @@ Conversion Converter::Run(const Recipe& recipe, bool keeps_files) const {
   return conversion;
 }
 
-std::vector<analysis::Diagnosis> Converter::JudgeNodes(const Recipe& recipe,
-                                                       const Conversion& conversion,
-                                                       size_t sample) const {
+TensorMap Converter::TensorsIn(const Recipe& recipe, const Conversion& conversion,
+                               size_t sample) const {
   // The SDK fed a stream its own state, and each part what the parts before it gave.
   const bool has_state = sample > 0 && !judging_.feed().empty();
   TensorMap tensors = recipe.InNewForms(
       judging_.Inputs(sample, has_state ? conversion.outputs(sample - 1) : TensorMap()));
   tensors.merge(recipe.InNewForms(conversion.outputs(sample)));
+  return tensors;
+}
+
+std::string Converter::ExcessIn(const Recipe& recipe, const Conversion& conversion,
+                                size_t sample) const {
+  const TensorMap tensors = TensorsIn(recipe, conversion, sample);
+  double worst = kNotableExcess;
+  std::string text;
+  for (const auto& entry : conversion.outcomes) {
+    const auto& ranges = entry.second.ranges;
+    const auto note = [&](const std::string& name, const Tensor& x) {
+      if (!ranges.contains(name) || ranges.at(name).size() != 1) return;
+      const runtime::Range& range = ranges.at(name)[0];
+      runtime::Range own;
+      own.Include(x);
+      // A Relu that the SDK has fused cuts off the negative values by right.
+      const double ratio = std::max(range.high > 0 ? own.high / range.high : 0,
+                                    range.low < 0 ? own.low / std::min(range.low, -range.high) : 0);
+      if (!(ratio > worst)) return;
+      worst = ratio;
+      text = fmt::format("{} reaches {:.1f} times as far as its calibrated range", Quoted(name), ratio);
+    };
+    const runtime::Executor executor(recipe.parts[entry.first].model, options_);
+    const auto note_results = [&](const runtime::NodeRun& run) {
+      for (size_t i = 0; i < std::min(run.outputs.size(), run.node.outputs.size()); ++i)
+        note(run.node.outputs[i], run.outputs[i]);
+    };
+    const TensorMap inputs = InputsOf(executor.model().graph, tensors);
+    for (const auto& [name, x] : inputs) note(name, x);
+    executor.Run({.inputs = inputs,
+                  .wanted = executor.OutputNames(),
+                  .on_node = note_results,
+                  .cancelled = monitor_.cancelled});
+  }
+  return text;
+}
+
+std::vector<analysis::Diagnosis> Converter::JudgeNodes(const Recipe& recipe,
+                                                       const Conversion& conversion,
+                                                       size_t sample) const {
+  const TensorMap tensors = TensorsIn(recipe, conversion, sample);
   std::vector<analysis::Diagnosis> diagnoses;
   for (const auto& [part, outcome] : conversion.outcomes) {
     const runtime::Model& model = recipe.parts[part].model;

@@ -50,11 +50,16 @@ class Converter {
   // Judges each node of each part on the device as `verify` does, on one of the judging samples.
   std::vector<analysis::Diagnosis> JudgeNodes(const Recipe& recipe, const Conversion& conversion,
                                               size_t sample) const;
+  // A sentence on the tensor that lies furthest beyond its range in that sample, if any is far.
+  std::string ExcessIn(const Recipe& recipe, const Conversion& conversion, size_t sample) const;
   // It changes with the value of any sample.
   const std::string& hash() const { return hash_; }
 
  private:
   using Files = std::vector<fs::path>;
+
+  // What each part read in one of the judging samples.
+  TensorMap TensorsIn(const Recipe& recipe, const Conversion& conversion, size_t sample) const;
 
   vendors::Backend& backend_;
   Samples judging_;

@@ -28,6 +28,14 @@ std::string Headline(const PortReport& report) {
       file);
 }
 
+std::string MissText(const PortReport& report) {
+  const std::string& label = report.judging.at(report.score.value().worst_sample);
+  const std::string text = "The lowest SQNR is that of " + (label.empty() ? "the input" : Quoted(label));
+  if (report.excess.empty()) return text + '.';
+  return fmt::format("{}. There {}, so give more samples like it to calibrate on.", text,
+                     report.excess);
+}
+
 std::string SignOffText(const PortReport& report) {
   const PortReport::Nodes& nodes = report.nodes;
   std::string text = Join(nodes.faults, "\n\n");
@@ -104,6 +112,7 @@ std::string ToText(const PortReport& report) {
   std::vector<std::string> paragraphs = {Headline(report)};
   if (report.score) {
     paragraphs.push_back(ScoreText(*report.score, report.sqnr));
+    if (!report.score->passed) paragraphs.push_back(MissText(report));
     paragraphs.push_back(SignOffText(report));
   }
   paragraphs.push_back(CostText(report));
@@ -145,6 +154,7 @@ Json ToJson(const PortReport& report) {
                {"samples", {{"calibrating", report.calibrating}, {"judging", report.judging}}}};
   if (report.score) json.update(ScoreJson(*report.score));
   if (!report.failure.empty()) json["message"] = report.failure;
+  if (report.score && !report.score->passed) json["message"] = MissText(report);
   if (!report.changed_ends.empty()) json["changed"] = report.changed_ends;
   for (const PortReport::Step& step : report.steps)
     json["steps"].push_back({{"name", step.name},

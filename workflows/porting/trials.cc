@@ -88,7 +88,7 @@ Tried Trials::Try(const Recipe& recipe, const std::string& what) {
     return made;
   });
   return formats::InterpretJson("the folder .assay-progress", "what assay wrote; remove it", [&] {
-    Tried tried{.standing = {entry.at("margin"), entry.at("sqnr"), entry.value("reserve", 0.0)},
+    Tried tried{.standing = {entry.at("margin"), entry.at("sqnr"), entry.at("reserve")},
                 .failure = entry.at("failure"),
                 .is_unchecked = entry.at("is_unchecked"),
                 .ignored = entry.at("ignored")};

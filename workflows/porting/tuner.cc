@@ -24,14 +24,31 @@ constexpr double kDoubtOfClipping = 1.5;
 // An SDK with four times the simulation's noise may compute some node wrongly.
 constexpr double kSuspiciousLoss = 6;
 
-// Whether most tensors' ranges are narrower than before.
+// Whether the ranges that have changed are mostly narrower than before.
 bool ClipsMore(const analysis::Encodings& now, const analysis::Encodings& before) {
   const auto width = [](const runtime::Range& range) { return range.high - range.low; };
   size_t narrower = 0;
+  size_t wider = 0;
   for (const auto& [name, ranges] : now) {
-    if (before.contains(name) && width(ranges.at(0)) < width(before.at(name).at(0))) ++narrower;
+    if (!before.contains(name)) continue;
+    narrower += width(ranges.at(0)) < width(before.at(name).at(0)) ? 1 : 0;
+    wider += width(ranges.at(0)) > width(before.at(name).at(0)) ? 1 : 0;
   }
-  return 2 * narrower > now.size();
+  return narrower > 3 * wider;
+}
+
+bool AreRivals(const std::string& setting, const std::string& other) {
+  return Split(setting, "=").at(0) == Split(other, "=").at(0);
+}
+
+// Of a list of settings, those whose options the user has left open.
+std::vector<std::string> OpenAmong(std::string_view list, const std::vector<std::string>& given) {
+  std::vector<std::string> settings = Split(list, " ");
+  std::erase_if(settings, [&](const std::string& setting) {
+    return setting.empty() ||
+           std::ranges::any_of(given, std::bind_front(AreRivals, std::cref(setting)));
+  });
+  return settings;
 }
 
 // Converters fix the inputs' shapes, and the cures need them too.
@@ -60,6 +77,8 @@ Tuner::Tuner(const commands::Port& request, const runtime::Executor& executor,
              PortReport& report, const Monitor& monitor)
     : request_(request),
       executor_(executor),
+      all_(samples),
+      withheld_(WithheldAmong(samples, kSteeringSamples)),
       samples_(ForSearch(samples, kSteeringSamples)),
       aim_(executor, samples_.judging, request.task, request.sqnr, Aim::Role::kOnlySteers, monitor),
       backend_(backend),
@@ -68,11 +87,19 @@ Tuner::Tuner(const commands::Port& request, const runtime::Executor& executor,
       monitor_(monitor) {}
 
 void Tuner::Tune() {
-  Start({.parts = {{executor_.model()}}, .settings = request_.backend.settings}, "as_given",
+  Start({.parts = {{executor_.model()}}, .settings = FirstSettings()}, "as_given",
         "The model as it is.");
   // In floats a fault shows plainly at its node, so the look inside is always worth its runs.
   if (!IsInteger(backend_.mode()) || !tried_.failure.empty() || IsSuspicious()) Rewrite();
   if (tried_.failure.empty()) Improve();
+}
+
+std::vector<std::string> Tuner::FirstSettings() const {
+  std::vector<std::string> settings = request_.backend.settings;
+  if (backend_.sdk() != nullptr && IsInteger(backend_.mode()))
+    std::ranges::copy(OpenAmong(backend_.sdk()->tuning.first_choices, settings),
+                      std::back_inserter(settings));
+  return settings;
 }
 
 void Tuner::Improve() {
@@ -111,9 +138,10 @@ void Tuner::Consider(const Recipe& recipe, const std::string& name,
   } else if (NeedsPlan() && !tried.encodings.empty()) {
     // The largest errors hide the others now, but a plan will take just those away.
     gain = outlook.emplace(OutlookOf(recipe, tried)).sqnr - OwnOutlook().sqnr;
-    if (aim_.task().IsGiven() && recipe.settings != best_.settings &&
-        ClipsMore(tried.encodings, tried_.encodings))
-      gain -= kDoubtOfClipping;
+    if (recipe.settings != best_.settings) {
+      if (ClipsMore(tried.encodings, tried_.encodings)) gain -= kDoubtOfClipping;
+      if (ClipsMore(tried_.encodings, tried.encodings)) gain += kDoubtOfClipping;
+    }
   }
   const bool is_kept = tried.failure.empty() && gain >= kLeastGain;
   Note(name, description, tried, is_kept);
@@ -128,17 +156,17 @@ Planner Tuner::PlannerOf(const Recipe& recipe, const Tried& tried, const Samples
 }
 
 Tuner::Outlook Tuner::OutlookOf(const Recipe& recipe, const Tried& tried) const {
-  const Planner planner =
-      PlannerOf(recipe, tried, ForSearch(samples_.judging, kSamplesForOutlook).judging);
+  // Only the withheld samples show what a recipe clips.
+  const bool has_own = withheld_.size() >= kSamplesForOutlook && all_.feed().empty();
+  const Planner planner = PlannerOf(
+      recipe, tried,
+      has_own ? all_.Subset(withheld_) : ForSearch(samples_.judging, kSamplesForOutlook).judging);
   const analysis::Harms harms = planner.HarmsFor(aim_);
   Outlook outlook{planner.LadderOf(harms, backend_.sdk()).SqnrFor(kUsualCost)};
   const double noise = std::pow(10, -outlook.sqnr / 10);
   const analysis::Simulation& simulation = planner.simulation();
-  for (const auto& [tensor, harm] : harms.of_tensors) {
-    if (simulation.request().rounds_results) outlook.ailments.results[tensor] = harm / noise;
-  }
-  for (size_t place = 0; place < simulation.nodes().size() && !simulation.request().corrects_biases;
-       ++place)
+  for (const auto& [tensor, harm] : harms.of_tensors) outlook.ailments.tensors[tensor] = harm / noise;
+  for (size_t place = 0; place < simulation.nodes().size(); ++place)
     outlook.ailments.weights[simulation.nodes()[place]->Label()] =
         harms.of_constants[place] / noise;
   return outlook;
@@ -191,7 +219,7 @@ bool Tuner::Rewrite() {
       const fs::path folder = journal_.PlaceFor(key);
       const formats::ReadLog unnoted;
       Start(
-          {ReadParts({.path = folder}), ReadDifferences(folder).changed, request_.backend.settings},
+          {ReadParts({.path = folder}), ReadDifferences(folder).changed, FirstSettings()},
           "rewrite", result.at("text"));
       has_changed = true;
     } else if (result.at("is_at_fault") && !IsInteger(backend_.mode())) {
@@ -231,27 +259,19 @@ Json Tuner::Rewritten(commands::Rewrite rewrite, const std::string& key) {
 }
 
 void Tuner::TryCures(bool for_plan) {
-  std::vector<TensorMap> samples;
   for (const analysis::Cure& cure : analysis::AllCures()) {
     if (!IsAmong(NameOf(backend_.mode()), cure.modes) || cure.needs_plan != for_plan) continue;
-    if (cure.needs_plan && !NeedsPlan()) return;
+    if (cure.needs_plan && (!NeedsPlan() || !SimulationOf(backend_, best_, tried_).rounds_results))
+      return;
     const analysis::Ailments ailments =
         cure.needs_plan ? OwnOutlook().ailments : analysis::Ailments();
-    if (samples.empty())
-      ForEachSample(best_, samples_.calibrating, executor_.options(), monitor_,
-                    [&](const TensorMap& tensors) { samples.push_back(tensors); });
     ShowProgress(monitor_, 0, 0, std::string(cure.name));
     Recipe cured = best_;
     std::vector<std::string> descriptions;
     for (size_t i = 0; i < cured.parts.size(); ++i) {
-      runtime::Model& model = cured.parts[i].model;
       if (cured.parts[i].is_on_host) continue;
-      const runtime::Executor part(WithFixedShapes(model, samples[0]), executor_.options());
-      std::vector<TensorMap> inputs;
-      for (const TensorMap& tensors : samples) inputs.push_back(InputsOf(model.graph, tensors));
-      const std::string prefix = cured.parts.size() > 1 ? fmt::format("part{}_", i + 1) : "";
-      if (auto result = ApplyChecked(cure, {part, inputs, monitor_.cancelled, prefix, ailments})) {
-        model = std::move(result->model);
+      if (std::optional<analysis::Cured> result = CurePart(cure, i, ailments)) {
+        cured.parts[i].model = std::move(result->model);
         descriptions.push_back(result->description);
       }
     }
@@ -259,21 +279,33 @@ void Tuner::TryCures(bool for_plan) {
   }
 }
 
+std::optional<analysis::Cured> Tuner::CurePart(const analysis::Cure& cure, size_t part,
+                                               const analysis::Ailments& ailments) const {
+  const runtime::Model& model = best_.parts[part].model;
+  const auto for_each = [&](const Samples& samples, const analysis::Patient::VisitSample& visit) {
+    size_t i = 0;
+    ForEachSample(best_, samples, executor_.options(), monitor_, [&](const TensorMap& tensors) {
+      visit(InputsOf(model.graph, tensors), std::ranges::count(withheld_, i++) > 0);
+    });
+  };
+  std::vector<TensorMap> checked;
+  for_each(all_.Subset({0, all_.size() - 1}),
+           [&](const TensorMap& inputs, bool) { checked.push_back(inputs); });
+  const runtime::Executor executor(WithFixedShapes(model, checked[0]), executor_.options());
+  return ApplyChecked(cure, {.executor = executor,
+                             .for_each_sample = std::bind_front(for_each, std::cref(all_)),
+                             .checked = checked,
+                             .cancelled = monitor_.cancelled,
+                             .prefix = best_.parts.size() > 1 ? fmt::format("part{}_", part + 1) : "",
+                             .ailments = ailments});
+}
+
 void Tuner::TrySettings() {
   if (backend_.sdk() == nullptr || !IsInteger(backend_.mode())) return;
-  std::set<std::string> defaults;  // A driver may have chosen one of them for this model already.
-  for (const auto& [name, value] : backend_.settings().items()) {
-    if (value.is_string()) defaults.insert(name + '=' + value.get<std::string>());
-  }
-  for (const std::string& setting : Split(backend_.sdk()->tuning.alternatives, " ")) {
-    const auto is_rival = [&](const std::string& other) {
-      return other.starts_with(setting.substr(0, setting.find('=') + 1));
-    };
-    if (setting.empty() || defaults.contains(setting) ||
-        std::ranges::any_of(request_.backend.settings, is_rival))
-      continue;
+  for (const std::string& setting :
+       OpenAmong(backend_.sdk()->tuning.alternatives, request_.backend.settings)) {
     Recipe recipe = best_;
-    std::erase_if(recipe.settings, is_rival);
+    std::erase_if(recipe.settings, std::bind_front(AreRivals, setting));
     recipe.settings.push_back(setting);
     Consider(recipe, setting, fmt::format("The SDK's setting {}.", setting));
   }

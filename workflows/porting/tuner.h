@@ -25,6 +25,7 @@ class Tuner {
   const Tried& tried() const { return tried_; }
 
  private:
+  std::vector<std::string> FirstSettings() const;
   void Start(Recipe recipe, const std::string& name, const std::string& description);
   void Note(const std::string& name, const std::string& description, const Tried& tried,
             bool is_kept);
@@ -47,13 +48,17 @@ class Tuner {
 
   void Improve();
   void TryCures(bool for_plan);
+  std::optional<analysis::Cured> CurePart(const analysis::Cure& cure, size_t part,
+                                          const analysis::Ailments& ailments) const;
   void TrySettings();
   void Plan();
   void TakePlan(const Planner::Confirmed& confirmed, const std::string& name, bool is_better);
 
   const commands::Port& request_;
   const runtime::Executor& executor_;
-  DividedSamples samples_;
+  Samples all_;
+  std::vector<size_t> withheld_;  // Those that calibrate none of the tries.
+  DividedSamples samples_;  // Those of them that steer the search.
   Aim aim_;
   vendors::Backend& backend_;
   Journal& journal_;

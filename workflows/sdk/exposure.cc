@@ -79,6 +79,12 @@ class Exposer {
     return inside_;
   }
 
+  // For a model without inner tensors. Nothing if the SDK does not run it.
+  std::optional<Diagnosis> LookAgain() {
+    if (TensorsOf(nodes_).empty()) Judge(nodes_, {});
+    return inside_;
+  }
+
   // The last of the fewest first tensors whose exposure takes the outputs above `cured`.
   std::string Hider(double cured) {
     const size_t enough = Bisect(exposed_.size(), [&](size_t count) {
@@ -153,7 +159,7 @@ class Exposer {
                  fmt::format("running with {} tensors exposed", names.size()));
     const vendors::Outcome outcome =
         RunOn(in_.backend, WithOutputs(in_.trial, names),
-              {.calibration = in_.calibration, .wants_encodings = true});
+              {.calibration = in_.calibration, .wants_encodings = true, .clips_nothing = in_.clips_nothing});
     if (outcome.kind != vendors::Outcome::Kind::kRan) return std::nullopt;
     request.vendor = outcome.Result(0);
     request.is_exposed = true;
@@ -214,6 +220,8 @@ Diagnosis DiagnoseOnce(const Exposure& exposure, analysis::DiagnosisRequest requ
   const auto diagnosed = [&] {
     inside = exposer.LookInside();
     analysis::DiagnosisRequest own = request;
+    own.inside_is_unclipped_twin = !inside && exposure.clips_nothing;
+    if (own.inside_is_unclipped_twin) inside = exposer.LookAgain();
     own.inside = inside ? &*inside : nullptr;
     return Diagnose(exposure.executor, own);
   };
@@ -252,20 +260,20 @@ Diagnosis DiagnoseInside(const Exposure& exposure, const analysis::DiagnosisRequ
   const size_t remarks = exposure.remarks.size();
   Diagnosis diagnosis = DiagnoseOnce(exposure, request);
   const bool may_be_clipped = request.profile != nullptr && request.profile->clips_inside &&
-                              request.mode && IsInteger(*request.mode) &&
-                              !request.is_calibrated_here;
+                              request.mode && IsInteger(*request.mode);
   if (!may_be_clipped || diagnosis.verdict <= Verdict::kDegraded) return diagnosis;
   // Clipping stops once the ranges hold this sample, and a fault does not. The results of the run
   // with the user's own calibration are judged as before.
   Exposure calibrated = exposure;
   calibrated.calibration.push_back(exposure.backend.Save(exposure.trial.inputs));
+  calibrated.clips_nothing = true;
   exposure.remarks.resize(remarks);
   const auto runs = exposure.backend.runs();
   diagnosis = DiagnoseOnce(calibrated, request);
   if (exposure.backend.runs() > runs) {
     exposure.remarks.emplace_back(
-        "The SDK may clip inside a node, so the sample also calibrated the run that looked "
-        "inside.");
+        "The SDK may clip inside a node, so the run that looked inside had ranges that hold this "
+        "sample.");
   }
   return diagnosis;
 }

@@ -16,6 +16,7 @@ struct Exposure {
   bool finds_hider;  // Whether to search for the tensor whose exposure cures a failure.
   std::vector<std::string>& remarks;
   const Monitor& monitor;
+  bool clips_nothing = false;  // The ranges are to hold those inputs, whatever the user's method.
 };
 
 // Judges the SDK's run of the model as it is, which `request` holds, together with a run that

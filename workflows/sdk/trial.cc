@@ -121,7 +121,8 @@ vendors::Outcome RunOn(vendors::Backend& backend, const Trial& trial, const Tria
                                           .calibration = options.calibration,
                                           .shapes = trial.shapes,
                                           .seconds = options.seconds,
-                                          .wants_encodings = options.wants_encodings});
+                                          .wants_encodings = options.wants_encodings,
+ .clips_nothing = options.clips_nothing});
   std::filesystem::remove(inputs);
   return outcome;
 }

@@ -37,6 +37,7 @@ struct TrialOptions {
   std::vector<std::filesystem::path> calibration;  // Files from Backend::Save.
   double seconds = 0;
   bool wants_encodings = false;
+  bool clips_nothing = false;
 };
 
 vendors::Outcome RunOn(vendors::Backend& backend, const Trial& trial,
