@@ -30,7 +30,9 @@ std::vector<double> SharesOf(std::vector<double> values) {
 
 std::vector<double> CostsOf(const Harms& harms) {
   std::vector<double> are_products;
-  for (const double work : harms.multiply_adds) are_products.push_back(work > 0 ? 1 : 0);
+  // A Conv that only scales each element is no more work than a Mul.
+  for (size_t i = 0; i < harms.elements.size(); ++i)
+    are_products.push_back(harms.multiply_adds[i] > harms.elements[i] ? 1 : 0);
   const std::vector<double> products = SharesOf(are_products);
   const std::vector<double> elements = SharesOf(harms.elements);
   std::vector<double> costs = SharesOf(harms.multiply_adds);

@@ -17,9 +17,10 @@ constexpr double kLeastGain = 0.25;
 constexpr double kWorthOfPassing = 2;
 // Recipes that need a plan are compared by what one of this cost would reach.
 constexpr double kUsualCost = 0.2;
-constexpr size_t kSamplesForOutlook = 6;
+constexpr size_t kSamplesForOutlook = 8;
 // Clipping spoils rare, large values. They weigh little in the SQNR of a few samples, but are often
-// just what a task depends on.
+// just what a task depends on, and decide the worst of other samples. A plan can buy this many dB
+// back. Without one, the wider ranges only win a tie.
 constexpr double kDoubtOfClipping = 1.5;
 // An SDK with four times the simulation's noise may compute some node wrongly.
 constexpr double kSuspiciousLoss = 6;
@@ -138,10 +139,11 @@ void Tuner::Consider(const Recipe& recipe, const std::string& name,
   } else if (NeedsPlan() && !tried.encodings.empty()) {
     // The largest errors hide the others now, but a plan will take just those away.
     gain = outlook.emplace(OutlookOf(recipe, tried)).sqnr - OwnOutlook().sqnr;
-    if (recipe.settings != best_.settings) {
-      if (ClipsMore(tried.encodings, tried_.encodings)) gain -= kDoubtOfClipping;
-      if (ClipsMore(tried_.encodings, tried.encodings)) gain += kDoubtOfClipping;
-    }
+  }
+  if (recipe.settings != best_.settings) {
+    const double doubt = outlook ? kDoubtOfClipping : 2 * kLeastGain;
+    if (ClipsMore(tried.encodings, tried_.encodings)) gain -= doubt;
+    if (ClipsMore(tried_.encodings, tried.encodings)) gain += doubt;
   }
   const bool is_kept = tried.failure.empty() && gain >= kLeastGain;
   Note(name, description, tried, is_kept);
@@ -158,9 +160,8 @@ Planner Tuner::PlannerOf(const Recipe& recipe, const Tried& tried, const Samples
 Tuner::Outlook Tuner::OutlookOf(const Recipe& recipe, const Tried& tried) const {
   // Only the withheld samples show what a recipe clips.
   const bool has_own = withheld_.size() >= kSamplesForOutlook && all_.feed().empty();
-  const Planner planner = PlannerOf(
-      recipe, tried,
-      has_own ? all_.Subset(withheld_) : ForSearch(samples_.judging, kSamplesForOutlook).judging);
+  const Samples pool = has_own ? all_.Subset(withheld_) : samples_.judging;
+  const Planner planner = PlannerOf(recipe, tried, ForSearch(pool, kSamplesForOutlook).judging);
   const analysis::Harms harms = planner.HarmsFor(aim_);
   Outlook outlook{planner.LadderOf(harms, backend_.sdk()).SqnrFor(kUsualCost)};
   const double noise = std::pow(10, -outlook.sqnr / 10);
