@@ -25,8 +25,8 @@ constexpr double kDoubtOfClipping = 1.5;
 // An SDK with four times the simulation's noise may compute some node wrongly.
 constexpr double kSuspiciousLoss = 6;
 
-// Whether the ranges that have changed are mostly narrower than before.
-bool ClipsMore(const analysis::Encodings& now, const analysis::Encodings& before) {
+// 1 if the ranges that have changed are mostly narrower than before, and -1 if mostly wider.
+int ChangeOfClipping(const analysis::Encodings& now, const analysis::Encodings& before) {
   const auto width = [](const runtime::Range& range) { return range.high - range.low; };
   size_t narrower = 0;
   size_t wider = 0;
@@ -35,7 +35,7 @@ bool ClipsMore(const analysis::Encodings& now, const analysis::Encodings& before
     narrower += width(ranges.at(0)) < width(before.at(name).at(0)) ? 1 : 0;
     wider += width(ranges.at(0)) > width(before.at(name).at(0)) ? 1 : 0;
   }
-  return narrower > 3 * wider;
+  return (narrower > 3 * wider ? 1 : 0) - (wider > 3 * narrower ? 1 : 0);
 }
 
 bool AreRivals(const std::string& setting, const std::string& other) {
@@ -133,18 +133,17 @@ void Tuner::Consider(const Recipe& recipe, const std::string& name,
                      const std::string& description) {
   const Tried tried = trials_.value().Try(recipe, name);
   double gain = tried.standing.sqnr - tried_.standing.sqnr;
+  const int clipping =
+      recipe.settings != best_.settings ? ChangeOfClipping(tried.encodings, tried_.encodings) : 0;
+  const bool is_plainly_better = clipping < 0 && gain > 0;
   std::optional<Outlook> outlook;
   if (tried.standing.Passes() != tried_.standing.Passes()) {
     gain += tried.standing.Passes() ? kWorthOfPassing : -kWorthOfPassing;
-  } else if (NeedsPlan() && !tried.encodings.empty()) {
+  } else if (NeedsPlan() && !tried.encodings.empty() && !is_plainly_better) {
     // The largest errors hide the others now, but a plan will take just those away.
     gain = outlook.emplace(OutlookOf(recipe, tried)).sqnr - OwnOutlook().sqnr;
   }
-  if (recipe.settings != best_.settings) {
-    const double doubt = outlook ? kDoubtOfClipping : 2 * kLeastGain;
-    if (ClipsMore(tried.encodings, tried_.encodings)) gain -= doubt;
-    if (ClipsMore(tried_.encodings, tried.encodings)) gain += doubt;
-  }
+  gain -= clipping * (outlook ? kDoubtOfClipping : 2 * kLeastGain);
   const bool is_kept = tried.failure.empty() && gain >= kLeastGain;
   Note(name, description, tried, is_kept);
   if (!is_kept) return;
