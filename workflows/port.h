@@ -45,7 +45,8 @@ struct PortReport {
   std::vector<std::string> fallbacks;
   std::string failure;  // Why there is no score, if there is none.
   std::optional<Score> score;
-  std::string excess;  // After a miss: what the worst sample has beyond the calibration, if anything.
+  std::string
+      excess;  // After a miss: what the worst sample has beyond the calibration, if anything.
   Nodes nodes;
   double sqnr = 0;                       // That which was needed.
   std::vector<std::string> calibrating;  // The samples' labels.

@@ -1,7 +1,5 @@
 #include "analysis/cures/affine.h"
 
-#include <algorithm>
-
 namespace assay::analysis {
 
 std::string AddAffine(runtime::Builder& builder, const std::string& x, int axis,
@@ -11,20 +9,16 @@ std::string AddAffine(runtime::Builder& builder, const std::string& x, int axis,
     return builder.Constant(Tensor::From(shape, values));
   };
   const Shape tap(builder.TypeOf(x).value().shape.size() - 1 - axis, 1);
-  if (tap.empty()) {
-    const std::string scaled = builder.Add("Mul", {x, constant({count}, factors)});
-    const bool shifts = std::ranges::count(terms, 0.0F) < count;
-    return shifts ? builder.Add("Add", {scaled, constant({count}, terms)}) : scaled;
-  }
+  if (tap.empty()) return builder.Add("Mul", {x, constant({count}, factors)});
   // Some converters fail on a Conv that leaves these to their defaults.
   const runtime::Attributes attributes = {{"group", count},
                                           {"kernel_shape", tap},
                                           {"strides", tap},
                                           {"dilations", tap},
                                           {"pads", Shape(2 * tap.size(), 0)}};
-  return builder.Add(
-      "Conv", {x, constant(Joined({count, 1}, tap), factors), constant({count}, terms)},
-      attributes);
+  return builder.Add("Conv",
+                     {x, constant(Joined({count, 1}, tap), factors), constant({count}, terms)},
+                     attributes);
 }
 
 }  // namespace assay::analysis

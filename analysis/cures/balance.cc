@@ -38,8 +38,7 @@ std::vector<double> PowersOfWeights(const Patient& patient, const ChannelFlow& f
   std::vector<double> counts(factors.size());
   for (const Use& use : flow.uses) {
     const auto is_free = [&](size_t number) { return flow.limits[number] >= kLeastFactor; };
-    if (!use.SharesSteps() || std::ranges::none_of(use.numbers, is_free))
-      continue;
+    if (!use.SharesSteps() || std::ranges::none_of(use.numbers, is_free)) continue;
     const std::span<const float> w = patient.ConstantOf(use.node->inputs[1])->values<float>();
     std::vector<double> peaks(std::max(use.view[0] * use.view[1], use.view[3]), 0x1p-200);
     ForEachWeight(use, [&](int64_t i, int64_t output, size_t number) {
@@ -93,8 +92,9 @@ std::vector<Extent> ExtentsOf(const std::vector<Channel>& channels,
   return extents;
 }
 
-// With a factor s, and weights of the power w, the errors are own * w / s^2 and weights * s^2. Their
-// sum is least where they are equal. The weights' steps change with the factors, hence the rounds.
+// With a factor s, and weights of the power w, the errors are own * w / s^2 and weights * s^2.
+// Their sum is least where they are equal. The weights' steps change with the factors, hence the
+// rounds.
 std::vector<double> BalancedFactors(const Patient& patient, const ChannelFlow& flow,
                                     const std::vector<Extent>& extents) {
   std::vector<double> factors(extents.size(), 1);

@@ -28,7 +28,8 @@ struct Extent {
 };
 
 // `centred` may be empty.
-std::vector<Extent> ExtentsOf(const std::vector<Channel>& channels, const std::vector<bool>& centred);
+std::vector<Extent> ExtentsOf(const std::vector<Channel>& channels,
+                              const std::vector<bool>& centred);
 
 // The factor for each channel's number, up to its limit. `extents` go by number too.
 std::vector<double> BalancedFactors(const Patient& patient, const ChannelFlow& flow,

@@ -39,7 +39,8 @@ std::vector<Extent> ExtentsByNumber(const Patient& patient, const ChannelFlow& f
 
 std::optional<Cured> EvenOutChannels(const Patient& patient) {
   const ChannelFlow flow = TraceChannels(patient);
-  const std::vector<double> factors = BalancedFactors(patient, flow, ExtentsByNumber(patient, flow));
+  const std::vector<double> factors =
+      BalancedFactors(patient, flow, ExtentsByNumber(patient, flow));
   const auto is_raised = [&](size_t number) { return factors[number] > 1; };
   std::map<std::pair<const runtime::Node*, size_t>, Tensor> constants;
   std::set<const runtime::Node*> makers;

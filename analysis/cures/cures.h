@@ -22,10 +22,11 @@ struct Ailments {
 // The model has fixed shapes, and its constants are initializers.
 struct Patient {
   const runtime::Executor& executor;
-  // A withheld sample is there to show what the cure does to other inputs, so it must not be fitted.
+  // A withheld sample is there to show what the cure does to other inputs, so it must not be
+  // fitted.
   using VisitSample = std::function<void(const TensorMap& inputs, bool is_withheld)>;
   std::function<void(const VisitSample&)> for_each_sample;  // There may be too many to hold.
-  std::vector<TensorMap> checked;  // A few of them.
+  std::vector<TensorMap> checked;                           // A few of them.
   std::function<bool()> cancelled;
   std::string prefix;  // For the names of new nodes and tensors.
   Ailments ailments;   // Only for a cure that needs a plan.

@@ -121,8 +121,9 @@ std::optional<Cured> EvenOutOperands(const Patient& patient) {
   for (const auto& [name, channels] : MeasureChannels(patient, axes))
     count += EvenOut(name, operands.at(name), channels, patient, patch) ? 1 : 0;
   if (count == 0) return std::nullopt;
-  return Cured{patch.Apply(),
-               fmt::format("Added a node that evens out the channels of each of {} operands.", count)};
+  return Cured{
+      patch.Apply(),
+      fmt::format("Added a node that evens out the channels of each of {} operands.", count)};
 }
 
 }  // namespace assay::analysis

@@ -22,7 +22,8 @@ constexpr size_t kLeastPasses = 4;
 constexpr double kRuin = 1e6;
 // Channels with units of their own come few to a tensor. More are classes or features.
 constexpr int64_t kFewChannels = 16;
-// A task also needs the rest of the outputs, such as a box's corners, but bears far more error there.
+// A task also needs the rest of the outputs, such as a box's corners, but bears far more error
+// there.
 constexpr float kBesideDecisions = 0.3F;
 
 // Calls `visit` with the channel and the index of each element.

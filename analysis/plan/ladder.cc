@@ -283,7 +283,8 @@ Ladder Ladder::WithDetour(size_t rung) const {
   const auto cost_of = [&](size_t place) {
     return widths[place] != start_[place] ? node_costs_[place] : 0;
   };
-  const size_t costliest = std::ranges::max(std::views::iota(size_t{0}, widths.size()), {}, cost_of);
+  const size_t costliest =
+      std::ranges::max(std::views::iota(size_t{0}, widths.size()), {}, cost_of);
   const auto spares = [&](size_t step) {
     return std::ranges::count(sources_[step].places, costliest) == 0;
   };

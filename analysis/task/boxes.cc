@@ -164,8 +164,8 @@ std::optional<std::vector<Box>> DecodeBoxes(const BoxLayout& layout, const Named
     const auto [best, score] =
         scores ? BestClass(layout, *scores, row) : std::pair{int64_t{0}, 1.0};
     Box box{CornersOf(rows, row, layout.form), score * factor,
-                  labels ? std::llround(labels->At(row)) : best,
-                  images ? std::llround(images->At(row)) : row / per_image};
+            labels ? std::llround(labels->At(row)) : best,
+            images ? std::llround(images->At(row)) : row / per_image};
     // Rows of zeros fill up a fixed shape, and would agree with any dead output.
     const bool is_padding = box.corners == std::array<double, 4>{} && (!scores || score == 0);
     if (!(box.score >= min_score) || is_padding) continue;
@@ -173,7 +173,8 @@ std::optional<std::vector<Box>> DecodeBoxes(const BoxLayout& layout, const Named
     if (scores)
       box.slopes.push_back(
           {layout.scores->output, scores->IndexOf(row, best), SlopeOf(box.score, score, is_logit)});
-    if (objectness) box.slopes.push_back({layout.objectness->output, objectness->IndexOf(row), score});
+    if (objectness)
+      box.slopes.push_back({layout.objectness->output, objectness->IndexOf(row), score});
     boxes.push_back(box);
   }
   return layout.is_raw ? Suppressed(boxes) : boxes;

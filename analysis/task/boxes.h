@@ -13,7 +13,7 @@ struct Box {
   std::array<double, 4> corners;
   double score;
   int64_t label;
-  int64_t image;  // In the batch.
+  int64_t image;    // In the batch.
   Decision slopes;  // Of the score.
 };
 

@@ -150,8 +150,7 @@ void TaskJudge::Judge(const NamedTensors& golden, const Entry& entry) {
   for (; k < golden.size(); ++k) {
     const Tensor& own = golden[k].second;
     const Tensor& theirs = entry.vendor[k].second;
-    if (!theirs || !task_->Fits(k, own, theirs) || HasMoreNotFinite(theirs, own))
-      break;
+    if (!theirs || !task_->Fits(k, own, theirs) || HasMoreNotFinite(theirs, own)) break;
   }
   const bool is_spoilt = k < golden.size();
   if (is_spoilt)

@@ -77,10 +77,7 @@ std::vector<size_t> SteeringAmong(const Samples& samples, size_t most) {
 
 Aim::Aim(const runtime::Executor& executor, const Samples& samples,
          const commands::TaskOptions& task, double sqnr, Role role, const Monitor& monitor)
-    : scorer_(executor, samples, task, sqnr, monitor),
-      task_(task),
-      sqnr_(sqnr),
-      role_(role) {
+    : scorer_(executor, samples, task, sqnr, monitor), task_(task), sqnr_(sqnr), role_(role) {
   RequireMeasurable(samples, scorer_);
 }
 

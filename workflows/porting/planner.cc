@@ -136,7 +136,9 @@ Planner::Confirmed Planner::ClimbOnSdk(Ladder ladder, const Standing& unplanned,
     guess =
         ClimbBySimulation(ladder, simulate, RoughlyFrom(guess, reserve_cost), /*least_pruning=*/0)
             .rung;
-  const auto attempt = [&](const Widths& widths) { return TryOnSdk(widths, trials).second.standing; };
+  const auto attempt = [&](const Widths& widths) {
+    return TryOnSdk(widths, trials).second.standing;
+  };
   Climbed climbed = Climb(ladder, attempt, RoughlyFrom(guess, reserve_cost));
   // If the SDK needs far more than the simulation, a few nodes do worse there than rounding would.
   // The ladder does not know which, so most steps on the way to them were in vain.

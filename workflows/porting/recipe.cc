@@ -201,20 +201,23 @@ std::string Converter::ExcessIn(const Recipe& recipe, const Conversion& conversi
   double worst = kNotableExcess;
   std::string text;
   for (const auto& entry : conversion.outcomes) {
+    const runtime::Executor executor(recipe.parts[entry.first].model, options_);
+    const runtime::GraphIndex index(executor.model().graph);
     const auto& ranges = entry.second.ranges;
     const auto note = [&](const std::string& name, const Tensor& x) {
-      if (!ranges.contains(name) || ranges.at(name).size() != 1) return;
+      // Inside a layer an SDK may give the range that a Relu or a Clip will leave.
+      if (!ranges.contains(name) || ranges.at(name).size() != 1 ||
+          analysis::IsInsideLayer(name, executor.model().graph, index))
+        return;
       const runtime::Range& range = ranges.at(name)[0];
       runtime::Range own;
       own.Include(x);
-      // A Relu that the SDK has fused cuts off the negative values by right.
-      const double ratio = std::max(range.high > 0 ? own.high / range.high : 0,
-                                    range.low < 0 ? own.low / std::min(range.low, -range.high) : 0);
-      if (!(ratio > worst)) return;
+      const double ratio = std::max(own.high, -own.low) / std::max(range.high, -range.low);
+      if (!std::isfinite(ratio) || ratio <= worst) return;
       worst = ratio;
-      text = fmt::format("{} reaches {:.1f} times as far as its calibrated range", Quoted(name), ratio);
+      text = fmt::format("{} reaches {:.1f} times as far as its calibrated range", Quoted(name),
+                         ratio);
     };
-    const runtime::Executor executor(recipe.parts[entry.first].model, options_);
     const auto note_results = [&](const runtime::NodeRun& run) {
       for (size_t i = 0; i < std::min(run.outputs.size(), run.node.outputs.size()); ++i)
         note(run.node.outputs[i], run.outputs[i]);

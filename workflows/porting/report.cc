@@ -30,7 +30,8 @@ std::string Headline(const PortReport& report) {
 
 std::string MissText(const PortReport& report) {
   const std::string& label = report.judging.at(report.score.value().worst_sample);
-  const std::string text = "The lowest SQNR is that of " + (label.empty() ? "the input" : Quoted(label));
+  const std::string text =
+      "The lowest SQNR is that of " + (label.empty() ? "the input" : Quoted(label));
   if (report.excess.empty()) return text + '.';
   return fmt::format("{}. There {}, so give more samples like it to calibrate on.", text,
                      report.excess);

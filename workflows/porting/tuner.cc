@@ -165,7 +165,8 @@ Tuner::Outlook Tuner::OutlookOf(const Recipe& recipe, const Tried& tried) const 
   Outlook outlook{planner.LadderOf(harms, backend_.sdk()).SqnrFor(kUsualCost)};
   const double noise = std::pow(10, -outlook.sqnr / 10);
   const analysis::Simulation& simulation = planner.simulation();
-  for (const auto& [tensor, harm] : harms.of_tensors) outlook.ailments.tensors[tensor] = harm / noise;
+  for (const auto& [tensor, harm] : harms.of_tensors)
+    outlook.ailments.tensors[tensor] = harm / noise;
   for (size_t place = 0; place < simulation.nodes().size(); ++place)
     outlook.ailments.weights[simulation.nodes()[place]->Label()] =
         harms.of_constants[place] / noise;
@@ -218,9 +219,8 @@ bool Tuner::Rewrite() {
     if (result.at("is_new")) {
       const fs::path folder = journal_.PlaceFor(key);
       const formats::ReadLog unnoted;
-      Start(
-          {ReadParts({.path = folder}), ReadDifferences(folder).changed, FirstSettings()},
-          "rewrite", result.at("text"));
+      Start({ReadParts({.path = folder}), ReadDifferences(folder).changed, FirstSettings()},
+            "rewrite", result.at("text"));
       has_changed = true;
     } else if (result.at("is_at_fault") && !IsInteger(backend_.mode())) {
       // Only in integers may a plan still get around the node.
@@ -292,12 +292,13 @@ std::optional<analysis::Cured> Tuner::CurePart(const analysis::Cure& cure, size_
   for_each(all_.Subset({0, all_.size() - 1}),
            [&](const TensorMap& inputs, bool) { checked.push_back(inputs); });
   const runtime::Executor executor(WithFixedShapes(model, checked[0]), executor_.options());
-  return ApplyChecked(cure, {.executor = executor,
-                             .for_each_sample = std::bind_front(for_each, std::cref(all_)),
-                             .checked = checked,
-                             .cancelled = monitor_.cancelled,
-                             .prefix = best_.parts.size() > 1 ? fmt::format("part{}_", part + 1) : "",
-                             .ailments = ailments});
+  return ApplyChecked(cure,
+                      {.executor = executor,
+                       .for_each_sample = std::bind_front(for_each, std::cref(all_)),
+                       .checked = checked,
+                       .cancelled = monitor_.cancelled,
+                       .prefix = best_.parts.size() > 1 ? fmt::format("part{}_", part + 1) : "",
+                       .ailments = ailments});
 }
 
 void Tuner::TrySettings() {

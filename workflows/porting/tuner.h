@@ -57,8 +57,8 @@ class Tuner {
   const commands::Port& request_;
   const runtime::Executor& executor_;
   Samples all_;
-  std::vector<size_t> withheld_;  // Those that calibrate none of the tries.
-  DividedSamples samples_;  // Those of them that steer the search.
+  std::vector<size_t> withheld_;  // The numbers of those that steer, but calibrate no try.
+  DividedSamples samples_;        // Those that steer.
   Aim aim_;
   vendors::Backend& backend_;
   Journal& journal_;

@@ -157,9 +157,10 @@ class Exposer {
   std::optional<Diagnosis> Run(const Names& names, analysis::DiagnosisRequest request) const {
     ShowProgress(in_.monitor, in_.backend.runs(), in_.backend.runs() + 1,
                  fmt::format("running with {} tensors exposed", names.size()));
-    const vendors::Outcome outcome =
-        RunOn(in_.backend, WithOutputs(in_.trial, names),
-              {.calibration = in_.calibration, .wants_encodings = true, .clips_nothing = in_.clips_nothing});
+    const vendors::Outcome outcome = RunOn(in_.backend, WithOutputs(in_.trial, names),
+                                           {.calibration = in_.calibration,
+                                            .wants_encodings = true,
+                                            .clips_nothing = in_.clips_nothing});
     if (outcome.kind != vendors::Outcome::Kind::kRan) return std::nullopt;
     request.vendor = outcome.Result(0);
     request.is_exposed = true;

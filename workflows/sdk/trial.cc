@@ -122,7 +122,7 @@ vendors::Outcome RunOn(vendors::Backend& backend, const Trial& trial, const Tria
                                           .shapes = trial.shapes,
                                           .seconds = options.seconds,
                                           .wants_encodings = options.wants_encodings,
- .clips_nothing = options.clips_nothing});
+                                          .clips_nothing = options.clips_nothing});
   std::filesystem::remove(inputs);
   return outcome;
 }
