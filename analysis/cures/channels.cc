@@ -35,12 +35,27 @@ std::vector<Extent> ExtentsByNumber(const Patient& patient, const ChannelFlow& f
   return extents;
 }
 
+// Each cure costs a conversion to try. That is wasted if no channel gains a whole bit, and no
+// tensor loses a tenth of its rounding's power.
+bool IsWorthTrying(const ChannelFlow& flow, const std::vector<double>& factors) {
+  return std::ranges::any_of(flow.tensors, [&](const auto& tensor) {
+    const ChannelFlow::Numbers& numbers = tensor.second.numbers;
+    double left = 0;
+    for (const size_t number : numbers) {
+      if (factors[number] >= 2) return true;
+      left += 1 / (factors[number] * factors[number]);
+    }
+    return left < 0.9 * static_cast<double>(numbers.size());
+  });
+}
+
 }  // namespace
 
 std::optional<Cured> EvenOutChannels(const Patient& patient) {
   const ChannelFlow flow = TraceChannels(patient);
   const std::vector<double> factors =
       BalancedFactors(patient, flow, ExtentsByNumber(patient, flow));
+  if (!IsWorthTrying(flow, factors)) return std::nullopt;
   const auto is_raised = [&](size_t number) { return factors[number] > 1; };
   std::map<std::pair<const runtime::Node*, size_t>, Tensor> constants;
   std::set<const runtime::Node*> makers;
@@ -53,7 +68,6 @@ std::optional<Cured> EvenOutChannels(const Patient& patient) {
     if (use.kind == ChannelFlow::Use::Kind::kMakes) makers.insert(use.node);
     std::ranges::copy_if(use.numbers, std::inserter(raised, raised.end()), is_raised);
   }
-  if (raised.empty()) return std::nullopt;
   runtime::Patch patch(patient.model(), patient.prefix + "evened");
   for (const auto& [place, constant] : constants)
     patch.Edit(*place.first).inputs[place.second] = patch.Constant(constant);
