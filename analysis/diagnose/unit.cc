@@ -39,7 +39,13 @@ std::vector<OperandReading> ReadingsFor(const Stretch& stretch, const runtime::G
     return readings;
   }
   if (!fit.knows_weights || fit.profile().adjusts_weights) readings.push_back(unknown);
-  if (fit.profile().fuses_dumped && !has(kMultiplies)) readings.push_back({.is_fused = true});
+  const bool is_in_float = std::ranges::none_of(graph.outputs, [&](const auto& output) {
+    const Quantizer& quantizer = stretch.QuantizerOf(output.name);
+    return quantizer.is_applied || !quantizer.ends.empty();
+  });
+  if ((fit.profile().fuses_dumped && !has(kMultiplies)) ||
+      (fit.profile().floats_bypass_levels && is_in_float))
+    readings.push_back({.is_fused = true});
   // One layer may be left in float, or be rounded in another way. No fault imitates either.
   readings.push_back({.is_rounded = false});
   if (!has(kMultiplies)) return readings;

@@ -16,6 +16,9 @@ struct Profile {
   // It fuses nodes even if the tensor between them is dumped, so a node may get values that were
   // neither rounded nor clipped as the dump shows.
   bool fuses_dumped = false;
+  // A node that it keeps in float gets the result of another such node unrounded, though the dump
+  // shows the integers that a narrow reader got.
+  bool floats_bypass_levels = false;
   // It cuts a node into pieces that are quantized each by itself, so an input that it was not
   // calibrated on may be clipped where no dump shows it.
   bool clips_inside = false;

@@ -134,6 +134,25 @@ def test_clipping_inside_a_tiled_conv_is_no_fault(name, calibration, is_alone):
 
 
 @pytest.mark.parametrize("name", needs("rknn"))
+def test_a_wide_reader_of_a_tensor_that_a_narrow_one_gets_rounded_is_no_fault(name):
+    """All but one channel are small, so their roundings are large beside the wide Conv's result."""
+    graph = """(float[1,8,16,16] x) => (float[1,8,16,16] y, float[1,8,16,16] z) {
+        t = Conv <kernel_shape = [1, 1]> (x, w)
+        y = Conv <kernel_shape = [3, 3], pads = [1, 1, 1, 1], group = 8> (t, v)
+        z = Conv <kernel_shape = [1, 1]> (t, u)
+    }"""
+    sizes = np.float32([100] + [1] * 7)[:, None, None, None]
+    weights = {"w": normal(8, 8, 1, 1) * sizes, "v": normal(8, 1, 3, 3) / sizes}
+    model = model_of(graph, 13, **weights, u=normal(8, 8, 1, 1, seed=1))
+    model.ir_version = 8
+    onnx.save(model, "model.onnx")
+    np.save("x.npy", normal(1, 8, 16, 16))
+    Path("plan.json").write_text(json.dumps({"keep": ["t", "y"]}))
+    flags = "-i", "x.npy", *backend(name, "int8"), "--plan", "plan.json"
+    assert report("verify", "model.onnx", *flags)["verdict"] == "rounding"
+
+
+@pytest.mark.parametrize("name", needs("rknn"))
 def test_a_conv_that_the_toolkit_parts_at_a_concat_is_kept_wide_as_a_whole(name):
     graph = """(float[1,3,16,16] x) => (float[1,8,16,16] y) {
         a = Relu (x)  b = Neg (x)  c = Concat <axis = 1> (a, b, x, a)
