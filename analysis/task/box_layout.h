@@ -24,12 +24,16 @@ class Rows {
 
   int64_t size() const { return values_.size() / column_.width; }
   // `offset` counts from the column.
-  int64_t IndexOf(int64_t row, int64_t offset = 0) const {
-    return (row / run_ * column_.width + column_.index + offset) * run_ + row % run_;
-  }
   double At(int64_t row, int64_t offset = 0) const { return values_[IndexOf(row, offset)]; }
+  Slope SlopeAt(int64_t row, int64_t offset, double value) const {
+    return {column_.output, IndexOf(row, offset), value};
+  }
 
  private:
+  int64_t IndexOf(int64_t row, int64_t offset) const {
+    return (row / run_ * column_.width + column_.index + offset) * run_ + row % run_;
+  }
+
   Column column_;
   Elements values_;
   int64_t run_;

@@ -171,10 +171,8 @@ std::optional<std::vector<Box>> DecodeBoxes(const BoxLayout& layout, const Named
     if (!(box.score >= min_score) || is_padding) continue;
     const bool is_logit = layout.activation != BoxLayout::Activation::kNone;
     if (scores)
-      box.slopes.push_back(
-          {layout.scores->output, scores->IndexOf(row, best), SlopeOf(box.score, score, is_logit)});
-    if (objectness)
-      box.slopes.push_back({layout.objectness->output, objectness->IndexOf(row), score});
+      box.slopes.push_back(scores->SlopeAt(row, best, SlopeOf(box.score, score, is_logit)));
+    if (objectness) box.slopes.push_back(objectness->SlopeAt(row, 0, score));
     boxes.push_back(box);
   }
   return layout.is_raw ? Suppressed(boxes) : boxes;

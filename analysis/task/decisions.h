@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "base/types.h"
+#include "assay/tensor.h"
 
 namespace assay::analysis {
 
