@@ -98,6 +98,34 @@ def test_port_plans_until_the_sdk_meets_the_aim(name):
         subprocess.run([python_of(name), script, "out"], check=True)
 
 
+# An interpreter in which each job with 16-bit nodes crashes, as the driver enters its folder.
+CRASHING_ON_INT16 = """
+import json, os, runpy, sys
+def watch(event, arguments):
+    if event == "os.chdir" and json.load(open(os.environ["ASSAY_JOB"]))["int16"]:
+        os.abort()
+sys.addaudithook(watch)
+sys.argv = [word for word in sys.argv[1:] if len(word) > 2]
+sys.path[0] = os.path.dirname(sys.argv[0])
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("name", needs("qnn"))
+def test_a_plan_goes_to_float_if_the_sdk_fails_on_int16(name):
+    Path("python").write_text(f"#!{python_of(name)}{CRASHING_ON_INT16}")
+    Path("python").chmod(0o755)
+    sdk = "--backend", name, "--python", Path("python").absolute()
+    graph = "(float[16,32] x) => (float[16,32] y) { a = Mul (x, k)  y = Tanh (a) }"
+    model = model_of(graph, 13, k=np.float32([300] + [1] * 31))
+    model.ir_version = 8
+    onnx.save(model, "model.onnx")
+    given = "model.onnx", "--random", 1, "--mode", "int8"
+    assert report("plan", *given, *backend(name))["int16"]
+    result = report("plan", *given, *sdk)
+    assert result["passed"] and result["keep"] and not result["int16"]
+
+
 @pytest.mark.parametrize("name", needs("qnn"))
 def test_a_long_depthwise_conv_of_one_tap_is_kept_wide_without_a_crash(name):
     graph = "(float[1,288,4,4] x) => (float[1,288,4,4] y) { y = Conv <group = 288> (x, w, b) }"
