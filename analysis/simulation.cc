@@ -304,6 +304,8 @@ runtime::Model Simulation::ModelFor(const Widths& widths) const {
       if (!narrow) narrow = With(exact, request_.precision);
       node.attributes = narrow->graph.nodes[number].attributes;
     }
+    // With 16-bit tensors the weights still have 8 bits, but other constants have 16.
+    if (widths[place] != request_.precision && !Is(node, runtime::kMultiplies)) continue;
     for (const auto& [input, value] : constants_[place]) {
       std::string name = fmt::format("rounded_{}_{}", place, input);
       while (names.contains(name)) name += '_';

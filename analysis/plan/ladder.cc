@@ -16,7 +16,7 @@ using runtime::Precision;
 constexpr double kLeftInInt16 = 0x1p-12;
 // Multiply-adds are the cost. But even a small product takes time to start, and to have its operand
 // converted, so its share of the number of products counts too.
-constexpr double kCostOfProducts = 0.25;
+constexpr double kCostOfProducts = 0.1;
 // Any wide node moves more bytes, so its shares of the elements and of the nodes count a little.
 constexpr double kCostOfBytes = 0.03;
 // Beside int16. The NPUs that have both compute floats in 16 bits too, but with 16-bit weights.

@@ -61,6 +61,7 @@ Climbed Climb(Ladder& ladder, const Try& attempt, const ClimbLimits& limits) {
   if (!direct.standing.Passes() || direct.rung == 0) return direct;
   const double cost = ladder.CostAt(direct.rung);
   const Ladder detour = ladder.WithDetour(direct.rung);
+  if (detour.WidthsAt(direct.rung) == ladder.WidthsAt(direct.rung)) return direct;
   ClimbLimits again = limits;
   again.start = detour.RungWith(ladder.SqnrAt(direct.rung) - direct.standing.margin);
   if (detour.CostAt(again.start) >= cost - limits.saving) return direct;
