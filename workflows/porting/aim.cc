@@ -81,6 +81,13 @@ Aim::Aim(const runtime::Executor& executor, const Samples& samples,
   RequireMeasurable(samples, scorer_);
 }
 
+// A miss at the sign-off only costs another round. The estimate for boxes needs less, since it
+// takes in fainter ones, which differ more often: on YOLOX it was about 1 dB below the plain share.
+double Aim::WorthOfReserve() const {
+  if (role_ == Role::kJudges) return INFINITY;
+  return task_.name == "detect" ? 0.01 : 0.05;
+}
+
 // Half of the samples exceed the median peak, and one in n + 1 of other inputs the largest of n.
 double Aim::ChanceOfClipping() const {
   const double chance = 2 / static_cast<double>(scorer_.size() + 1);

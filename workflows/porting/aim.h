@@ -25,7 +25,8 @@ class Aim {
   bool TellsDecisions() const { return task_.name == "detect"; }
   // As in HarmRequest.
   double ChanceOfClipping() const;
-  Role role() const { return role_; }
+  // The most of a ladder's cost that is spent on the reserve.
+  double WorthOfReserve() const;
   const Scorer& scorer() const { return scorer_; }
   analysis::Standing Read(const OutputsBySample& read) const;
 

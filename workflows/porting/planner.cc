@@ -22,8 +22,6 @@ constexpr double kMostLoss = 0.5;
 
 // In dB. An SDK's results scatter by about this much from one plan to the next.
 constexpr double kScatter = 0.5;
-// A miss at the sign-off only costs another round, so a reserve is worth no more than this cost.
-constexpr double kReserveCost = 0.05;
 // A ruined result says little about how far away the aim is.
 constexpr double kMostGuessedGain = 20;
 
@@ -131,7 +129,7 @@ Planner::Confirmed Planner::ClimbOnSdk(Ladder ladder, const Standing& unplanned,
                                        Trials& trials) const {
   const auto simulate = [&](const Widths& widths) { return Simulate(widths, aim); };
   size_t guess = ladder.RungWith(ladder.SqnrAt(0) - std::max(unplanned.margin, -kMostGuessedGain));
-  const double reserve_cost = aim.role() == Aim::Role::kOnlySteers ? kReserveCost : INFINITY;
+  const double reserve_cost = aim.WorthOfReserve();
   if (!simulation_.request().corrects_biases)
     guess =
         ClimbBySimulation(ladder, simulate, RoughlyFrom(guess, reserve_cost), /*least_pruning=*/0)
