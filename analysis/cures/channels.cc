@@ -20,16 +20,17 @@ std::vector<Extent> ExtentsByNumber(const Patient& patient, const ChannelFlow& f
     if (std::ranges::any_of(channels.numbers, is_free) && !IsInsideLayer(name, graph, index))
       axes[name] = channels.axis;
   }
+  std::set<std::string> operands;
+  for (const ChannelFlow::Use& use : flow.uses) {
+    if (use.SharesSteps()) operands.insert(use.node->inputs[0]);
+  }
   std::vector<Extent> extents(flow.limits.size());
   for (const auto& [name, channels] : MeasureChannels(patient, axes)) {
     const std::vector<Extent> own = ExtentsOf(channels, {});
-    const bool is_operand = std::ranges::any_of(flow.uses, [&](const ChannelFlow::Use& use) {
-      return use.SharesSteps() && use.node->inputs[0] == name;
-    });
     for (size_t c = 0; c < own.size(); ++c) {
       Extent& all = extents[flow.tensors.at(name).numbers[c]];
       all.most = std::min(all.most, own[c].most);
-      if (is_operand) all.errors = own[c].errors;
+      if (operands.contains(name)) all.errors = own[c].errors;
     }
   }
   return extents;

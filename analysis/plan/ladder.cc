@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <ranges>
 
 #include "runtime/ir/schema.h"
 
@@ -280,17 +279,17 @@ Ladder Ladder::WithPostponed(size_t first, size_t last, size_t behind) const {
 
 Ladder Ladder::WithDetour(size_t rung) const {
   const Widths widths = WidthsAt(rung);
-  const auto cost_of = [&](size_t place) {
-    return widths[place] != start_[place] ? node_costs_[place] : 0;
-  };
-  const size_t costliest =
-      std::ranges::max(std::views::iota(size_t{0}, widths.size()), {}, cost_of);
+  std::vector<double> spent = node_costs_;
+  for (size_t place = 0; place < spent.size(); ++place) {
+    if (widths[place] == start_[place]) spent[place] = 0;
+  }
+  const size_t costliest = std::ranges::max_element(spent) - spent.begin();
   const auto spares = [&](size_t step) {
     return std::ranges::count(sources_[step].places, costliest) == 0;
   };
-  const size_t end = LastRungWithin(costs_[rung] + cost_of(costliest));
+  const auto count = static_cast<int64_t>(LastRungWithin(costs_[rung] + spent[costliest]));
   Ladder ladder = *this;
-  std::ranges::stable_partition(std::span(ladder.steps_).first(end), spares);
+  std::stable_partition(ladder.steps_.begin(), ladder.steps_.begin() + count, spares);
   ladder.Measure();
   return ladder;
 }

@@ -138,9 +138,9 @@ class Detector : public Task {
                     {"gained", vendor_ - matched_},
                     {"moved", moved_},
                     {"crossed_min_score", crossed_},
-                    {"nearby_agreement", nearby_ > 0 ? 1 - nearby_differing_ / nearby_ : 1},
                     {"largest_score_change", score_change_},
                     {"read_as", Reading()}});
+    if (nearby_ > 0) figures["nearby_agreement"] = 1 - nearby_differing_ / nearby_;
     if (golden_ == 0)
       return fmt::format(
           "No golden box reaches --min-score {}, so these inputs prove nothing{}; lower it, or use "

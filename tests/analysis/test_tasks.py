@@ -309,6 +309,7 @@ def test_the_nearby_agreement_is_that_of_all_the_limits_around():
     expected = 2 * np.sum(found & kept) / (found.sum() + kept.sum())
     task = judge("detect", named([own]), named([theirs]))
     assert task["nearby_agreement"] == pytest.approx(expected, abs=1e-4)
+    assert "nearby_agreement" not in judge("detect", named([own]), named([theirs]), min_score=0)
 
 
 def test_a_task_that_does_not_fit_the_outputs_is_questioned():
