@@ -360,7 +360,9 @@ def test_a_channel_that_is_large_in_one_calibrating_sample_stretches_no_range():
     # Channel 0 is small but in the second sample, which the tries leave out of their calibration.
     graph = "(float[1,4,6,6] x) => (y) { a = Conv (x, w)  r = Relu (a)  y = Conv (r, v) }"
     w = np.float32(np.diag([1, 0.01, 0.01, 1]))[..., None, None]
-    model = save(graph, 18, w=w, v=normal(4, 4, 1, 1) * np.float32([0, 100, 100, 1])[:, None, None])
+    model = save(
+        graph, 18, w=w, v=normal(4, 4, 1, 1) * np.float32([0.1, 100, 100, 1])[:, None, None]
+    )
     for folder, count in (("calibrating", 9), ("judging", 2)):
         Path(folder).mkdir()
         for i in range(count):
